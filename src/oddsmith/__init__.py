@@ -1,0 +1,72 @@
+"""A workbench for multiple logistic regression.
+
+    import oddsmith as odd
+
+    fit = odd.fit("diabetes ~ glucose + mass", odd.example("pima"))
+    fit.odds_ratios()
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from oddsmith.errors import (
+    DataError,
+    FitError,
+    FormulaError,
+    LimitError,
+    NotApplicableError,
+    OddsmithError,
+    OddsmithWarning,
+    OptionError,
+)
+from oddsmith.version import __version__
+
+# Names are imported on first use, so that `oddsmith --help` does not wait for SciPy or polars.
+_HOMES = {
+    "Fit": "api",
+    "fit": "api",
+    "stepwise": "api",
+    "compare": "inference.compare",
+    "example": "data.examples",
+    "read": "data.files",
+    "variable_labels": "data.files",
+    "Table": "table",
+}
+
+if TYPE_CHECKING:
+    from oddsmith.api import Fit, fit, stepwise
+    from oddsmith.data.examples import example
+    from oddsmith.data.files import read, variable_labels
+    from oddsmith.inference.compare import compare
+    from oddsmith.table import Table
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'oddsmith' has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"oddsmith.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return list(__all__)
+
+
+__all__ = [
+    "DataError",
+    "Fit",
+    "FitError",
+    "FormulaError",
+    "LimitError",
+    "NotApplicableError",
+    "OddsmithError",
+    "OddsmithWarning",
+    "OptionError",
+    "Table",
+    "__version__",
+    "compare",
+    "example",
+    "fit",
+    "read",
+    "stepwise",
+    "variable_labels",
+]

@@ -1,0 +1,149 @@
+"""The public calls. `Fit` only binds analyses that are written elsewhere as free functions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
+from functools import cached_property
+from typing import Any, TypedDict, Unpack
+
+from oddsmith.data.frame import as_frame
+from oddsmith.data.options import ReadOptions
+from oddsmith.design.spec import Spec
+from oddsmith.design.training import Training, prepare
+from oddsmith.effects import ratios
+from oddsmith.errors import OptionError, nearest_hint
+from oddsmith.fitting.estimate import fit_model
+from oddsmith.inference import coefficients, predict, residuals, term_tests
+from oddsmith.model import Model
+from oddsmith.parallel import one_blas_thread
+from oddsmith.report import plain, summary
+from oddsmith.selection import stepwise as steps
+from oddsmith.selection.criteria import HELD_OUT, Search, criterion_name
+from oddsmith.selection.hierarchy import kept_terms
+
+
+class Fit(Model):
+    """A fitted model. Printing it shows a summary."""
+
+    @classmethod
+    def of(cls, model: Model) -> Fit:
+        return cls(**{field.name: getattr(model, field.name) for field in fields(Model)})
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What the user should know about this fit, as sentences."""
+        return coefficients.notes(self)
+
+    covariance = coefficients.covariance
+    equation = coefficients.equation
+    loadings = coefficients.loadings
+    coefficients = coefficients.coefficients
+    odds_ratios = ratios.odds_ratios
+    rate_ratios = ratios.rate_ratios
+    mean_differences = ratios.mean_differences
+    importance = term_tests.importance
+    term_tests = term_tests.term_tests
+    predict = predict.predict
+    residuals = residuals.residuals
+    summary = summary.summary
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return plain.render(summary.summary_blocks(self), "notebook")
+
+
+class FitOptions(TypedDict, total=False):
+    """The keywords of `fit`, which the selection functions take too."""
+
+    event: Any
+    family: str
+    method: str
+    weights: Any
+    sampling_weights: Any
+    se: str
+    cluster: Any
+    where: str | None
+    derive: Mapping[str, str] | None
+    missing: Sequence[str | float] | None
+    design: str | None
+    prevalence: float | None
+
+
+def fit(formula: str, data: Any, **options: Unpack[FitOptions]) -> Fit:
+    """Fit a logistic regression, such as fit("died ~ age + sex * stage", data).
+
+    Args:
+        data: A pandas or polars frame, an Arrow table, a dict of arrays, or a file's path.
+        event: The outcome value to model. Needed unless it is plain, as 1 of 0/1 or yes of yes/no.
+        family: "binomial" (the default), "poisson" or "gaussian".
+        method: "ml" (the default) or "firth".
+        weights: The number of subjects in each row: a column's name, an expression or an array.
+        sampling_weights: Weights of any other kind. They imply robust errors.
+        se: "model" (the default) or "robust".
+        cluster: Groups within which rows are not independent. They imply robust errors.
+        where: A row filter, such as "age >= 18".
+        derive: New variables, such as {"bmi": "weight / height^2"}.
+        missing: The words and codes that mean missing, in place of the usual ones.
+        design: "cohort", "cross-sectional", "trial" or "case-control".
+        prevalence: The population's share of events, which corrects a case-control intercept.
+    """
+    with one_blas_thread:
+        return Fit.of(fit_model(_prepared(formula, data, options)))
+
+
+def stepwise(
+    formula: str,
+    data: Any,
+    *,
+    direction: str = "both",
+    criterion: str = "aic",
+    keep: str | Iterable[str] = (),
+    enter: float = 0.05,
+    leave: float = 0.10,
+    folds: int = 10,
+    validation: Any = None,
+    seed: int | None = 0,
+    **options: Unpack[FitOptions],
+) -> Fit:
+    """Select terms one at a time. The formula is the largest model; `.selection` is the trace.
+
+    Args:
+        direction: "forward" starts from `keep`; "backward" and "both" start from the formula.
+        criterion: "aic", "bic", "p_value", "adj_r_squared", "log_loss" or "brier".
+        keep: Terms that are always in the model.
+        enter: The p value below which a term enters.
+        leave: The p value above which a term leaves.
+        folds: The folds on which log loss or the Brier score is measured.
+        validation: Data on which to measure them instead.
+    """
+    stepping = steps.Stepping(direction, enter, leave)
+    training = _prepared(formula, data, options)
+    return Fit.of(steps.stepwise(training, _search(training, criterion, keep, folds, seed, validation), stepping))
+
+
+def _search(
+    training: Training, criterion: str, keep: str | Iterable[str], folds: int, seed: int | None, validation: Any
+) -> Search:
+    name = criterion_name(training, criterion)
+    if validation is not None:
+        if name not in HELD_OUT:
+            raise OptionError("validation= is for criterion='log_loss' or 'brier'.")
+        validation = as_frame(validation, ReadOptions(missing=training.source.frame.options.missing))
+    return Search(name, kept_terms(training, keep), folds, seed, validation)
+
+
+def _prepared(formula: str, data: Any, options: FitOptions) -> Training:
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    for name in options.keys() - FitOptions.__annotations__.keys():
+        hint = " Write offset(x) in the formula." if name == "offset" else nearest_hint(name, FitOptions.__annotations__)
+        raise OptionError(f"There is no option {name}=.{hint}")
+    if not isinstance(formula, str):
+        raise OptionError('The formula comes first, as text: fit("died ~ age + sex", data).')
+    frame = as_frame(data, ReadOptions(missing=given.pop("missing", None)))
+    for role in ("weights", "sampling_weights", "cluster"):
+        if role in given and not isinstance(given[role], str):
+            frame, given[role] = frame.with_column(f"({role})", given[role]), f"({role})"
+    return prepare(Spec(formula, **given), frame)

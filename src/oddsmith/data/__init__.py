@@ -1,0 +1,1 @@
+"""Frames and files, turned into typed columns."""

@@ -1,0 +1,147 @@
+"""Columns taken from pandas, polars, Arrow and NumPy, in place wherever that is possible."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oddsmith.arrays import Array
+from oddsmith.data.columns import (
+    LOGICAL_LEVELS,
+    Column,
+    Dates,
+    Factor,
+    FactorKind,
+    code_type,
+    logical,
+    natural_order,
+    number_label,
+)
+from oddsmith.errors import DataError
+
+
+def library_of(thing: object) -> str:
+    """The library that defines `thing` or a base class of it, found without importing any."""
+    found = {kind.__module__.partition(".")[0] for kind in type(thing).__mro__}
+    return next((name for name in ("pandas", "polars", "pyarrow") if name in found), "")
+
+
+def to_column(name: str, values: Any) -> Column:
+    """Text comes back as a raw factor, for the frame to interpret."""
+    if type(values) is np.ndarray:
+        return _from_numpy(name, values)
+    match library_of(values):
+        case "pandas":
+            return _from_pandas(name, values)
+        case "polars":
+            return _from_polars(name, values)
+        case "pyarrow":
+            return _from_arrow(name, values)
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.tolist()
+    return _from_numpy(name, np.array(values, dtype=None if hasattr(values, "dtype") else object))
+
+
+def _from_numpy(name: str, values: Array) -> Column:
+    kind = values.dtype.kind
+    if values.ndim != 1 or kind in "cV":
+        raise _unusable(name)
+    if kind in "fiu":
+        return values
+    if kind == "b":
+        return logical(values)
+    if kind == "M":
+        return Dates((values - np.datetime64("1970-01-01")) / np.timedelta64(1, "D"))
+    if kind == "m":
+        return np.asarray(values / np.timedelta64(1, "D"))
+    seen: dict[Any, int] = {}
+    try:
+        codes = [seen.setdefault(value, len(seen)) for value in values.tolist()]
+    except TypeError:
+        raise _unusable(name) from None
+    return _from_objects(np.array(codes, dtype=np.int32), list(seen))
+
+
+def _from_objects(codes: Array, distinct: Sequence[Any]) -> Column:
+    found = Factor(codes, tuple(map(_label, distinct)), "raw")
+    kinds = {type(value) for value, label in zip(distinct, found.levels, strict=True) if label}
+    if kinds and kinds <= {bool, np.bool_}:
+        return Factor(found.with_levels(LOGICAL_LEVELS).codes, LOGICAL_LEVELS, "logical")
+    if all(issubclass(kind, int | float | np.integer | np.floating) for kind in kinds):
+        numbers = [v if label else math.nan for v, label in zip(distinct, found.levels, strict=True)]
+        return found.lookup(numbers, math.nan).astype(float)
+    return found
+
+
+def _label(value: Any) -> str:
+    if isinstance(value, str):
+        return str(value)
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return ""
+    if isinstance(value, bool | np.bool_):
+        return LOGICAL_LEVELS[int(value)]
+    if isinstance(value, float | np.floating):
+        return "" if math.isnan(value) else number_label(float(value))
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def _categories(codes: Array, levels: Sequence[Any], ordered: bool) -> Factor:
+    kind: FactorKind = "ordered" if ordered else "category"
+    return Factor(codes, tuple(map(_label, levels)), kind)
+
+
+def _from_pandas(name: str, series: Any) -> Column:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return _from_numpy(name, np.asarray(series.values))
+    if dtype.name == "category":
+        values = getattr(series, "array", series)
+        return _categories(values.codes, dtype.categories.tolist(), dtype.ordered)
+    if dtype.kind in "fiu":
+        return np.asarray(series.to_numpy(dtype=float, na_value=np.nan))
+    if dtype.kind == "M":
+        return _from_numpy(name, series.to_numpy(dtype="datetime64[us]"))
+    try:
+        codes, distinct = getattr(series, "array", series).factorize()
+    except (TypeError, NotImplementedError):
+        raise _unusable(name) from None
+    return _from_objects(codes.astype(code_type(len(distinct))), distinct.tolist())
+
+
+def _from_polars(name: str, series: Any) -> Column:
+    import polars as pl
+
+    dtype = series.dtype
+    if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+        raise _unusable(name)
+    if dtype.is_decimal() or dtype in (pl.Null, pl.Int128):
+        series = series.cast(pl.Float64)
+    if series.dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Duration):
+        if series.null_count() and dtype.is_integer():
+            series = series.cast(pl.Float64)
+        return _from_numpy(name, series.to_numpy())
+    if dtype == pl.Boolean:
+        return Factor(series.cast(pl.Int8).fill_null(-1).to_numpy(), LOGICAL_LEVELS, "logical")
+    kind: FactorKind = "raw" if dtype not in (pl.Enum, pl.Categorical) else "category"
+    if dtype != pl.Enum:
+        series = series if dtype == pl.Categorical else series.cast(pl.String)
+        labels = series.unique().drop_nulls().cast(pl.String).to_list()
+        series = series.cast(pl.Enum(labels if kind == "raw" else sorted(labels, key=natural_order)))
+    levels = series.dtype.categories.to_list()
+    signed = {np.int8: pl.Int8, np.int16: pl.Int16, np.int32: pl.Int32}[code_type(len(levels))]
+    return Factor(series.to_physical().cast(signed).fill_null(-1).to_numpy(), tuple(levels), kind)
+
+
+def _from_arrow(name: str, values: Any) -> Column:
+    import polars as pl
+
+    if not hasattr(values.type, "index_type"):
+        return _from_polars(name, pl.Series(values))
+    whole = values.combine_chunks() if hasattr(values, "combine_chunks") else values
+    codes = whole.indices.cast("int32").fill_null(-1).to_numpy()
+    return _categories(codes, whole.dictionary.to_pylist(), values.type.ordered)
+
+
+def _unusable(name: str) -> DataError:
+    return DataError(f"Column {name!r} must hold one number, word or date in each row.")

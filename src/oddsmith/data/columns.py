@@ -1,0 +1,148 @@
+"""The kinds of column. Numbers are plain NumPy arrays, in which NaN is missing."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from oddsmith.arrays import Array
+
+EVENT_WORDS = frozenset({"true", "yes", "y", "pos", "positive", "case", "present"})
+NON_EVENT_WORDS = frozenset({"false", "no", "n", "neg", "negative", "control", "absent"})
+LOGICAL_LEVELS = ("FALSE", "TRUE")
+
+# "raw" is text as it was found; "text" has been trimmed, sorted and searched for numbers.
+FactorKind = Literal["raw", "text", "category", "ordered", "logical"]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """Categories as integer codes into `levels`, with -1 for missing.
+
+    `problem` is why the column cannot be used as it stands, such as a word among numbers. It is
+    raised only on use, so that a bad column does not stand in the way of the others.
+    """
+
+    codes: Array
+    levels: tuple[str, ...]
+    kind: FactorKind = "category"
+    problem: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Array | slice) -> "Factor":
+        return replace(self, codes=self.codes[rows])
+
+    def counts(self, weights: Array | None = None) -> Array:
+        shifted = np.add(self.codes, 1, dtype=np.intp)
+        return np.bincount(shifted, weights, len(self.levels) + 1)[1:]
+
+    def lookup(self, per_level: Sequence[object] | Array, missing: object) -> Array:
+        """One value for each row, given one for each level."""
+        dtype = object if missing is None else None
+        return np.asarray(np.array([*per_level, missing], dtype=dtype).take(self.codes))
+
+    def relabelled(self, labels: Sequence[str | None], levels: Sequence[str]) -> "Factor":
+        """Give each level a new label, and order by `levels`. Labels not in it become missing."""
+        position: dict[str | None, int] = {level: i for i, level in enumerate(levels)}
+        moves = [position.get(label, -1) for label in labels]
+        codes = self.codes
+        if moves != list(range(len(moves))):
+            codes = np.array([*moves, -1], dtype=code_type(len(levels))).take(codes)
+        return Factor(codes, tuple(levels), self.kind, self.problem)
+
+    def with_levels(self, levels: Sequence[str]) -> "Factor":
+        return self.relabelled(self.levels, levels)
+
+    def observed(self) -> list[str]:
+        return [level for level, count in zip(self.levels, self.counts(), strict=True) if count]
+
+
+@dataclass(frozen=True)
+class Dates:
+    """Days since 1 January 1970."""
+
+    days: Array
+
+    def __len__(self) -> int:
+        return len(self.days)
+
+    def __getitem__(self, rows: Array | slice) -> "Dates":
+        return Dates(self.days[rows])
+
+
+Column = Array | Factor | Dates
+
+
+def code_type(levels: int) -> type:
+    return np.int8 if levels < 127 else np.int16 if levels < 32_767 else np.int32
+
+
+def logical(truth: Array, unknown: Array | None = None) -> Factor:
+    codes = truth.astype(np.int8)
+    if unknown is not None:
+        codes[unknown] = -1
+    return Factor(codes, LOGICAL_LEVELS, "logical")
+
+
+def is_missing(column: Column) -> Array:
+    if isinstance(column, Factor):
+        return column.codes < 0
+    return np.asarray(np.isnan(column.days if isinstance(column, Dates) else column))
+
+
+def number_label(value: float) -> str:
+    return f"{value + 0.0:.15g}" if abs(value) < 1e15 else f"{value:.0f}"
+
+
+def date_label(days: float) -> str:
+    return str(np.datetime64(int(np.floor(days)), "D"))
+
+
+def as_factor(column: Column) -> Factor:
+    """Each distinct value as a level, in numeric order."""
+    if isinstance(column, Factor):
+        return column
+    values = column.days if isinstance(column, Dates) else column
+    distinct = np.unique(values[~np.isnan(values)])
+    codes = np.where(np.isnan(values), -1, np.searchsorted(distinct, values))
+    labels = list(map(date_label if isinstance(column, Dates) else number_label, distinct.tolist()))
+    found = Factor(codes.astype(code_type(len(labels))), tuple(labels))
+    return found.with_levels(list(dict.fromkeys(labels)))
+
+
+def tidy(label: str) -> str:
+    return unicodedata.normalize("NFC", label).strip().strip("\ufeff\u200b")
+
+
+def natural_order(label: str) -> tuple[list[float | str], str]:
+    """A sort key that puts 2 before 10, and is the same in every locale."""
+    plain = unicodedata.normalize("NFKD", label.casefold())
+    plain = re.sub("[\u0300-\u036f]", "", plain)
+    pieces = re.split(r"(^-[0-9]+(?:\.[0-9]+)?|[0-9]+(?:\.[0-9]+)?)", plain)
+    return [float(piece) if i % 2 else piece for i, piece in enumerate(pieces)], label
+
+
+def matching_level(wanted: object, levels: Sequence[str]) -> str | None:
+    """The level that a user, or another file, means by `wanted`."""
+    if isinstance(wanted, bool | np.bool_):
+        label = LOGICAL_LEVELS[int(wanted)]
+    elif isinstance(wanted, int | float | np.integer | np.floating):
+        label = number_label(float(wanted))
+    else:
+        label = tidy(str(wanted))
+    if label in levels:
+        return label
+    alike = [level for level in levels if same_meaning(level) == same_meaning(label)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def same_meaning(label: str) -> str | float:
+    """Equal for two spellings of one number, or of one word for yes or no."""
+    if label.casefold() in EVENT_WORDS or label.casefold() in NON_EVENT_WORDS:
+        return label.casefold()
+    return float(label) if re.fullmatch(r"[+-]?[0-9]+(\.[0-9]*)?", label) else label

@@ -1,0 +1,237 @@
+"""Reading CSV and its relatives. The first lines show the layout; polars parses the rest."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import charset_normalizer
+import polars as pl
+
+from oddsmith import text
+from oddsmith.data import layout, numerals
+from oddsmith.data.cells import LEADING_ZERO
+from oddsmith.data.options import MISSING_NUMBER_WORDS, ReadOptions
+from oddsmith.data.sheet import Sheet
+from oddsmith.errors import DataError, OptionError
+
+_HEAD_BYTES = 1 << 18
+_SEPARATORS = "\t;|,"
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{0,14}(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+
+
+def read_delimited(raw: bytes, options: ReadOptions, keep_empty: bool) -> Sheet:
+    content = _as_utf8(raw, options.encoding)
+    lines = _first_lines(content)
+    declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\s*', lines[0], re.I) if lines else None
+    if declared:
+        lines[0] = "\n"
+    separator = options.separator or (declared[1] if declared else _find_separator(lines))
+    separator = str(ReadOptions(separator=separator).separator)
+    ends, head = [], []
+    for line_number, row in _records(iter(lines), separator, strict=False):
+        ends.append(line_number)
+        head.append([cell.strip() for cell in row])
+    header = layout.find_header(head, options)
+    rows = [row for row in head[header + 1 :] if any(row)]
+    width = max([len(head[header]), *Counter(map(len, rows)).most_common(1)[0][:1]] if rows else [0])
+    names = layout.column_names(_padded(head[header], rows, width), options)
+    samples = [[row[j] for row in rows if j < len(row) and row[j]] for j in range(len(names))]
+    decimal = options.decimal or _likely_decimal(samples, separator)
+    numeric = {
+        name: _missing_word(sample, options)
+        for name, sample in zip(names, samples, strict=True)
+        if decimal in (None, ".") and _plainly_numeric(sample, options)
+    }
+    body = _parse(content, ends[header], separator, names, numeric, keep_empty)
+    body, notes = layout.data_rows(body, options, keep_empty)
+    if titles := sum(map(any, head[:header])):
+        notes.insert(0, f"{text.counted(titles, 'line')} above the header passed over.")
+    return Sheet(body, options, notes, untyped=True, decimal=decimal)
+
+
+def _as_utf8(raw: bytes, encoding: str | None) -> bytes:
+    if encoding is not None:
+        try:
+            return raw.decode(encoding).encode()
+        except (LookupError, UnicodeError) as error:
+            raise OptionError(f"The file cannot be read as {encoding}: {error}.") from None
+    usual = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+    match = charset_normalizer.from_bytes(raw, cp_isolation=usual, preemptive_behaviour=False).best()
+    if match is None:
+        raise DataError(
+            "The file is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its "
+            "encoding with encoding= (--encoding)."
+        )
+    return raw if match.encoding == "utf_8" else str(match).encode()
+
+
+def _lines(content: bytes) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors="replace")
+
+
+def _first_lines(content: bytes) -> list[str]:
+    stream = _lines(content)
+    lines = list(itertools.islice(stream, 30))
+    room = _HEAD_BYTES * len(lines) // max(sum(map(len, lines)), 1)
+    return lines + list(itertools.islice(stream, min(room, layout.HEAD_ROWS)))
+
+
+def _records(lines: Iterator[str], separator: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    """Each record, with the number of the line on which it ends."""
+    if separator == " ":
+        lines = (line.strip() + "\n" for line in lines)
+    elif strict:
+        lines = (re.sub(f'" +(?={re.escape(separator)}|$)', '"', line) for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    start = 1
+    try:
+        for row in reader:
+            yield reader.line_num, row
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise DataError(
+            f"The record that starts on line {start:,} cannot be read ({error}). Look there for a "
+            "quotation mark that is not closed, or not doubled inside a quoted cell."
+        ) from None
+
+
+def _find_separator(lines: list[str]) -> str:
+    """The mark that splits the most lines into the same number of cells."""
+    lines = [line for line in lines[:100] if line.strip()]
+
+    def evenness(separator: str) -> tuple[float, int]:
+        rows = [row for _, row in _records(iter(lines), separator, strict=False)]
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        width, count = max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
+        named = any(len(row) > 1 and not all(map(layout.is_numeral, row)) for row in rows)
+        # One column of decimal commas splits evenly too, but has no row of names to match.
+        lone = width == 2 and separator == "," and len(rows[0]) == 1 and not named
+        return (0 if lone else count / max(len(rows), 1)), width
+
+    scores = {separator: evenness(separator) for separator in _SEPARATORS}
+    best = max(scores, key=lambda separator: scores[separator])
+    if scores[best][0] >= 0.3:
+        return best
+    return " " if len(lines) > 1 and evenness(" ")[0] == 1 else "\t"
+
+
+def _padded(header: list[str], rows: list[list[str]], width: int) -> list[str]:
+    """The header, widened to take a separator that ends the data lines but not itself."""
+    if any(len(row) == width and any(row[len(header) :]) for row in rows):
+        return header
+    return header + [""] * (width - len(header))
+
+
+def _likely_decimal(samples: list[list[str]], separator: str) -> str | None:
+    marked = [
+        pl.Series([cell for cell in sample if cell.lower() not in MISSING_NUMBER_WORDS])
+        for sample in samples
+        if any(layout.is_numeral(cell) and ("." in cell or "," in cell) for cell in sample)
+    ]
+    return numerals.decimal_mark(marked) or ("?" if separator == ";" else None)
+
+
+def _missing_words(sample: list[str], options: ReadOptions) -> list[str]:
+    if options.missing is not None:
+        return [cell for cell in sample if cell in options.missing]
+    return [cell for cell in sample if cell.lower() in MISSING_NUMBER_WORDS]
+
+
+def _missing_word(sample: list[str], options: ReadOptions) -> str:
+    default = "NA" if options.missing is None or "NA" in options.missing else ""
+    return next(iter(_missing_words(sample, options)), default)
+
+
+def _plainly_numeric(sample: list[str], options: ReadOptions) -> bool:
+    cells = set(sample) - set(_missing_words(sample, options))
+    return bool(cells) and all(
+        _PLAIN_NUMBER.fullmatch(cell) and not re.match(LEADING_ZERO, cell) for cell in cells
+    )
+
+
+def _parse(
+    content: bytes,
+    skip: int,
+    separator: str,
+    names: list[str],
+    numeric: dict[str, str],
+    keep_empty: bool,
+) -> pl.DataFrame:
+    """The records under the header. `numeric` gives the missing word of each column of numbers."""
+    regular = separator != " " and not re.search(rb'\r[^\n]| "|" ', content[:_HEAD_BYTES])
+    for words in (numeric, {}) if regular else ():
+        try:
+            body = _polars_csv(content, skip, separator, names, words)
+        except pl.exceptions.PolarsError:
+            continue
+        # polars fills a short line with nulls and says nothing, so count the separators.
+        if not body[:, -1].has_nulls() or _all_lines_full(content, skip, separator, body, keep_empty):
+            return body
+        break
+    return _polars_csv(_regularised(content, skip, separator, len(names)), 0, ",", names, {})
+
+
+def _polars_csv(
+    content: bytes, skip: int, separator: str, names: list[str], numeric: dict[str, str]
+) -> pl.DataFrame:
+    schema = {name: pl.Float64 if name in numeric else pl.String for name in names}
+    if not content:
+        return pl.DataFrame(schema=schema)
+    return pl.read_csv(
+        content,
+        has_header=False,
+        separator=separator,
+        skip_lines=skip,
+        schema=schema,
+        null_values={name: word for name, word in numeric.items() if word} or None,
+    )
+
+
+def _all_lines_full(
+    content: bytes, skip: int, separator: str, body: pl.DataFrame, keep_empty: bool
+) -> bool:
+    above = sum(line.count(separator) for line in itertools.islice(_lines(content), skip))
+    quoted = sum(
+        column.str.count_matches(separator, literal=True).sum()
+        for column in body
+        if column.dtype == pl.String
+    )
+    empty = 0 if keep_empty else body.select(pl.all_horizontal(pl.all().is_null()).sum()).item()
+    found = content.count(separator.encode()) - above - quoted
+    return found in ((body.height - blank) * (body.width - 1) for blank in (0, empty))
+
+
+def _regularised(content: bytes, skip: int, separator: str, width: int) -> bytes:
+    """The data lines written again as strict CSV, or an error that names the line at fault."""
+    output = io.StringIO()
+    writer = csv.writer(output, lineterminator="\n")
+    lines = ("\n" if i < skip else line for i, line in enumerate(_lines(content)))
+    short: tuple[int, int] | None = None
+    for line, row in _records(lines, separator, strict=True):
+        if line <= skip or (width > 1 and len(row) < 2 and not "".join(row).strip()):
+            continue
+        filled = sum(1 for cell in row if cell.strip())
+        if short and filled > 1:
+            raise _ragged(*short, width, separator)
+        if "".join(row[width:]).strip() or (len(row) < width and filled > 1):
+            raise _ragged(line, len(row), width, separator)
+        if len(row) < width and filled:  # A footnote, if only such lines follow.
+            short = short or (line, len(row))
+        writer.writerow(row[:width] + [""] * (width - len(row)))
+    return output.getvalue().encode()
+
+
+def _ragged(line: int, found: int, width: int, separator: str) -> DataError:
+    advice = (
+        f"Put quotation marks around any cell that holds {separator!r}"
+        if found > width
+        else f"Add a {separator!r} for each empty cell, or delete the line if it was cut short"
+    )
+    return DataError(
+        f"Line {line:,} has {text.counted(found, 'cell')}, but the header has {width}. {advice}. "
+        "If the separator or the header was misjudged, pass separator= or header_row= "
+        "(--separator, --header-row)."
+    )

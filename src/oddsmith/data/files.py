@@ -1,0 +1,167 @@
+"""Opening a data file of any supported kind."""
+
+import gzip
+import sys
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from oddsmith.data.columns import same_meaning
+from oddsmith.data.frame import Frame
+from oddsmith.data.options import ReadOptions
+from oddsmith.data.sheet import Sheet
+from oddsmith.errors import DataError, nearest_hint
+from oddsmith.output import PathLike
+
+_LABELLED = (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt")
+_SIGNATURES = {
+    b"PAR1": ".parquet",
+    b"ARROW1": ".arrow",
+    b"PK\x03\x04": ".xlsx",
+    b"\xd0\xcf\x11\xe0": ".xlsx",
+    b"<stata_dta>": ".dta",
+    b"$FL": ".sav",
+    b"HEADER RECORD*": ".xpt",
+}
+
+
+def read(
+    path: PathLike,
+    *,
+    missing: Sequence[str | float] | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    header_row: int | None = None,
+    skip_rows: Sequence[int] | None = None,
+    rename_duplicates: bool = False,
+    date_order: str | None = None,
+) -> pl.DataFrame:
+    """Read a CSV, Excel, Parquet, Arrow, Stata, SPSS or SAS file; "-" is standard input.
+
+    The layout is worked out from the file. Where it is ambiguous, the error names the option here
+    that settles it.
+
+    Args:
+        missing: The words and codes that mean missing, in place of the usual ones.
+        separator: The character between cells.
+        decimal: The decimal mark, "." or ",".
+        encoding: A text encoding other than UTF-8, UTF-16 and Windows-1252.
+        sheet: A sheet's name, or its position counted from 1.
+        header_row: The line that holds the column names, counted from 1.
+        skip_rows: Rows that are not data: 1 is the first under the header and -1 the last.
+        rename_duplicates: Call a second column x by the name x_2.
+        date_order: "dmy" or "mdy", for dates such as 01/02/2024.
+    """
+    options = ReadOptions(
+        missing,  # type: ignore[arg-type]
+        separator,
+        decimal,
+        encoding,
+        sheet,
+        header_row,
+        skip_rows,  # type: ignore[arg-type]
+        rename_duplicates,
+        date_order,
+    )
+    table = read_sheet(path, options)
+    return pl.DataFrame([_finished(table, name) for name in table.body.columns])
+
+
+def variable_labels(path: PathLike) -> dict[str, str]:
+    """The descriptions that a Stata, SPSS or SAS file holds for its columns."""
+    return read_sheet(path, ReadOptions()).variable_labels
+
+
+def open_file(path: PathLike, options: ReadOptions) -> Frame:
+    return frame_of(read_sheet(path, options))
+
+
+def read_like(path: PathLike, trained: ReadOptions, given: ReadOptions) -> Sheet:
+    """New data for a model, read as its training data were unless `given` says otherwise.
+
+    Rows whose cells are all empty are kept, since results go one to a row.
+    """
+    options = replace(
+        given,
+        missing=trained.missing if given.missing is None else given.missing,
+        date_order=given.date_order or trained.date_order,
+    )
+    sheet = read_sheet(path, options, keep_empty=True)
+    if sheet.decimal in (None, "?"):
+        sheet.decimal = trained.decimal or sheet.decimal
+    return sheet
+
+
+def frame_of(sheet: Sheet) -> Frame:
+    frame = Frame(sheet, sheet.body.columns, sheet.body.height, sheet.options)
+    frame.notes = tuple(sheet.notes)
+    frame.column_notes = sheet.column_notes
+    frame.variable_labels = sheet.variable_labels
+    return frame
+
+
+def read_sheet(source: PathLike, options: ReadOptions, keep_empty: bool = False) -> Sheet:
+    path = Path(source).expanduser()
+    raw = _bytes_of(path)
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    found = next((kind for start, kind in _SIGNATURES.items() if raw.startswith(start)), None)
+    if found == ".parquet" and not (raw.endswith(b"PAR1") or suffix == found):
+        found = None  # A column's name can start with these letters too.
+    if found in (".parquet", ".arrow"):
+        try:
+            return Sheet((pl.read_parquet if found == ".parquet" else pl.read_ipc)(raw), options)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            raise DataError(f"{path} is damaged or cut short: {error}") from None
+    if found == ".xlsx":
+        from oddsmith.data.workbooks import read_workbook
+
+        return read_workbook(raw, options, keep_empty)
+    if found or suffix in _LABELLED:
+        from oddsmith.data.labelled import read_labelled
+
+        return read_labelled(raw, found or suffix, path, options)
+    if suffix in (".json", ".jsonl", ".rds", ".rda", ".rdata", ".pkl", ".parquet", ".xlsx"):
+        raise DataError(
+            f"{path} is not a readable CSV, Excel, Parquet, Arrow, Stata, SPSS or SAS file. "
+            "Save the data as one of those."
+        )
+    from oddsmith.data.delimited import read_delimited
+
+    return read_delimited(raw, options, keep_empty)
+
+
+def _bytes_of(path: Path) -> bytes:
+    try:
+        raw = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+        return gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw
+    except FileNotFoundError:
+        nearby = [other.name for other in path.parent.glob("*")]
+        raise DataError(f"There is no file {path}.{nearest_hint(path.name, nearby)}") from None
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        raise DataError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def _finished(sheet: Sheet, name: str) -> pl.Series:
+    """The column with its missing codes applied, and as integers if the file gave only those."""
+    column = sheet[name]
+    words = sheet.options.missing or ()
+    if column.dtype.is_numeric():
+        codes = [code for code in map(same_meaning, words) if isinstance(code, float)]
+        column = column.replace(codes, None) if codes and column.dtype.is_float() else column
+        if codes and column.dtype.is_integer():
+            column = column.set(column.cast(pl.Float64).is_in(codes).fill_null(False), None)
+    elif words and column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        absent = column.cast(pl.String).str.strip_chars().is_in(words)
+        column = pl.select(pl.when(~absent).then(column).alias(name)).to_series()
+    if sheet.untyped and column.dtype == pl.Float64 and _whole(column.head(50)) and _whole(column):
+        return column.cast(pl.Int64)
+    return column
+
+
+def _whole(column: pl.Series) -> bool:
+    return bool(((column == column.floor()) & (column.abs() < 2**53)).all())

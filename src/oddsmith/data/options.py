@@ -1,0 +1,55 @@
+"""How a file and its cells are to be read."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from oddsmith.errors import OptionError, check_choice, check_whole
+
+# Words that stand for a missing number, in lower case. A dash is not one: ledgers use it for zero.
+MISSING_NUMBER_WORDS = frozenset(
+    {"na", "n/a", "n.a.", "n.a", "nan", ".", "null", "?", "#n/a", "<na>", "#null!", "\\n", "nat"}
+)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Settles what a file leaves open. None means that it is worked out from the file."""
+
+    missing: tuple[str, ...] | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+    header_row: int | None = None
+    skip_rows: tuple[int, ...] | None = None
+    rename_duplicates: bool = False
+    date_order: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.missing is not None:
+            words = tuple(str(word).strip() for word in _several(self.missing))
+            object.__setattr__(self, "missing", words)
+        if self.skip_rows is not None:
+            rows = tuple(_several(self.skip_rows))
+            if not all(isinstance(row, int) and row for row in rows):
+                raise OptionError(
+                    "skip_rows takes row numbers: 1 is the first row under the header, "
+                    "and -1 is the last."
+                )
+            object.__setattr__(self, "skip_rows", rows)
+        if self.separator is not None:
+            mark = {"tab": "\t", "\\t": "\t", "space": " "}.get(self.separator, self.separator)
+            if len(str(mark).encode()) != 1 or mark in '"\r\n':
+                raise OptionError("separator must be one character, 'tab' or 'space'.")
+            object.__setattr__(self, "separator", mark)
+        if self.decimal is not None:
+            check_choice("decimal", self.decimal, (".", ","))
+        if self.date_order is not None:
+            check_choice("date_order", self.date_order, ("dmy", "mdy"))
+        if self.header_row is not None:
+            check_whole("header_row", self.header_row, 1)
+
+
+def _several(value: Any) -> Iterable[Any]:
+    return value if isinstance(value, Iterable) and not isinstance(value, str) else [value]

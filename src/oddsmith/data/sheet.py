@@ -1,0 +1,31 @@
+"""A table as it came from a file, whose text columns are typed when first used."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from oddsmith.data import cells, numerals
+from oddsmith.data.layout import HEAD_ROWS
+from oddsmith.data.options import ReadOptions
+
+
+@dataclass
+class Sheet:
+    body: pl.DataFrame
+    options: ReadOptions
+    notes: list[str] = field(default_factory=list)
+    untyped: bool = False  # Text and spreadsheet files leave it to us to tell numbers from words.
+    decimal: str | None = None
+    variable_labels: dict[str, str] = field(default_factory=dict)
+    column_notes: dict[str, str] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> pl.Series:
+        column = self.body[name]
+        if not self.untyped or column.dtype != pl.String:
+            return column
+        values = cells.typed(name, column, self.options, self.decimal).alias(name)
+        if values.dtype == pl.String and self.options.missing is None:
+            return cells.without_r_missing(name, values)
+        if values.dtype.is_numeric() and (sign := numerals.unit_sign(column.head(HEAD_ROWS))):
+            self.column_notes[name] = f"{name} is in {sign}: 12 stands for a cell that reads 12 {sign}."
+        return values

@@ -1,0 +1,1 @@
+"""From terms to columns, and the one pass over rows that every solver uses."""

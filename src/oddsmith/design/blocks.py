@@ -1,0 +1,125 @@
+"""A run of rows of the model matrix, behind three products."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from oddsmith.arrays import Array, product
+from oddsmith.parallel import scratch
+
+_TILE = 1 << 17  # Numbers weighted at a time for the information matrix, to stay in cache.
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A wide term of which each row has at most one column that is not zero.
+
+    `cell` is that column, counted from 1; rows that have none point at the spare slot 0.
+    """
+
+    slots: slice
+    cell: Array
+    value: Array | None
+
+    @property
+    def width(self) -> int:
+        return int(self.slots.stop - self.slots.start)
+
+    def sums(self, per_row: Array) -> Array:
+        return np.bincount(self.cell, product(per_row, self.value), self.width)
+
+
+@dataclass(frozen=True)
+class Block:
+    """`dense` holds one column of the model matrix in each of its rows. Coded terms follow it."""
+
+    dense: Array
+    coded: tuple[Coded, ...] = ()
+
+    @cached_property
+    def width(self) -> int:
+        return len(self.dense) + sum(term.width for term in self.coded)
+
+    def times(self, coefficients: Array) -> Array:
+        """X b, for one vector b or for each row of a matrix."""
+        if not self.coded:
+            return np.asarray(coefficients @ self.dense)
+        result = coefficients[..., : len(self.dense)] @ self.dense
+        for term in self.coded:
+            picked = coefficients[..., term.slots].take(term.cell, axis=-1, mode="wrap")
+            result += picked if term.value is None else picked * term.value
+        return np.asarray(result)
+
+    def transposed_times(self, per_row: Array) -> Array:
+        """X' r, for one vector r or for each row of a matrix."""
+        sums = np.dot(per_row, self.dense.T)
+        if not self.coded:
+            return np.asarray(sums)
+        coded = [np.apply_along_axis(term.sums, -1, per_row) for term in self.coded]
+        return np.concatenate([sums, *coded], axis=-1)
+
+    def gram(self, weights: Array | None) -> Array:
+        """X' W X, for weights that are not negative."""
+        corner = self._dense_gram(weights)
+        if not self.coded:
+            return corner
+        size, height = self.dense.shape
+        weights = np.ones(height) if weights is None else weights
+        gram = np.zeros((self.width, self.width))
+        gram[:size, :size] = corner
+        by_row = scratch("weighted", height, size)
+        by_row[:] = self.dense.T
+        for i, term in enumerate(self.coded):
+            weighted = weights if term.value is None else weights * term.value
+            gram[term.slots, :size] = _scatter(term, weighted) @ by_row
+            gram[:size, term.slots] = gram[term.slots, :size].T
+            np.fill_diagonal(gram[term.slots, term.slots], term.sums(weighted))
+            for other in self.coded[:i]:
+                gram[term.slots, other.slots] = _cross_table(term, other, weighted)
+                gram[other.slots, term.slots] = gram[term.slots, other.slots].T
+        return gram
+
+    def group_sums(self, per_row: Array, groups: Array) -> tuple[Array, Array]:
+        """The groups present, and the sum of per_row * x within each."""
+        present, members = np.unique(groups, return_inverse=True)
+        grouping = Coded(slice(0, len(present)), members, None)
+        sums = [_scatter(grouping, per_row) @ self.dense.T]
+        sums += [_cross_table(grouping, term, per_row) for term in self.coded]
+        return present, np.hstack(sums)
+
+    def largest(self) -> Array:
+        """The largest magnitude in each column; for a coded term, in the whole term."""
+        dense = np.maximum(self.dense.max(axis=1), -self.dense.min(axis=1))
+        coded = [
+            np.full(term.width, 1.0 if term.value is None else np.abs(term.value).max())
+            for term in self.coded
+        ]
+        return np.concatenate([dense, *coded])
+
+    def _dense_gram(self, weights: Array | None) -> Array:
+        if weights is None:
+            return np.asarray(np.dot(self.dense, self.dense.T))
+        size, height = self.dense.shape
+        step = max(_TILE // max(size, 1), 2048)
+        roots = np.sqrt(weights)
+        gram = np.zeros((size, size))
+        for start in range(0, height, step):
+            tile = self.dense[:, start : start + step]
+            tile = np.multiply(tile, roots[start : start + step], out=scratch("weighted", *tile.shape))
+            gram += np.dot(tile, tile.T)
+        return gram
+
+
+def _cross_table(term: Coded, other: Coded, values: Array) -> Array:
+    pairs = term.cell * other.width + other.cell
+    table = np.bincount(pairs, product(values, other.value), term.width * other.width)
+    return table.reshape(term.width, other.width)
+
+
+def _scatter(term: Coded, values: Array) -> Any:
+    from scipy.sparse import csc_array
+
+    height = len(values)
+    return csc_array((values, term.cell, np.arange(height + 1)), shape=(term.width, height))

@@ -1,0 +1,233 @@
+"""The model matrix, built a block of rows at a time from columns that stay where they are."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import TypeVar
+
+import numpy as np
+
+from oddsmith.arrays import Array
+from oddsmith.data.columns import Factor
+from oddsmith.design.blocks import Block, Coded
+from oddsmith.design.coding import Design, Piece
+from oddsmith.formula.values import Matrix
+from oddsmith.parallel import in_order, scratch
+
+Result = TypeVar("Result")
+Variable = Array | Factor | Matrix
+
+CODED_FROM = 12  # A term with this many columns is cheaper as codes, ...
+CODED_FROM_SIZE = 100_000  # ... unless the whole matrix is smaller than this.
+BLOCK_ROWS = 20_000  # Shorter blocks leave the threads waiting on Python's lock.
+_BLOCK_SIZE = 800_000  # Numbers in a block; more would fall out of the cache.
+_KEPT_SIZE = 4_000_000  # A matrix up to this size is built once and kept.
+_ONES = np.ones(4 * BLOCK_ROWS)
+
+
+class ModelMatrix:
+    """The rows `index` (None for all `height` rows) of the variables, coded by `design`.
+
+    Products work on the columns `slots` of a block, which are the design's own until `recombined`
+    picks and mixes them.
+    """
+
+    def __init__(
+        self, design: Design, values: Mapping[str, Variable], height: int, index: Array | None = None
+    ) -> None:
+        self.design, self._values, self._index = design, values, index
+        self.height = height if index is None else len(index)
+        self._plain: list[Array] = []
+        self._expanded: list[tuple[Piece, ...]] = []
+        self._coded: list[tuple[Piece, ...]] = []
+        plain, expanded, coded = list(range(design.right.intercept)), [], []
+        large = self.height * design.width >= CODED_FROM_SIZE
+        for term, columns in design.columns.items():
+            value = values[term[0]]
+            if len(term) == 1 and not isinstance(value, Factor):
+                self._plain += list(value.values) if isinstance(value, Matrix) else [value]
+                plain += columns
+            elif large and len(columns) >= CODED_FROM and design.parts.keys().isdisjoint(term):
+                self._coded.append(design.pieces[term])
+                coded += [-1, *columns]
+            else:
+                self._expanded.append(design.pieces[term])
+                expanded += columns
+        self.dense_width = len(plain) + len(expanded)
+        self._column_in_slot = np.array(plain + expanded + coded, dtype=np.intp)
+        self._mixing: tuple[Array, Array] | None = None
+        self._select(np.arange(design.width), np.arange(0))
+        self._split()
+
+    def _select(self, kept: Array, mixed: Array) -> None:
+        """Mixed columns sit between the dense and the coded ones."""
+        order = np.argsort(self._column_in_slot)[len(self._coded) :]
+        self._own_slots = order + len(mixed) * (order >= self.dense_width)
+        self.slots = self._own_slots[kept]
+        self.slots[mixed] = self.dense_width + np.arange(len(mixed))
+        self.width = len(kept)
+        self.slot_count = len(self._column_in_slot) + len(mixed)
+        self._in_place = self.slots.tolist() == list(range(self.slot_count))
+
+    def _split(self) -> None:
+        longest = min(BLOCK_ROWS, max(_BLOCK_SIZE // max(self.dense_width, 1), 2048))
+        if self._coded:
+            longest = min(longest * 2, len(_ONES))  # Each block pays for a whole table of sums.
+        count = math.ceil(self.height / longest)
+        count += count % 2 if count > 1 or self.height * self.dense_width > 500_000 else 0
+        edges = [self.height * i // max(count, 1) for i in range(count + 1)]
+        self.spans = [slice(*pair) for pair in itertools.pairwise(edges)]
+        small = self.height * (self.dense_width + 2 * len(self._coded)) <= _KEPT_SIZE
+        self._kept: dict[int, Block] | None = {} if small else None
+
+    def subset(self, rows: Array) -> ModelMatrix:
+        part = copy.copy(self)
+        part._index = rows if self._index is None else self._index[rows]
+        part.height = len(rows)
+        part._split()
+        return part
+
+    def recombined(
+        self, kept: Array, mixed: Array | None = None, mixing: tuple[Array, Array] | None = None
+    ) -> ModelMatrix:
+        """Only the design's columns `kept`. Those at `mixed` become (X - centre) @ weights."""
+        other = copy.copy(self)
+        other._select(kept, np.arange(0) if mixed is None else mixed)
+        other._mixing = None
+        if mixing is not None:
+            centre, weights = mixing
+            by_slot = np.zeros((weights.shape[1], other.slot_count))
+            by_slot[:, other._own_slots] = weights.T
+            other._mixing = centre[self._column_in_slot[: self.dense_width], None], by_slot
+        if mixing is not None or self._mixing is not None:
+            other._split()
+        return other
+
+    @property
+    def dense_columns(self) -> Array:
+        return self._column_in_slot[: self.dense_width]
+
+    def spread(self, coefficients: Array) -> Array:
+        """Coefficients laid out as a block's slots."""
+        if self._in_place:
+            return coefficients
+        by_slot = np.zeros((*coefficients.shape[:-1], self.slot_count))
+        by_slot[..., self.slots] = coefficients
+        return by_slot
+
+    def gather(self, sums: Array) -> Array:
+        return sums if self._in_place else sums.take(self.slots, axis=-1)
+
+    def gather_square(self, sums: Array) -> Array:
+        return sums if self._in_place else self.gather(sums).take(self.slots, axis=0)
+
+    def each(self, work: Callable[[Block, slice], Result]) -> Iterator[Result]:
+        """`work` on every block, in parallel. A block is valid only until its work returns."""
+
+        def run(span: slice) -> Result:
+            with np.errstate(all="ignore"):
+                return work(self.block(span), span)
+
+        return in_order(run, self.spans)
+
+    def times(self, coefficients: Array) -> Array:
+        by_slot = self.spread(coefficients)
+        result = np.empty((*coefficients.shape[:-1], self.height))
+        list(self.each(lambda block, span: np.copyto(result[..., span], block.times(by_slot))))
+        return result
+
+    def squared_lengths(self, transform: Array) -> Array:
+        """The squared length of each row of X @ transform."""
+        by_slot = self.spread(transform.T)
+        groups = [by_slot[start : start + 64] for start in range(0, len(by_slot), 64)]
+
+        def lengths(block: Block, span: slice) -> Array:
+            total = np.zeros(span.stop - span.start)
+            for images in map(block.times, groups):
+                total += np.einsum("ij,ij->j", images, images)
+            return total
+
+        return np.concatenate([np.zeros(0), *self.each(lengths)])
+
+    def transposed_times(self, per_row: Array) -> Array:
+        parts = self.each(lambda block, span: block.transposed_times(per_row[..., span]))
+        return self.gather(sum(parts, np.zeros((*per_row.shape[:-1], self.slot_count))))
+
+    def gram(self, weights: Array | None = None) -> Array:
+        parts = self.each(lambda block, span: block.gram(None if weights is None else weights[span]))
+        return self.gather_square(sum(parts, np.zeros(1)))
+
+    def group_sums(self, per_row: Array, groups: Array, count: int) -> Array:
+        """The sum of per_row * x within each of `count` groups, one group a row."""
+        total = np.zeros((count, self.slot_count))
+        for present, sums in self.each(lambda block, span: block.group_sums(per_row[span], groups[span])):
+            total[present] += sums
+        return self.gather(total)
+
+    def largest(self) -> Array:
+        return self.gather(np.max(list(self.each(lambda block, _: block.largest())), axis=0))
+
+    def to_array(self) -> Array:
+        """The whole matrix, one row a row of data."""
+        return self.times(np.eye(self.width)).T
+
+    def block(self, span: slice) -> Block:
+        if self._kept is None:
+            return self._built(span, lambda *shape: scratch("block", *shape))
+        if span.start not in self._kept:
+            self._kept[span.start] = self._built(span, lambda *shape: np.empty(shape))
+        return self._kept[span.start]
+
+    def _built(self, span: slice, allocate: Callable[[int, int], Array]) -> Block:
+        rows = span if self._index is None else self._index[span]
+        height = span.stop - span.start
+        top = self.dense_width + self.slot_count - len(self._column_in_slot)
+        dense = allocate(top, height)
+        plain = [_ONES[:height]] * self.design.right.intercept + [x[rows] for x in self._plain]
+        filled = len(plain)
+        if plain:
+            np.concatenate(plain, out=dense[:filled].reshape(-1))
+        for pieces in self._expanded:
+            columns = self._expansion(pieces, rows)
+            dense[filled : filled + len(columns)] = columns
+            filled += len(columns)
+        coded: list[Coded] = []
+        for pieces in self._coded:
+            coded.append(self._codes(pieces, rows, coded[-1].slots.stop if coded else top))
+        if self._mixing is not None:
+            centre, weights = self._mixing
+            shifted = scratch("weighted", top, height)
+            np.subtract(dense[:filled], centre, out=shifted[:filled])
+            shifted[filled:] = 0
+            dense[filled:] = Block(shifted, tuple(coded)).times(weights)
+        return Block(dense, tuple(coded))
+
+    def _expansion(self, pieces: tuple[Piece, ...], rows: Array | slice) -> Array:
+        columns = None
+        for label, width, first in pieces:
+            value = self._values[label]
+            if isinstance(value, Factor):
+                codes = value.codes[rows]
+                own = codes == np.arange(first, first + width, dtype=codes.dtype)[:, None]
+            else:
+                own = value.values[:, rows] if isinstance(value, Matrix) else value[rows][None]
+                own = own.astype(float, copy=False)
+            columns = own if columns is None else (own[:, None] * columns).reshape(-1, own.shape[1])
+        return np.asarray(columns)
+
+    def _codes(self, pieces: tuple[Piece, ...], rows: Array | slice, start: int) -> Coded:
+        cell, scale, stride = None, None, 1
+        for label, width, first in pieces:
+            value = self._values[label]
+            if isinstance(value, Factor):
+                own = value.codes[rows].astype(np.intp)
+                own += 1 - first
+                cell = own if cell is None else (cell + (own - 1) * stride) * ((own > 0) & (cell > 0))
+                stride *= width
+            elif not isinstance(value, Matrix):
+                numbers = value[rows].astype(float, copy=False)
+                scale = numbers if scale is None else scale * numbers
+        return Coded(slice(start, start + stride + 1), np.asarray(cell), scale)

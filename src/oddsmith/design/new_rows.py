@@ -1,0 +1,108 @@
+"""Coding rows that a model has not seen, just as its training rows were coded."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from oddsmith import text
+from oddsmith.arrays import Array
+from oddsmith.data.columns import (
+    Column,
+    Dates,
+    Factor,
+    as_factor,
+    is_missing,
+    logical,
+    matching_level,
+)
+from oddsmith.data.frame import Frame
+from oddsmith.design.coding import Design, InputKind
+from oddsmith.design.matrix import ModelMatrix, Variable
+from oddsmith.design.training import blame, incomplete
+from oddsmith.errors import DataError
+from oddsmith.formula.evaluate import Scope
+from oddsmith.formula.values import Matrix, MisuseError, missing_rows, numbers, truth
+
+Flags = list[tuple[Array, str]]  # A mask of rows, and what to say about them.
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """`matrix` and `offset` hold just the rows `index` that can be coded; None means all."""
+
+    frame: Frame
+    values: dict[str, Variable]
+    matrix: ModelMatrix
+    offset: Array | None
+    index: Array | None
+    failures: Flags
+    cautions: Flags
+
+    def scattered(self, values: Array, fill: float = np.nan) -> Array:
+        """One entry for each row of the frame, along the last axis."""
+        if self.index is None:
+            return values
+        whole = np.full((*values.shape[:-1], self.frame.height), fill, dtype=values.dtype)
+        whole[..., self.index] = values
+        return whole
+
+
+def conformed(design: Design, frame: Frame) -> Frame:
+    """The model's inputs under their training names, each of its training kind."""
+    absent = [name for name in design.inputs if frame.find(name) is None]
+    if absent:
+        needed = text.listing(design.inputs, 30)
+        raise DataError(f"{frame.absence(absent[0])} The model needs {needed}.")
+    columns = {name: as_kind(name, frame[name], kind) for name, kind in design.inputs.items()}
+    return Frame.of(columns, frame.height)
+
+
+def as_kind(name: str, column: Column, kind: InputKind) -> Column:
+    try:
+        if kind == "category":
+            return replace(as_factor(column), problem=None)
+        if kind == "logical":
+            held = truth(column)
+            return logical(held == 1, np.isnan(held))
+        if (kind == "date") != isinstance(column, Dates) and not is_missing(column).all():
+            numbers(column)
+            raise MisuseError
+        return Dates(numbers(column)) if kind == "date" else column if isinstance(column, np.ndarray) else numbers(column)
+    except MisuseError:
+        first = as_factor(column).levels[0]
+        raise DataError(f"The model needs a {kind} in {name!r}, but the data hold {first!r}.") from None
+
+
+def encode_new(design: Design, frame: Frame, given: dict[str, Column | Matrix] | None = None) -> NewRows:
+    """`frame` has been conformed. `given` holds variables that are set outright, by label."""
+    scope = Scope(frame, design.learned, given=given)
+    nodes = {**design.right.variables, **{node.text: node for node in design.right.offsets}}
+    found = {label: scope.column(node) for label, node in nodes.items()}
+    values = {k: v.days if isinstance(v, Dates) else v for k, v in found.items()}
+    failures: Flags = []
+    doubtful = incomplete(values, frame.height)
+    for label, node in nodes.items():
+        if label in doubtful:
+            undefined = scope.undefined(node)
+            failures.append((undefined, f"{label} is infinite or undefined"))
+            for name, rows in blame(frame, node, missing_rows(values[label]) & ~undefined):
+                failures.append((rows, f"{name} is missing" if name in frame else f"{name} has no value for it"))
+        if label in design.levels:
+            values[label] = _known_levels(label, as_factor(found[label]), design.levels[label], failures)  # type: ignore[arg-type]
+    failures = [(rows, reason) for rows, reason in failures if rows.any()]
+    index = np.flatnonzero(~np.any([rows for rows, _ in failures], axis=0)) if failures else None
+    offsets = [np.asarray(values.pop(node.text)) for node in design.right.offsets]
+    offset = sum(x if index is None else x[index] for x in offsets) if offsets else None
+    matrix = ModelMatrix(design, values, frame.height, index)
+    return NewRows(frame, values, matrix, offset, index, failures, scope.evaluation.cautions)  # type: ignore[arg-type]
+
+
+def _known_levels(label: str, factor: Factor, levels: tuple[str, ...], failures: Flags) -> Factor:
+    known = set(levels)
+    matched = [x if x in known else matching_level(x, levels) for x in factor.levels]
+    unseen = [i for i, level in enumerate(matched) if level is None]
+    for i in unseen[:20]:
+        failures.append((factor.codes == i, f"{label} has the unseen level {factor.levels[i]!r}"))
+    if unseen[20:]:
+        failures.append((np.isin(factor.codes, unseen[20:]), f"{label} has an unseen level"))
+    return factor.relabelled(matched, levels)

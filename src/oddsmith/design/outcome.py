@@ -1,0 +1,138 @@
+"""Turning the left side of a formula into numbers, and deciding which value is the event."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith import text
+from oddsmith.arrays import Array
+from oddsmith.data.columns import EVENT_WORDS, Factor, as_factor, matching_level
+from oddsmith.errors import DataError, OptionError
+from oddsmith.formula.evaluate import Scope
+from oddsmith.formula.syntax import Node, quoted_name
+from oddsmith.formula.values import Matrix, numeric_column
+
+
+@dataclass(frozen=True)
+class Outcome:
+    node: Node
+    event: str | None = None
+    non_event: str | None = None
+
+    @property
+    def grouped(self) -> bool:
+        return self.node.is_call("cbind")
+
+    @property
+    def description(self) -> str:
+        """What is modelled, such as "diabetes = pos"."""
+        if self.event is None or self.grouped:
+            return self.event or self.node.label
+        return f"{self.node.label} = {self.event}"
+
+
+def read_numbers(scope: Scope, node: Node, family: str) -> Array:
+    y = scope.converted(node, numeric_column)
+    refuse_undefined(scope, node)
+    if family == "poisson":
+        check_counts(scope, y, f"A Poisson outcome is a count, but {node.label}", "For rates, model the count and add offset(log(time)).")
+    return y
+
+
+def read_groups(scope: Scope, node: Node, event: object) -> tuple[Outcome, Array]:
+    """The events and non-events in each row, from cbind(events, non_events)."""
+    value = scope.column(node)
+    if not isinstance(value, Matrix) or len(value.parts) != 2:
+        raise node.span.error("Write cbind(events, non_events), with two columns of counts.")
+    if event is not None and event != value.parts[0]:
+        raise OptionError("With cbind(), the first column counts the events: drop event=.")
+    refuse_undefined(scope, node)
+    for part, counts in zip(value.parts, value.values, strict=True):
+        check_counts(scope, counts, f"cbind() takes counts, but {part}", "Its second column is the non-events.")
+    return Outcome(node, *value.parts), value.values
+
+
+def read_binary(
+    scope: Scope, node: Node, event: object, known: Outcome | None = None
+) -> tuple[Outcome, Array]:
+    """1 for an event, 0 for a non-event and NaN for missing. `known` is a fitted model's coding."""
+    value = scope.column(node)
+    if isinstance(value, Matrix):
+        raise node.span.error("The outcome must be one column, or cbind(events, non_events).")
+    if isinstance(value, np.ndarray) and event is None and known is None:
+        if np.count_nonzero(value) == np.count_nonzero(value == 1):
+            return Outcome(node, "1", "0"), value
+    refuse_undefined(scope, node)
+    factor = as_factor(value)
+    if factor.problem:
+        raise DataError(factor.problem)
+    outcome = known or _coding(node, factor, event)
+    meant = [matching_level(level, [str(outcome.non_event), str(outcome.event)]) for level in factor.levels]
+    strangers = [level for level in factor.observed() if meant[factor.levels.index(level)] is None]
+    if strangers:
+        raise DataError(
+            f"{node.label} holds {text.listing(map(repr, strangers), 4)}, but the model knows only "
+            f"{outcome.event!r} and {outcome.non_event!r}."
+        )
+    return outcome, factor.lookup([float(level == outcome.event) for level in meant], np.nan)
+
+
+def _coding(node: Node, factor: Factor, event: object) -> Outcome:
+    counts = {x: int(n) for x, n in zip(factor.levels, factor.counts(), strict=True) if n}
+    levels, name = list(counts), node.label
+    tally = text.listing(f"{level} ({count:,})" for level, count in counts.items())
+    if len(levels) < 2:
+        found = f"only the value {tally}" if levels else "no values"
+        raise DataError(f"The outcome {name} has {found}. A model needs events and non-events.")
+    if len(levels) > 2:
+        raise DataError(
+            f"The outcome {name} has {len(levels):,} values, where logistic regression needs two: "
+            f"{tally}. Mark any that mean missing with missing= (--missing), leave rows out with "
+            f"where=, or make the outcome a condition such as I({quoted_name(name)} == ...). For "
+            "counts out of a total use cbind(events, non_events); see also family=."
+        )
+    if event is not None:
+        chosen = matching_level(event, levels)
+        if chosen is None:
+            raise OptionError(f"The event cannot be {event!r}: the values of {name} are {tally}.")
+    else:
+        chosen = _evident_event(levels, factor.kind == "ordered")
+    if chosen is None:
+        raise DataError(
+            f"Which value of {name} is the event? It has {tally}. Pass event={levels[0]!r} or "
+            f"event={levels[1]!r} (--event)."
+        )
+    return Outcome(node, chosen, levels[1 - levels.index(chosen)])
+
+
+def _evident_event(levels: list[str], ordered: bool) -> str | None:
+    if sorted(levels) == ["0", "1"]:
+        return "1"
+    named = [level for level in levels if level.casefold() in EVENT_WORDS]
+    if len(named) == 1:
+        return named[0]
+    return levels[-1] if ordered else None
+
+
+def check_counts(scope: Scope, values: Array, subject: str, advice: str) -> None:
+    with np.errstate(invalid="ignore"):
+        wrong = (values < 0) | (np.abs(values - np.round(values)) > 1e-7)
+    if wrong.any():
+        raise DataError(
+            f"{subject} is negative or not a whole number in {scope.frame.name_rows(wrong)} "
+            f"(the first is {text.short(values[wrong][0])}). {advice}"
+        )
+
+
+def refuse_undefined(scope: Scope, node: Node, among: Array | None = None) -> None:
+    rows = scope.undefined(node) if among is None else scope.undefined(node) & among
+    if not rows.any():
+        return
+    first = int(np.argmax(rows))
+    columns = {name: scope.frame[name] for name in node.inputs if node.kind != "column"}
+    causes = [f"{k} is {text.short(v[first])}" for k, v in columns.items() if isinstance(v, np.ndarray)]
+    because = f" In the first of them {text.listing(causes)}." if causes else ""
+    raise DataError(
+        f"{node.label} is infinite or undefined in {scope.frame.name_rows(rows)}.{because} Correct "
+        "the data, change the term, or leave those rows out with where= (--where)."
+    )

@@ -1,0 +1,194 @@
+"""Who is in the study: the filtered rows, with their outcomes, weights and clusters.
+
+A row of events and non-events becomes two rows with frequency weights. Everything downstream
+therefore sees a 0/1 outcome, and counts by subject whatever the layout of the data.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from oddsmith import text
+from oddsmith.arrays import Array, pick
+from oddsmith.data.columns import as_factor
+from oddsmith.data.frame import Frame
+from oddsmith.design import outcome as outcomes
+from oddsmith.design.outcome import Outcome
+from oddsmith.design.spec import Spec
+from oddsmith.errors import DataError
+from oddsmith.formula.context import Lessons
+from oddsmith.formula.evaluate import Scope
+from oddsmith.formula.names import Names
+from oddsmith.formula.parser import names_for, parse_expression
+from oddsmith.formula.syntax import Node, quoted_name
+from oddsmith.formula.values import Matrix, numeric_column
+
+
+@dataclass(frozen=True)
+class Exclusions:
+    """Where the rows went. A row that lacks two values counts under both in `missing_by`."""
+
+    total: int
+    filtered: int = 0
+    weightless: int = 0
+    missing: int = 0
+    missing_by: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def used(self) -> int:
+        return self.total - self.filtered - self.weightless - self.missing
+
+    def causes(self) -> list[tuple[str, int]]:
+        columns = ", ".join(f"{name} {count:,}" for name, count in self.missing_by.items())
+        causes = [
+            ("not selected by the filter", self.filtered),
+            ("with zero weight or no subjects", self.weightless),
+            (f"with missing values ({columns})", self.missing),
+        ]
+        return [cause for cause in causes if cause[1]]
+
+    def sentence(self) -> str:
+        reasons = "; ".join(f"{count:,} {cause}" for cause, count in self.causes())
+        left_out = self.total - self.used
+        if not left_out:
+            return f"All {text.counted(self.total, 'row')} used."
+        return f"{self.used:,} of {text.counted(self.total, 'row')} used; {left_out:,} left out: {reasons}."
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """Each array has an entry for each row of `frame`. NaN, or a cluster of -1, is missing."""
+
+    frame: Frame
+    outcome: Outcome
+    y: Array
+    counts: Array | None
+    sampling: Array | None
+    cluster: Array | None
+    exclusions: Exclusions
+    learned: dict[str, Any]
+    reserved: frozenset[str]  # The columns that a dot in the formula leaves alone.
+
+    def take(self, rows: Array) -> Subjects:
+        return replace(
+            self,
+            frame=self.frame.take(rows),
+            y=self.y[rows],
+            counts=pick(self.counts, rows),
+            sampling=pick(self.sampling, rows),
+            cluster=pick(self.cluster, rows),
+        )
+
+    def drawn(self, counts: Array) -> Subjects:
+        """A sample with `counts` subjects from each row, from which nothing has been learned yet."""
+        rows = np.flatnonzero(counts)
+        taken = counts[rows].astype(float)
+        return replace(self.take(rows), counts=taken, learned={}, exclusions=Exclusions(len(rows)))
+
+    def complete(self) -> Array:
+        """The rows that have an outcome and whatever weights there are."""
+        known = [x for x in (self.y, self.counts, self.sampling) if x is not None]
+        return np.asarray(~np.isnan(known).any(axis=0))
+
+
+def subjects_like(spec: Spec, outcome: Outcome, learned: dict[str, Any], frame: Frame) -> Subjects:
+    """New data, filtered and coded as a model's training data were. Weights apply if present."""
+    for role in ("weights", "sampling_weights", "cluster"):
+        source = getattr(spec, role)
+        if source is not None and (role == "cluster" or frame.find(source) is None):
+            spec = replace(spec, **{role: None})
+    names = names_for(frame, spec.derive, skip_absent=True)
+    return gather(spec, names, parse_expression(outcome.node.text, names), dict(learned), outcome)
+
+
+def gather(
+    spec: Spec,
+    names: Names,
+    left: Node,
+    learned: dict[str, Any] | None = None,
+    known: Outcome | None = None,
+) -> Subjects:
+    """`learned` and `known` come from a fitted model, when the rows are new to it."""
+    frame = names.frame
+    if not frame.height:
+        raise DataError("The data have no rows.")
+    lessons = Lessons() if learned is None else None
+    learned = {} if learned is None else learned
+    roles = {
+        role: parse_expression(quoted_name(source) if frame.find(source) else source, names)
+        for role in ("weights", "sampling_weights", "cluster")
+        if (source := getattr(spec, role)) is not None
+    }
+    exclusions = Exclusions(frame.height)
+    if spec.where is not None:
+        condition = parse_expression(spec.where, names)
+        selected = np.flatnonzero(Scope(frame, learned, lessons).holds(condition) == 1)
+        if not len(selected):
+            raise DataError(f"No row meets the filter {condition.text}.")
+        exclusions = replace(exclusions, filtered=frame.height - len(selected))
+        frame = frame.take(selected) if exclusions.filtered else frame
+    scope = Scope(frame, learned, lessons)
+    counts, sampling = (_weights(scope, role, roles.get(role)) for role in ("weights", "sampling_weights"))
+    outcome, groups = Outcome(left), None
+    if spec.family == "binomial" and outcome.grouped:
+        outcome, groups = outcomes.read_groups(scope, left, spec.event)
+    sizes = [x for x in (counts, sampling, None if groups is None else groups.sum(axis=0)) if x is not None]
+    if sizes:
+        present = np.flatnonzero(np.prod(sizes, axis=0) != 0)
+        exclusions = replace(exclusions, weightless=frame.height - len(present))
+        if not len(present):
+            raise DataError("Every row has a weight of zero.")
+        if groups is not None:
+            present, y, counts = _ungrouped(groups, counts, present)
+        else:
+            counts = pick(counts, present)
+        if groups is not None or exclusions.weightless:
+            frame, sampling = frame.take(present), pick(sampling, present)
+    scope = Scope(frame, learned, lessons and Lessons(for_learning(counts)))
+    if spec.family != "binomial":
+        y = outcomes.read_numbers(scope, left, spec.family)
+    elif groups is None:
+        outcome, y = outcomes.read_binary(scope, left, spec.event, known)
+    cluster = _clusters(scope, roles["cluster"]) if "cluster" in roles else None
+    reserved = frozenset(name for node in (left, *roles.values()) for name in node.inputs)
+    return Subjects(frame, outcome, y, counts, sampling, cluster, exclusions, learned, reserved)
+
+
+def for_learning(counts: Array | None) -> Array | None:
+    """A row whose count is missing is left out later, and must teach nothing meanwhile."""
+    return None if counts is None else np.nan_to_num(counts)
+
+
+def _weights(scope: Scope, role: str, node: Node | None) -> Array | None:
+    if node is None:
+        return None
+    values = scope.converted(node, numeric_column)
+    outcomes.refuse_undefined(scope, node)
+    if role == "weights":
+        subject = f"weights are counts of subjects, but {node.label}"
+        outcomes.check_counts(scope, values, subject, "Pass other kinds as sampling_weights=.")
+        return np.round(values)
+    if (values < 0).any():
+        raise DataError(f"{node.label} is a negative weight in {scope.frame.name_rows(values < 0)}.")
+    return values
+
+
+def _ungrouped(groups: Array, counts: Array | None, present: Array) -> tuple[Array, Array, Array]:
+    """The source row, outcome and count of each half of each group that has any subjects."""
+    halves = np.round(groups[:, present].T)
+    unknown = np.isnan(halves).any(axis=1)
+    y = np.where(unknown[:, None], np.nan, [1.0, 0.0]).ravel()
+    halves[unknown] = [1, 0]
+    sizes = (halves if counts is None else halves * counts[present, None]).ravel()
+    kept = halves.ravel() != 0
+    return np.repeat(present, 2)[kept], y[kept], sizes[kept]
+
+
+def _clusters(scope: Scope, node: Node) -> Array:
+    value = scope.column(node)
+    if isinstance(value, Matrix):
+        raise node.span.error("cluster must be one column.")
+    return as_factor(value).codes

@@ -1,0 +1,144 @@
+"""What a model keeps about its training data in place of the rows themselves."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from oddsmith.arrays import Array, mean_and_sd, pick, quantiles
+from oddsmith.data.columns import Column, Dates, Factor, is_missing
+from oddsmith.design.coding import InputKind
+from oddsmith.design.training import Training, kind_of
+from oddsmith.formula.values import Matrix
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A distribution: subjects by level, or by band of a number (closed on the right)."""
+
+    kind: InputKind
+    counts: tuple[float, ...]
+    levels: tuple[str, ...] = ()
+    edges: tuple[float, ...] = ()
+    quartiles: tuple[float, ...] = ()  # With the least and greatest values: five numbers.
+    mean: float = 0.0
+    sd: float = 0.0
+    two_valued: bool = False
+
+    @property
+    def typical(self) -> float | str:
+        """The reference level or the median."""
+        if self.levels:
+            return self.levels[0]
+        median = self.quartiles[2]
+        return self.quartiles[0] if self.two_valued and median != self.quartiles[4] else median
+
+    @property
+    def landmarks(self) -> list[float] | list[str]:
+        """A few values at which to show this variable."""
+        if self.levels:
+            return list(self.levels)
+        least, *middle, greatest = self.quartiles
+        points = sorted(set(middle))
+        if self.two_valued or len(points) < 2:
+            return sorted({least, greatest} if self.two_valued else {least, *points, greatest})
+        return points
+
+
+def summarise(column: Column, counts: Array | None) -> Summary:
+    if isinstance(column, Factor):
+        sizes = column.counts(counts)
+        levels = tuple(level for level, size in zip(column.levels, sizes, strict=True) if size)
+        return Summary(kind_of(column), tuple(sizes[sizes > 0].astype(float).tolist()), levels)
+    values = column.days if isinstance(column, Dates) else column
+    known = np.isfinite(values)
+    if not known.all():
+        values, counts = values[known], pick(counts, known)
+    if not len(values):
+        return Summary(kind_of(column), (0.0,), quartiles=(0.0,) * 5)
+    marks = quantiles(values, np.arange(21) / 20, counts)
+    edges = np.unique(marks[2:-1:2])
+    edges = edges[edges < marks[-1]]
+    if not len(edges) and marks[0] < marks[-1]:
+        edges = np.array([values[values < marks[-1]].max()], dtype=float)
+    at_ends = np.count_nonzero((values == marks[0]) | (values == marks[-1]))
+    mean, sd = mean_and_sd(values, counts)
+    return Summary(
+        kind_of(column),
+        tuple(band_counts(values, edges, counts).tolist()),
+        edges=tuple(edges.tolist()),
+        quartiles=tuple(marks[::5].tolist()),
+        mean=mean,
+        sd=sd,
+        two_valued=bool(at_ends == len(values)),
+    )
+
+
+def band_counts(values: Array, edges: Array, counts: Array | None = None) -> Array:
+    """Subjects in each band. A few comparisons beat a binary search for every row."""
+    below = [values <= edge for edge in (*edges, np.inf)]
+    totals = [np.count_nonzero(rows) if counts is None else counts @ rows for rows in below]
+    return np.diff(totals, prepend=0).astype(float)
+
+
+class OnDemand(Mapping[str, Item]):
+    """A mapping whose values are worked out when first read, so that a fit does not pay for them."""
+
+    def __init__(self, keys: Iterable[str], compute: Callable[[str], Item]) -> None:
+        self._keys, self._compute = dict.fromkeys(keys), compute
+        self._known: dict[str, Item] = {}
+
+    def __getitem__(self, key: str) -> Item:
+        if key not in self._known:
+            self._keys[key]
+            self._known[key] = self._compute(key)
+        return self._known[key]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._keys
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+
+def summaries_of(training: Training) -> Mapping[str, Summary]:
+    """For each variable of one column, and each column and derived variable within a variable."""
+    design = training.design
+    return OnDemand((x for x in design.nodes if x not in design.parts), partial(_summary, training))
+
+
+def _summary(training: Training, label: str) -> Summary:
+    node = training.design.nodes[label]
+    is_date = node.kind == "column" and training.design.inputs[node.inputs[0]] == "date"
+    column = training.subjects.frame[node.inputs[0]] if is_date else training.column(label)
+    return summarise(column.values[0] if isinstance(column, Matrix) else column, training.subjects.counts)
+
+
+def ranges_of(training: Training) -> Mapping[str, tuple[float, float]]:
+    """The least and greatest value of each numeric column of the data that the model reads."""
+    names = (name for name, kind in training.design.inputs.items() if kind in ("number", "date"))
+    return OnDemand(names, partial(_range, training))
+
+
+def _range(training: Training, name: str) -> tuple[float, float]:
+    column = training.source.frame[name]
+    column = column if training.index is None else column[training.index]
+    values = np.asarray(column.days if isinstance(column, Dates) else column)
+    return float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+
+
+def missing_shares(training: Training) -> dict[str, float]:
+    """The share of rows, among those that passed the filter, that lack each input."""
+    frame, counts = training.source.frame, training.source.counts
+    weights = None if counts is None else np.nan_to_num(counts)
+    return {
+        name: float(np.average(is_missing(frame[name]), weights=weights))
+        for name in training.design.inputs
+    }

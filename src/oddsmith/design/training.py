@@ -1,0 +1,250 @@
+"""From a formula and data to the complete rows and coded variables that a model is fitted to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from oddsmith import text
+from oddsmith.arrays import Array, pick, product
+from oddsmith.data.columns import Column, Dates, Factor, is_missing
+from oddsmith.data.frame import Frame
+from oddsmith.data.identifiers import is_identifier
+from oddsmith.design.coding import Design, InputKind
+from oddsmith.design.families import FAMILIES
+from oddsmith.design.matrix import ModelMatrix, Variable
+from oddsmith.design.outcome import refuse_undefined
+from oddsmith.design.rows import Rows
+from oddsmith.design.spec import Spec
+from oddsmith.design.subjects import Exclusions, Subjects, for_learning, gather
+from oddsmith.errors import DataError
+from oddsmith.formula.context import Lessons
+from oddsmith.formula.evaluate import Scope
+from oddsmith.formula.names import Names
+from oddsmith.formula.parser import names_for, parse_formula
+from oddsmith.formula.syntax import Node
+from oddsmith.formula.terms import RightSide, Term, expand
+from oddsmith.formula.values import Matrix, missing_rows
+from oddsmith.parallel import in_order
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """`values` run over all the rows of `source`; `index` picks the complete ones, or is None."""
+
+    spec: Spec
+    source: Subjects
+    index: Array | None
+    design: Design
+    values: dict[str, Variable]
+    offset: Array | None
+    exclusions: Exclusions
+    notes: tuple[str, ...]
+    supervised: tuple[Node, ...] = ()  # The transforms that learned from the outcome.
+
+    @cached_property
+    def subjects(self) -> Subjects:
+        """The complete rows."""
+        return self.source if self.index is None else self.source.take(self.index)
+
+    @cached_property
+    def rows(self) -> Rows:
+        counts, sampling = self.subjects.counts, self.subjects.sampling
+        if sampling is not None:
+            sampling = sampling / np.average(sampling, weights=counts)
+        matrix = ModelMatrix(self.design, self.values, self.source.frame.height, self.index)
+        family = FAMILIES[self.spec.family]
+        return Rows(matrix, family, self.subjects.y, product(counts, sampling), self.offset)
+
+    @cached_property
+    def n(self) -> int:
+        counts = self.subjects.counts
+        return len(self.subjects.y) if counts is None else int(counts.sum())
+
+    def variable(self, label: str) -> Variable:
+        """A variable's values in the complete rows."""
+        return self.values[label] if self.index is None else self.values[label][self.index]
+
+    def column(self, label: str) -> Column | Matrix:
+        """A variable, or a column or derived variable within one, in the complete rows."""
+        if label in self.values:
+            return self.variable(label)
+        return Scope(self.subjects.frame, self.design.learned).column(self.design.nodes[label])
+
+    def row_numbers(self) -> Array:
+        return self.subjects.frame.row_numbers(np.arange(len(self.subjects.y)))
+
+    def only(self, terms: Iterable[Term]) -> Training:
+        """Other terms on the very same rows."""
+        smaller = replace(self, design=self.design.only(terms))
+        smaller.__dict__["subjects"] = self.subjects
+        return smaller
+
+    def reweighted(self, counts: Array) -> Training:
+        """A resample, with `counts` subjects from each complete row. Transforms learn afresh."""
+        return encode(self.spec, self.subjects.drawn(counts), self.design.right)
+
+
+def prepare(spec: Spec, frame: Frame) -> Training:
+    names = names_for(frame, spec.derive)
+    left, predictors = parse_formula(spec.formula, names)
+    subjects = gather(spec, names, left)
+    notes = list(frame.notes)
+    right = expand(predictors, lambda: _other_columns(names, subjects, predictors, notes))
+    if left.label in right.variables:
+        raise right.variables[left.label].span.error("The outcome cannot also be a predictor.")
+    if not right.terms and not right.intercept:
+        raise predictors.span.error("The model has no terms. Write 1 for an intercept alone.")
+    return encode(spec, subjects, right, notes)
+
+
+def _other_columns(names: Names, subjects: Subjects, predictors: Node, notes: list[str]) -> list[Node]:
+    """What a dot stands for."""
+    offsets = {name for node in predictors.walk() if node.is_call("offset") for name in node.inputs}
+    ungrouped = subjects.counts is None
+    found, skipped = [], []
+    for name in dict.fromkeys([*names.frame.names, *names.derived]):
+        node = names.resolve(name, predictors.span)
+        if not subjects.reserved.isdisjoint(node.inputs) or name in offsets:
+            continue
+        column = subjects.frame[name] if node.kind == "column" else None
+        if isinstance(column, Dates):
+            skipped.append(f"{name} (dates)")
+        elif column is not None and _is_empty(column):
+            skipped.append(f"{name} (empty)")
+        elif column is not None and ungrouped and not _has_stray_words(column) and is_identifier(name, column):
+            skipped.append(f"{name} (an ID)")
+        else:
+            found.append(node)
+    if skipped and not any(note.startswith("The dot") for note in notes):
+        notes.append(f"The dot in the formula skips {text.listing(skipped, 20)}.")
+    return found
+
+
+def _is_empty(column: Column) -> bool:
+    return bool(is_missing(column[:10]).all() and is_missing(column).all())
+
+
+def _has_stray_words(column: Column) -> bool:
+    return isinstance(column, Factor) and ", but also " in (column.problem or "")
+
+
+def encode(spec: Spec, subjects: Subjects, right: RightSide, notes: Iterable[str] = ()) -> Training:
+    frame, learned = subjects.frame, dict(subjects.learned)
+    lessons = Lessons(for_learning(subjects.counts), subjects.y)
+    scope = Scope(frame, learned, lessons)
+    nodes = {**right.variables, **{node.text: node for node in right.offsets}}
+    found = {label: scope.column(node) for label, node in nodes.items()}
+    notes = list(notes)
+    values: dict[str, Variable] = {}
+    for label, value in found.items():
+        if isinstance(value, Factor) and value.problem:
+            raise DataError(value.problem)
+        if isinstance(value, Dates):
+            notes.append(f"{label} holds dates; it is counted in days from 1 January 1970.")
+        values[label] = value.days if isinstance(value, Dates) else value
+    index, exclusions = _complete_rows(spec, subjects, scope, nodes, values)
+    height = frame.height if index is None else len(index)
+    levels = {}
+    for label, value in values.items():
+        if isinstance(value, Factor):
+            seen = (value if index is None else value[index]).observed()
+            if height >= 20 and len(seen) >= 0.9 * height and subjects.counts is None:
+                raise DataError(
+                    f"{label} has {len(seen):,} different values in {height:,} rows, like an ID, so "
+                    "it cannot be a predictor. Leave it out of the formula."
+                )
+            values[label], levels[label] = value.with_levels(seen), tuple(seen)
+    parts = {label: value.parts for label, value in values.items() if isinstance(value, Matrix)}
+    inputs = {name: kind_of(frame[name]) for node in nodes.values() for name in node.inputs}
+    notes += [frame.column_notes[name] for name in inputs if name in frame.column_notes]
+    offsets = [np.asarray(values.pop(node.text)) for node in right.offsets]
+    offset = np.sum(offsets, axis=0) if offsets else None
+    return Training(
+        spec,
+        subjects,
+        index,
+        Design(right, levels, parts, inputs, learned),
+        values,
+        offset if index is None else pick(offset, index),
+        exclusions,
+        tuple(notes),
+        tuple(lessons.used_outcome),
+    )
+
+
+def kind_of(column: Column) -> InputKind:
+    if isinstance(column, Factor):
+        return "logical" if column.kind == "logical" else "category"
+    return "date" if isinstance(column, Dates) else "number"
+
+
+def incomplete(values: dict[str, Variable], height: int) -> list[str]:
+    listed = list(values.values())
+    complete = in_order(_is_complete, listed) if height > 200_000 else map(_is_complete, listed)
+    return [label for label, whole in zip(values, complete, strict=True) if not whole]
+
+
+def _is_complete(value: Variable) -> bool:
+    """A quick proof that nothing is missing or infinite."""
+    if isinstance(value, Factor):
+        return not len(value) or bool(value.codes.min() >= 0)
+    numbers = value.values.ravel() if isinstance(value, Matrix) else value
+    if numbers.dtype.kind != "f":
+        return True
+    with np.errstate(all="ignore"):
+        return bool(np.dot(numbers, numbers) < np.inf)
+
+
+def _complete_rows(
+    spec: Spec, subjects: Subjects, scope: Scope, nodes: dict[str, Node], values: dict[str, Variable]
+) -> tuple[Array | None, Exclusions]:
+    frame = subjects.frame
+    gaps = {
+        name: is_missing(column)
+        for name, column in (
+            (subjects.outcome.node.label, subjects.y),
+            (str(spec.weights), subjects.counts),
+            (str(spec.sampling_weights), subjects.sampling),
+            (str(spec.cluster), None if subjects.cluster is None else Factor(subjects.cluster, ())),
+        )
+        if column is not None and not _is_complete(column)
+    }
+    doubtful = incomplete(values, frame.height)
+    undefined = {label: scope.undefined(nodes[label]) for label in doubtful}
+    for label in doubtful:
+        for name, rows in blame(frame, nodes[label], missing_rows(values[label]) & ~undefined[label]):
+            gaps[name] = rows | gaps.get(name, False)
+    usable = ~np.any(list(gaps.values()), axis=0) if gaps else None
+    for label in doubtful:
+        if undefined[label].any():
+            refuse_undefined(scope, nodes[label], usable)
+    if usable is None or usable.all():
+        return None, subjects.exclusions
+
+    def tally(rows: Array) -> int:
+        if subjects.outcome.grouped:
+            return len(np.unique(frame.row_numbers(np.flatnonzero(rows))))
+        return int(np.count_nonzero(rows))
+
+    by_column = sorted(((name, tally(rows)) for name, rows in gaps.items()), key=lambda x: -x[1])
+    exclusions = replace(
+        subjects.exclusions, missing=tally(~usable), missing_by={k: v for k, v in by_column if v}
+    )
+    if not usable.any():
+        raise DataError(f"No rows are left. {exclusions.sentence()} Drop the emptiest columns.")
+    return np.flatnonzero(usable), exclusions
+
+
+def blame(frame: Frame, node: Node, missing: Array) -> list[tuple[str, Array]]:
+    """The rows where `node` is missing, by the column at fault, or else under its own label."""
+    if node.kind == "column":
+        return [(node.label, missing)]
+    found = [(name, missing & is_missing(frame[name])) for name in node.inputs if name in frame]
+    rest = missing.copy()
+    for _, rows in found:
+        rest &= ~rows
+    return [(name, rows) for name, rows in (*found, (node.label, rest)) if rows.any()]

@@ -1,0 +1,1 @@
+"""Effects of predictors, on scales that readers can use."""

@@ -1,0 +1,61 @@
+"""The errors that a user's mistake can raise, and hints for mending them."""
+
+import difflib
+from collections.abc import Collection, Iterable
+
+
+class OddsmithError(Exception):
+    """Base of every error that a user can cause and mend."""
+
+
+class FormulaError(OddsmithError):
+    """A formula or expression cannot be understood."""
+
+
+class DataError(OddsmithError):
+    """The data cannot be read, or do not suit the model."""
+
+
+class OptionError(OddsmithError):
+    """An option has a wrong value, or clashes with another."""
+
+
+class FitError(OddsmithError):
+    """The estimates could not be found."""
+
+
+class LimitError(OddsmithError):
+    """The request is past a documented limit."""
+
+
+class NotApplicableError(OddsmithError):
+    """The result is not defined for this kind of model."""
+
+
+class OddsmithWarning(UserWarning):
+    """Rows that got no prediction, or one that needs care."""
+
+
+def nearest_hint(word: str, candidates: Iterable[str]) -> str:
+    """A sentence that offers the closest candidate, with a leading space; empty if none is close."""
+    by_folded = {candidate.casefold(): candidate for candidate in candidates}
+    close = difflib.get_close_matches(word[:200].casefold(), by_folded, n=1, cutoff=0.5)
+    return f" Did you mean {by_folded[close[0]]!r}?" if close else ""
+
+
+def check_choice(option: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise OptionError(
+            f"{option} cannot be {value!r}: choose from {', '.join(map(repr, choices))}."
+            + nearest_hint(str(value), choices)
+        )
+
+
+def check_fraction(option: str, value: object) -> None:
+    if not isinstance(value, int | float) or not 0 < value < 1:
+        raise OptionError(f"{option} must be a number between 0 and 1, not {value!r}.")
+
+
+def check_whole(option: str, value: object, least: int) -> None:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
+        raise OptionError(f"{option} must be a whole number, {least} or more, not {value!r}.")

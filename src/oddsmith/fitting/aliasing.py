@@ -1,0 +1,76 @@
+"""Saying why a coefficient cannot be estimated."""
+
+import numpy as np
+
+from oddsmith import text
+from oddsmith.data.columns import Factor, is_missing
+from oddsmith.design.basis import Basis
+from oddsmith.design.training import Training
+from oddsmith.fitting.cells import Cells
+from oddsmith.formula.terms import Term
+
+_EXPLAINED = 3  # Columns of one term that get a sentence each.
+
+
+def notes(training: Training, basis: Basis) -> list[str]:
+    if not len(basis.aliased):
+        return []
+    design, found = training.design, []
+    for term, columns in design.columns.items():
+        positions = [i for i, j in enumerate(basis.aliased) if j in columns]
+        if not positions:
+            continue
+        names = [design.names[basis.aliased[i]] for i in positions]
+        if cause := _single_level(training, term) or _empty_cells(training, term):
+            found.append(f"{cause}, so {_left_out(names)}.")
+            continue
+        found += [f"{_duplication(training, basis, i)}, so it is left out." for i in positions[:_EXPLAINED]]
+        if names[_EXPLAINED:]:
+            found.append(f"For the same kind of reason, {_left_out(names[_EXPLAINED:])}.")
+    return found
+
+
+def _left_out(names: list[str]) -> str:
+    return f"{text.listing(names, 4)} cannot be estimated and {'is' if len(names) == 1 else 'are'} left out"
+
+
+def _single_level(training: Training, term: Term) -> str | None:
+    design, frame = training.design, training.source.frame
+    label = next((label for label in term if len(design.levels.get(label, "..")) == 1), None)
+    if label is None:
+        return None
+    cause = f"{label} has only one level, {design.levels[label][0]}, in the rows used"
+    column = frame[label] if label in frame else None
+    if isinstance(column, Factor):
+        others = column.lookup([level not in design.levels[label] for level in column.levels], False)
+        for name in training.exclusions.missing_by:
+            if others.any() and name in frame and is_missing(frame[name])[others].all():
+                lost = text.listing(column[others].observed(), last="or")
+                return f"{cause} ({name} is missing in all {text.counted(others.sum(), 'row')} with {label} {lost})"
+    return cause
+
+
+def _empty_cells(training: Training, term: Term) -> str | None:
+    factors = {x: value for x in term if isinstance(value := training.variable(x), Factor)}
+    if len(factors) < 2:
+        return None
+    cells = Cells(list(factors.values()))
+    empty = [cells.named(int(cell), list(factors)) for cell in np.flatnonzero(cells.sums() == 0)]
+    return f"No row has {text.listing(empty, 4, 'or')}" if empty else None
+
+
+def _duplication(training: Training, basis: Basis, position: int) -> str:
+    names, column = training.design.names, basis.aliased[position]
+    weights = -basis.null[:, position]
+    others = [j for j in np.flatnonzero(weights) if j != column]
+    if not others or (others == [0] and training.design.right.intercept):
+        return f"{names[column]} is constant in the rows used"
+    if len(others) > 6:
+        return f"{names[column]} is a combination of {text.listing((names[j] for j in others), 6)}"
+    parts = []
+    for j in others:
+        size = text.short(abs(weights[j]))
+        is_intercept = j == 0 and training.design.right.intercept
+        part = size if is_intercept else names[j] if size == "1" else f"{size} * {names[j]}"
+        parts.append(f"{'-' if weights[j] < 0 else '+'} {part}")
+    return f"{names[column]} equals {' '.join(parts).removeprefix('+ ')} in every row"

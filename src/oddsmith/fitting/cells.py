@@ -1,0 +1,40 @@
+"""Counting subjects in each combination of levels."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.arrays import Array, product
+from oddsmith.data.columns import Factor
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A cross-classification of rows. The last factor changes fastest."""
+
+    factors: Sequence[Factor]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(factor.levels) for factor in self.factors)
+
+    @property
+    def of_row(self) -> Array:
+        return np.asarray(np.ravel_multi_index([factor.codes for factor in self.factors], self.shape))
+
+    def sums(self, *weights: Array | None) -> Array:
+        """The product of `weights`, added up within each cell."""
+        per_row = None
+        for more in weights:
+            per_row = product(per_row, more)
+        return np.bincount(self.of_row, per_row, math.prod(self.shape))
+
+    def levels(self, cell: int) -> list[str]:
+        places = np.unravel_index(cell, self.shape)
+        return [factor.levels[i] for factor, i in zip(self.factors, places, strict=True)]
+
+    def named(self, cell: int, names: Sequence[str]) -> str:
+        """Such as "drug c with dose lo"."""
+        return " with ".join(f"{k} {v}" for k, v in zip(names, self.levels(cell), strict=True))

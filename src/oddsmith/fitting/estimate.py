@@ -1,0 +1,145 @@
+"""Fitting a model to prepared rows."""
+
+import math
+from functools import partial
+
+import numpy as np
+from scipy import special
+
+from oddsmith import text
+from oddsmith.arrays import Array, pick, product
+from oddsmith.design.summaries import ranges_of, summaries_of
+from oddsmith.design.training import Training
+from oddsmith.errors import DataError
+from oddsmith.fitting import aliasing, separation
+from oddsmith.fitting.measures import statistics_of
+from oddsmith.model import Estimates, Model, Separation
+from oddsmith.parallel import one_blas_thread
+from oddsmith.solvers.firth import solve_firth
+from oddsmith.solvers.likelihood import Separated, Solution, solve
+from oddsmith.solvers.newton import inverse_root
+
+
+@one_blas_thread
+def fit_model(training: Training) -> Model:
+    check_outcome_varies(training)
+    ordinary = solve(training.rows)
+    solution = solve_firth(ordinary) if training.spec.method == "firth" else ordinary
+    estimates = _estimates(training, solution)
+    remarks = aliasing.notes(training, solution.basis)
+    if ordinary.separated is not None:
+        remarks.insert(0, separation.note(training, ordinary.separated, estimates))
+    return Model(
+        training.spec,
+        training.source.outcome,
+        training.design,
+        training.source.frame.options,
+        estimates,
+        training.exclusions,
+        (*remarks, *data_notes(training), *_method_notes(training)),
+        ordinary.separated is not None,
+        summaries_of(training),
+        ranges_of(training),
+        partial(statistics_of, training, solution, estimates),
+        training,
+        solution,
+        estimator=training.spec.method,
+    )
+
+
+def check_outcome_varies(training: Training) -> None:
+    family, mean = training.spec.family, training.rows.mean_outcome
+    if (family != "gaussian" and mean == 0) or (family == "binomial" and not np.any(training.rows.y == 0)):
+        raise DataError(
+            f"The rows in use have {'no' if mean == 0 else 'only'} events of "
+            f"{training.source.outcome.description}, so there is nothing to model. "
+            + training.exclusions.sentence()
+        )
+
+
+def data_notes(training: Training) -> list[str]:
+    exclusions = training.exclusions
+    notes = [exclusions.sentence()] if exclusions.used < exclusions.total else []
+    in_use = {part.key for node in training.design.right.variables.values() for part in node.walk()} if training.supervised else set()
+    if taught := [node.text for node in training.supervised if node.key in in_use]:
+        notes.append(
+            f"{text.listing(taught)} learned from the outcome, so p values and intervals are "
+            "optimistic. validate() repeats that learning, and is not."
+        )
+    return [*notes, *training.notes]
+
+
+def _method_notes(training: Training) -> list[str]:
+    spec, cluster = training.spec, training.subjects.cluster
+    notes = []
+    if cluster is not None:
+        count = len(np.unique(cluster))
+        few = " With so few clusters they are likely to be too small." if count < 30 else ""
+        notes.append(f"Standard errors are robust to clustering by {spec.cluster} ({count:,} clusters).{few}")
+    elif spec.robust:
+        notes.append("Standard errors are robust (sandwich).")
+    if spec.prevalence is not None:
+        notes.append(f"The intercept is corrected to a prevalence of {spec.prevalence:g}.")
+    elif spec.design == "case-control":
+        notes.append("Case-control data: the odds ratios hold, but the intercept reflects the sampling.")
+    return notes
+
+
+def prevalence_shift(training: Training) -> float:
+    """What the intercept gains when a case-control sample is corrected to its population."""
+    if training.spec.prevalence is None:
+        return 0.0
+    if not training.design.right.intercept:
+        raise DataError("prevalence= corrects the intercept, so the model must have one.")
+    return float(special.logit(training.spec.prevalence) - special.logit(training.rows.mean_outcome))
+
+
+def _estimates(training: Training, solution: Solution) -> Estimates:
+    basis, separated, part = solution.basis, solution.separated, solution.finite
+    finite, root, df = np.zeros(basis.width), np.zeros((basis.width, 0)), math.inf
+    if training.spec.family == "gaussian":
+        df = training.n - len(basis.kept)
+    if separated is None or separated.overlap is not None:
+        finite = part.basis.to_design(part.maximum.coefficients)
+        information = part.maximum.information
+        if part.penalised is not None:  # Its errors come from the plain information.
+            information = np.asarray(part.rows.evaluate(part.maximum.coefficients, True).information)
+        root = inverse_root(information)
+        if training.spec.robust:
+            root = _robust_root(training, solution, root)
+        elif training.spec.family == "gaussian":
+            root = root * math.sqrt(max(-2 * part.maximum.value, 0) / df if df else math.nan)
+        root = part.basis.to_design(root)
+    finite[0] += prevalence_shift(training)
+    null = basis.null
+    if null.size:
+        null = null / np.abs(null * basis.null_reach[:, None]).max(axis=0)
+    return Estimates(finite, root, basis.aliased, null, separated and _limits(separated), df)
+
+
+def _limits(separated: Separated) -> Separation:
+    signs = np.zeros(len(separated.free))
+    for j in np.flatnonzero(separated.free.any(axis=1)):
+        signs[j] = separated.cone.sign(separated.free[j], separated.inside)
+    return Separation(separated.free, separated.inside, signs)
+
+
+def _robust_root(training: Training, solution: Solution, root: Array) -> Array:
+    """The sandwich, with the small-sample factors that R's sandwich package uses by default."""
+    part, subjects = solution.finite, training.subjects
+    used = slice(None) if solution.separated is None else ~solution.separated.rows
+    rows, counts = part.rows, pick(subjects.counts, used)
+    scores = np.asarray(product(rows.family.residual(part.linear(), rows.y), rows.weights))
+    if subjects.cluster is None:
+        meat = rows.matrix.gram(scores**2 if counts is None else scores**2 / counts)
+    else:
+        groups, members = np.unique(subjects.cluster, return_inverse=True)
+        if len(groups) < 2:
+            raise DataError(f"cluster={training.spec.cluster!r} has one value; it needs many.")
+        sums = rows.matrix.group_sums(scores, members[used], len(groups))
+        meat = sums.T @ sums * len(groups) / (len(groups) - 1)
+        if training.spec.family == "gaussian":
+            meat *= (training.n - 1) / max(training.n - len(root), 1)
+    spreads, axes = np.linalg.eigh(root.T @ meat @ root)
+    spreads[spreads < 1e-13 * spreads.max(initial=0)] = 0  # Few clusters leave the meat singular.
+    return np.asarray(root @ (axes * np.sqrt(spreads)))

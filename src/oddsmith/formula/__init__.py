@@ -1,0 +1,1 @@
+"""One expression language for formulas, derived variables and row filters."""

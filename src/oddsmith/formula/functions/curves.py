@@ -1,0 +1,140 @@
+"""Polynomial and spline bases, with the same columns as R's."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from oddsmith.arrays import Array, quantiles
+from oddsmith.formula.context import Call
+from oddsmith.formula.values import (
+    Matrix,
+    MisuseError,
+    Value,
+    flag,
+    number_list,
+    numeric_column,
+    whole,
+)
+
+_MOST_COLUMNS = 100
+
+
+def poly(call: Call, x: Value, degree: Value = 1, *, raw: Value = False) -> Value:
+    values = numeric_column(x)
+    highest = whole(degree, "degree", 1, 25)
+    if flag(raw, "raw"):
+        return Matrix.numbered(values ** np.arange(1, highest + 1)[:, None])
+    state = call.remember(lambda: _recurrence(*call.training(values), highest))
+    columns = [np.zeros_like(values), np.ones_like(values)]
+    for shift, pull in zip(state["shifts"], state["pulls"], strict=True):
+        columns.append((values - shift) * columns[-1] - pull * columns[-2])
+    return Matrix.numbered(np.array(columns[2:]) / np.array(state["norms"])[:, None])
+
+
+def _recurrence(values: Array, counts: Array | None, degree: int) -> dict[str, list[float]]:
+    """The three-term recurrence of the polynomials that are orthogonal over `values`."""
+    if len(np.unique(values)) <= degree:
+        raise MisuseError(f"Degree {degree} needs at least {degree + 1} distinct values.")
+    weights = np.ones_like(values) if counts is None else counts
+    state: dict[str, list[float]] = {"shifts": [], "pulls": [], "norms": []}
+    previous, current = np.zeros_like(values), np.ones_like(values)
+    squares = [np.inf, float(weights.sum())]
+    for _ in range(degree):
+        shift = float(weights @ (values * current**2) / squares[-1])
+        pull = squares[-1] / squares[-2]
+        previous, current = current, (values - shift) * current - pull * previous
+        squares.append(float(weights @ current**2))
+        if not 0 < squares[-1] < np.inf:
+            raise MisuseError("The values are too large or small for this degree. Use scale().")
+        for name, value in zip(state, (shift, pull, squares[-1] ** 0.5), strict=True):
+            state[name].append(value)
+    return state
+
+
+def bs(
+    call: Call,
+    x: Value,
+    df: Value = None,
+    knots: Value = None,
+    degree: Value = 3,
+    intercept: Value = False,
+    boundary_knots: Value = None,
+) -> Value:
+    values = numeric_column(x)
+    power, first = whole(degree, "degree", 1, 10), int(not flag(intercept, "intercept"))
+    all_knots = _knots(call, values, df, knots, boundary_knots, power + 1 - first)
+    count = len(all_knots) + power - 1
+    spline = _spline(all_knots, power, np.eye(count)[:, first:])
+    return Matrix.numbered(call.checked(np.ascontiguousarray(spline(values).T), values))
+
+
+def ns(
+    call: Call,
+    x: Value,
+    df: Value = None,
+    knots: Value = None,
+    intercept: Value = False,
+    boundary_knots: Value = None,
+) -> Value:
+    values = numeric_column(x)
+    first = int(not flag(intercept, "intercept"))
+    all_knots = _knots(call, values, df, knots, boundary_knots, 2 - first)
+    return Matrix.numbered(natural_basis(values, all_knots, first))
+
+
+def natural_basis(values: Array, knots: list[float], first: int = 1) -> Array:
+    """Cubic B-splines, mixed so as to have no curvature at the outer knots, and straight beyond."""
+    chosen = np.eye(len(knots) + 2)[:, first:]
+    curvature = _spline(knots, 3, chosen)([knots[0], knots[-1]], nu=2)
+    spline = _spline(knots, 3, chosen @ np.linalg.qr(curvature.T + 0.0, "complete").Q[:, 2:])
+    inside = np.clip(values, knots[0], knots[-1])
+    basis = spline(inside)
+    beyond = np.flatnonzero(np.abs(values - inside) > 0)
+    basis[beyond] += spline(inside[beyond], nu=1) * (values - inside)[beyond, None]
+    return np.ascontiguousarray(basis.T)
+
+
+def _spline(knots: list[float], degree: int, coefficients: Array) -> Any:
+    from scipy.interpolate import BSpline
+
+    return BSpline([knots[0]] * degree + knots + [knots[-1]] * degree, coefficients, degree)
+
+
+def _knots(
+    call: Call, values: Array, df: Value, knots: Value, boundary: Value, least_df: int
+) -> list[float]:
+    """The two boundary knots with the inner ones between them."""
+
+    def learn() -> list[float]:
+        known, counts = call.training(values)
+        ends = [known.min(), known.max()] if boundary is None else number_list(boundary, "Boundary.knots")
+        low, high = float(min(ends)), float(max(ends))
+        within = (known >= low) & (known <= high)
+        if not -np.inf < low < high < np.inf or not within.any():
+            raise MisuseError("A spline needs values that vary between its boundary knots.")
+        if knots is not None:
+            inner = np.sort(number_list(knots, "knots"))
+        else:
+            count = 0 if df is None else whole(df, "df", least_df, _MOST_COLUMNS) - least_df
+            shares = np.arange(1, count + 1) / (count + 1)
+            inner = quantiles(known[within], shares, None if counts is None else counts[within])
+            inner = _off_the_boundary(inner, low, high)
+        if len(inner) > _MOST_COLUMNS or not np.all((inner > low) & (inner < high)):
+            raise MisuseError(f"Give up to {_MOST_COLUMNS} knots, between {low:g} and {high:g}.")
+        return [low, *inner.tolist(), high]
+
+    return call.remember(learn)
+
+
+def _off_the_boundary(inner: Array, low: float, high: float) -> Array:
+    """Move knots that ties put on the boundary an eighth of the way to the next knot."""
+    clear = inner[(inner > low) & (inner < high)]
+    if len(clear) == len(inner):
+        return inner
+    if not len(clear):
+        raise MisuseError("Too many values are tied to place the knots. Give them with knots=.")
+    return np.clip(inner, low + (clear[0] - low) / 8, high - (high - clear[-1]) / 8)
+
+
+FUNCTIONS: dict[str, Callable[..., Value]] = {"poly": poly, "bs": bs, "ns": ns}

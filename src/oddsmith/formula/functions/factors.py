@@ -1,0 +1,161 @@
+"""Functions that make, order, merge and label categories."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from oddsmith.data.columns import Factor, matching_level, natural_order
+from oddsmith.errors import nearest_hint
+from oddsmith.formula.context import Call
+from oddsmith.formula.values import (
+    MisuseError,
+    Value,
+    categories,
+    constants,
+    flag,
+    label_of,
+    number_list,
+    whole,
+)
+from oddsmith.text import listing
+
+
+def factor(
+    call: Call,
+    x: Value,
+    levels: Value = None,
+    labels: Value = None,
+    *,
+    ref: Value = None,
+    ordered: Value = False,
+) -> Value:
+    found = categories(x)
+    if levels is not None:
+        found = _in_order(call, found, constants(levels, "levels"))
+    if labels is not None:
+        names = [label_of(label) for label in constants(labels, "labels")]
+        old = call.remember(lambda: found.observed() if levels is None else list(found.levels))
+        if len(names) != len(old):
+            raise MisuseError(f"There are {len(names)} labels for the {len(old)} levels {listing(old)}.")
+        found = _renamed(_in_order(call, found, old), dict(zip(old, names, strict=True)))
+    if flag(ordered, "ordered"):
+        found = replace(found, kind="ordered")
+    elif found.kind == "text":
+        found = replace(found, kind="category")
+    return found if ref is None else relevel(call, found, ref)
+
+
+def relevel(call: Call, x: Value, ref: Value) -> Value:
+    found = categories(x)
+    wanted = constants(ref, "ref")[:1] or [None]
+    if not call.learning:
+        return found  # The model knows its own order.
+    first = _level(wanted[0], found)
+    reordered = found.with_levels([first, *(level for level in found.levels if level != first)])
+    return replace(reordered, kind="category")
+
+
+def lower(call: Call, x: Value) -> Value:
+    found = categories(x)
+    merged = _renamed(found, {level: level.lower() for level in found.levels})
+    return merged.with_levels(sorted(merged.levels, key=natural_order)) if found.kind == "text" else merged
+
+
+def recode(call: Call, x: Value, /, **changes: Value) -> Value:
+    """`old = "new"` renames a level, and `new = c("a", "b")` merges several."""
+    found = categories(x)
+    renames: dict[str, str | None] = {}
+    if ".default" in changes:
+        default = label_of(constants(changes.pop(".default"), ".default")[0])
+        renames = dict.fromkeys(found.levels, default)
+    for name, value in changes.items():
+        items = constants(value, f"The value of {name}")
+        merging = isinstance(value, list)
+        for old in items if merging else [name]:
+            level = _level(old, found) if call.learning else matching_level(old, found.levels)
+            if level is not None:
+                renames[level] = name if merging else label_of(items[0])
+    return replace(_renamed(found, renames), kind="ordered" if found.kind == "ordered" else "category")
+
+
+def lump(
+    call: Call,
+    x: Value,
+    min_count: Value = None,
+    *,
+    n: Value = None,
+    prop: Value = None,
+    other: Value = "Other",
+) -> Value:
+    """Pool the levels with under `min_count` subjects or `prop` of them, or past the `n` largest."""
+    found = categories(x)
+    if not isinstance(other, str):
+        raise MisuseError("other must be a label in quotes.")
+
+    def learn() -> dict[str, list[str]]:
+        counts = found.counts(call.counts)
+        least = 10.0 if min_count is None and n is None and prop is None else 0.0
+        if min_count is not None:
+            least = number_list(min_count, "min_count")[0]
+        if prop is not None:
+            least = max(least, number_list(prop, "prop")[0] * counts.sum())
+        if n is not None and (most := whole(n, "n", 1, 10_000)) < len(counts):
+            least = max(least, sorted(counts)[-most])
+        seen = [(level, count) for level, count in zip(found.levels, counts, strict=True) if count]
+        return {
+            "kept": [level for level, count in seen if count >= least],
+            "pooled": [level for level, count in seen if count < least],
+        }
+
+    state = call.remember(learn)
+    if not state["pooled"]:
+        return found
+    kept, known = set(state["kept"]), {*state["kept"], *state["pooled"]}
+    if not call.learning:
+        unseen = found.lookup([level not in known for level in found.levels], False)
+        call.caution(unseen, f"{call.node.text} pooled a level that training never saw into {other}")
+    labels = [level if level in kept else other for level in found.levels]
+    levels = [*(level for level in state["kept"] if level != other), other]
+    return replace(found.relabelled(labels, levels), kind="category")
+
+
+def _level(wanted: object, found: Factor) -> str:
+    level = matching_level(wanted, found.levels)
+    if level is None:
+        label = str(label_of(wanted) if isinstance(wanted, float) else wanted)
+        raise MisuseError(
+            f"There is no level {label!r}; the levels are {listing(map(repr, found.levels))}."
+            + nearest_hint(label, found.levels)
+        )
+    return level
+
+
+def _in_order(call: Call, found: Factor, wanted: Sequence[object]) -> Factor:
+    """The wanted levels first. In training no other may occur, as R would drop its rows."""
+    levels = [
+        matching_level(item, found.levels) or str(label_of(item) if isinstance(item, float) else item)
+        for item in wanted
+    ]
+    unlisted = [level for level in found.observed() if level not in levels]
+    if unlisted and call.learning:
+        raise MisuseError(
+            f"levels leaves out {listing(map(repr, unlisted))}, which the data have. List every "
+            "level, or leave those rows out with where=."
+        )
+    return found.with_levels(list(dict.fromkeys([*levels, *unlisted])))
+
+
+def _renamed(found: Factor, renames: dict[str, str | None]) -> Factor:
+    labels = [renames.get(level, level) for level in found.levels]
+    merged = found.relabelled(labels, list(dict.fromkeys(x for x in labels if x is not None)))
+    return replace(merged, kind="category") if found.kind == "logical" else merged
+
+
+FUNCTIONS: dict[str, Callable[..., Value]] = {
+    "factor": factor,
+    "as.factor": factor,
+    "relevel": relevel,
+    "lower": lower,
+    "tolower": lower,
+    "recode": recode,
+    "lump": lump,
+}

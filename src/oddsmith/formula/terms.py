@@ -1,0 +1,155 @@
+"""R's algebra of model terms: from the right side of a formula to an ordered list of terms."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from oddsmith import limits
+from oddsmith.errors import LimitError
+from oddsmith.formula.syntax import Node
+
+Term = tuple[str, ...]  # The labels of the variables that are multiplied together.
+_Terms = list[frozenset[str]]
+_ALGEBRA = ("+", "-", "*", "/", ":", "^", "%in%")
+
+
+@dataclass(frozen=True)
+class RightSide:
+    terms: tuple[Term, ...]
+    intercept: bool
+    variables: dict[str, Node]
+    offsets: tuple[Node, ...]
+
+    def text(self) -> str:
+        parts = [":".join(self.variables[label].text for label in term) for term in self.terms]
+        joined = " + ".join([*(parts or ["1"]), *(offset.text for offset in self.offsets)])
+        return joined if self.intercept else f"{joined} - 1"
+
+    def only(self, terms: Iterable[Term]) -> "RightSide":
+        """The same model with other terms, which are put in R's order."""
+        ordered = tuple(sorted(terms, key=len))
+        used = {label for term in ordered for label in term}
+        variables = {label: node for label, node in self.variables.items() if label in used}
+        return RightSide(ordered, self.intercept, variables, self.offsets)
+
+
+def term_label(term: Term) -> str:
+    return ":".join(term)
+
+
+def contains(outer: Term, inner: Term) -> bool:
+    """Whether `outer` is an interaction of which `inner` is a part."""
+    return len(outer) > len(inner) and all(label in outer for label in inner)
+
+
+def expand(predictors: Node, dot: Callable[[], list[Node]]) -> RightSide:
+    """`dot` gives the variables that a dot stands for."""
+    if predictors.kind == "chain" and predictors.tags[0] not in _ALGEBRA:
+        raise predictors.span.error(
+            f"{predictors.tags[0]} would apply to the whole right side. Wrap the part that it is "
+            "meant for in I(), as in I(age > 50)."
+        )
+    expansion = _Expansion(dot)
+    sets = expansion.terms(predictors, adding=True)
+    order = {label: i for i, label in enumerate(expansion.variables)}
+    terms = [tuple(sorted(term, key=order.__getitem__)) for term in sets]
+    offsets = tuple(expansion.offsets.values())
+    return RightSide((), expansion.intercept, expansion.variables, offsets).only(terms)
+
+
+class _Expansion:
+    def __init__(self, dot: Callable[[], list[Node]]) -> None:
+        self._dot = dot
+        self.variables: dict[str, Node] = {}
+        self.offsets: dict[str, Node] = {}
+        self.intercept = True
+
+    def terms(self, node: Node, adding: bool) -> _Terms:
+        if node.kind == "constant":
+            if not isinstance(node.value, float) or node.value not in (0, 1):
+                raise node.span.error(
+                    "A value cannot be a term. Put arithmetic inside I(), as in I(age/10), and an "
+                    "awkward column name in `backticks`."
+                )
+            self.intercept = (node.value == 1) == adding
+            return []
+        if node.kind == "dot":
+            return [self._variable(variable) for variable in self._dot()]
+        if node.kind == "group":
+            return self.terms(node.children[0], adding)
+        if node.kind == "unary" and node.name != "!":
+            inner = self.terms(node.children[0], adding == (node.name == "+"))
+            return inner if node.name == "+" else []
+        if node.kind == "chain" and node.tags[0] in _ALGEBRA:
+            return self._power(node, adding) if node.tags[0] == "^" else self._chain(node, adding)
+        if node.kind == "chain" and node.tags[0] == "|" and node.children[0].kind == "constant":
+            raise node.span.error(
+                "Random effects are not supported. cluster= gives errors that allow for groups."
+            )
+        if node.is_call("offset"):
+            if not adding:
+                raise node.span.error("An offset is added to the model: offset(-x) subtracts x.")
+            self.offsets[node.text] = node
+            return []
+        return [self._variable(node)]
+
+    def _variable(self, node: Node) -> frozenset[str]:
+        self.variables.setdefault(node.label, node)
+        return frozenset([node.label])
+
+    def _chain(self, node: Node, adding: bool) -> _Terms:
+        found = dict.fromkeys(self.terms(node.children[0], adding))
+        for operator, child in zip(node.tags, node.children[1:], strict=True):
+            if child.is_call("c") or operator not in _ALGEBRA:
+                raise node.span.error(f"Wrap this in I(): I({node.text}).")
+            right = self.terms(child, adding != (operator == "-"))
+            if operator == "+":
+                found.update(dict.fromkeys(right))
+            elif operator == "-":
+                for term in right:
+                    found.pop(term, None)
+            elif any(part.is_call("offset") for part in node.children):
+                raise node.span.error("An offset cannot be part of an interaction.")
+            else:
+                found = dict.fromkeys(_combined(operator, list(found), right))
+            _check_count(len(found))
+        return list(found)
+
+    def _power(self, node: Node, adding: bool) -> _Terms:
+        base, order = node.children
+        if base.kind not in ("group", "dot"):
+            raise node.span.error(
+                f"In a formula ^ crosses terms, so this would mean just {base.text}. For a power, "
+                f"write I({node.text})."
+            )
+        if not isinstance(order.value, float) or order.value < 1 or not order.value.is_integer():
+            raise order.span.error("The order of interactions must be a whole number, 1 or more.")
+        found = single = self.terms(base, adding)
+        for _ in range(min(int(order.value), len(single)) - 1):
+            found = _crossed(single, found)
+        return found
+
+
+def _combined(operator: str, left: _Terms, right: _Terms) -> _Terms:
+    if operator == ":":
+        return _crossed(left, right)
+    if operator == "*":
+        return [*left, *right, *_crossed(left, right)]
+    if operator == "/":
+        return [*left, *_crossed([frozenset[str]().union(*left)], right)]
+    return _crossed(left, [frozenset[str]().union(*right)])
+
+
+def _crossed(left: _Terms, right: _Terms) -> _Terms:
+    found: dict[frozenset[str], None] = {}
+    for first in left:
+        found.update(dict.fromkeys(first | second for second in right))
+        _check_count(len(found))
+    return list(found)
+
+
+def _check_count(count: int) -> None:
+    if count > limits.TERMS:
+        raise LimitError(
+            f"The formula expands to more than {limits.TERMS:,} terms, which is the limit. Use "
+            "fewer variables or lower-order interactions, such as (a + b + c)^2."
+        )

@@ -1,0 +1,1 @@
+"""Intervals, tests and predictions from a fitted model."""

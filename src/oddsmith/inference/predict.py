@@ -1,0 +1,205 @@
+"""Predictions: one for each input row, in order, with the reason where a row has none."""
+
+import os
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, Literal, overload
+
+import numpy as np
+
+from oddsmith import text
+from oddsmith.arrays import Array
+from oddsmith.data.columns import Dates, date_label
+from oddsmith.data.frame import Frame, as_frame
+from oddsmith.data.options import ReadOptions
+from oddsmith.design.new_rows import Flags, NewRows, conformed, encode_new
+from oddsmith.errors import OddsmithWarning, OptionError, check_choice
+from oddsmith.fitting.wald import critical_value
+from oddsmith.inference import profiles
+from oddsmith.model import Model, design_note, require_risks, training_of
+from oddsmith.parallel import in_order, one_blas_thread
+from oddsmith.table import Table
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Linear predictors. Rows in `failures` have NaN; rows in `cautions` have a doubtful value."""
+
+    linear: Array
+    errors: Array | None
+    failures: Flags
+    cautions: Flags
+
+    def reasons(self) -> Array:
+        """What to say about each row, if anything."""
+        said = np.full(len(self.linear), "", dtype=object)
+        for rows, reason in (*self.failures, *self.cautions):
+            said[rows] = np.where(said[rows] == "", reason, said[rows] + f"; {reason}")
+        return said
+
+    def messages(self) -> list[str]:
+        def listed(flags: Flags) -> str:
+            parts = [f"{reason} in {_named(rows)}" for rows, reason in flags[:8]]
+            return "; ".join(parts + ["and more"] * (len(flags) > 8))
+
+        failed = text.counted(np.isnan(self.linear).sum() if self.failures else 0, "row")
+        found = [f"No prediction for {failed}: {listed(self.failures)}."] if self.failures else []
+        return found + ([f"Treat with care: {listed(self.cautions)}."] if self.cautions else [])
+
+
+def _named(rows: Array) -> str:
+    positions = np.flatnonzero(rows)
+    return f"{'row' if len(positions) == 1 else 'rows'} {text.listing(positions + 1, 6)}"
+
+
+def frame_for(model: Model, data: Any) -> Frame:
+    """New data, read with the missing words of the training data. The layout is the file's own."""
+    reading = model.reading
+    options = ReadOptions(missing=reading.missing, date_order=reading.date_order)
+    if not isinstance(data, str | os.PathLike):
+        return as_frame(data, options)
+    from oddsmith.data.files import frame_of, read_like
+
+    return frame_of(read_like(data, reading, ReadOptions()))
+
+
+@one_blas_thread
+def score(model: Model, rows: NewRows, errors: bool = False, strict: bool = True) -> Scores:
+    """With `strict` off, a left-out numeric column is simply ignored, as suits invented rows."""
+    estimates, matrix = model.estimates, rows.matrix
+    linear = matrix.times(estimates.finite)
+    if rows.offset is not None:
+        linear += rows.offset
+    spread = np.sqrt(matrix.squared_lengths(estimates.root)) if errors else None
+    failures, cautions = list(rows.failures), list(rows.cautions)
+    if estimates.separation is not None:
+        free, inside = estimates.separation.free, estimates.separation.inside
+        endless = matrix.squared_lengths(free) > 1e-14
+        linear[endless] = np.copysign(np.inf, matrix.times(free @ inside)[endless])
+    for cell, columns in _aliased_by_term(model).items():
+        broken = matrix.squared_lengths(estimates.null[:, columns]) > 1e-12
+        if not broken.any():
+            continue
+        flagged = rows.scattered(broken, False)
+        if any(label in model.design.levels for label in cell) and (strict or len(cell) > 1):
+            linear[broken] = np.nan
+            failures.append((flagged, f"training had no such combination for {':'.join(cell)}"))
+        elif strict:
+            cautions.append((flagged, f"{':'.join(cell)}, which was left out, no longer follows from the other columns"))
+    if spread is not None:
+        spread[~np.isfinite(linear)] = np.nan
+        spread = rows.scattered(spread if model.estimator != "penalized" else spread * np.nan)
+    return Scores(rows.scattered(linear), spread, failures, cautions)
+
+
+def _aliased_by_term(model: Model) -> dict[tuple[str, ...], list[int]]:
+    found: dict[tuple[str, ...], list[int]] = {}
+    for position, column in enumerate(model.estimates.aliased):
+        found.setdefault(tuple(model.design.cells[column]), []).append(position)
+    return found
+
+
+def score_frame(model: Model, frame: Frame, errors: bool = False, ranges: bool = True) -> Scores:
+    inputs = conformed(model.design, frame)
+    scores = score(model, encode_new(model.design, inputs), errors)
+    if not ranges or not frame.height:
+        return scores
+
+    def outside(name: str) -> tuple[Array, str] | None:
+        column, (low, high) = inputs[name], model.ranges[name]
+        values = np.asarray(column.days if isinstance(column, Dates) else column)
+        if not (np.fmin.reduce(values) < low or np.fmax.reduce(values) > high):
+            return None
+        rows = ((values < low) | (values > high)) & ~np.isnan(scores.linear)
+        write = date_label if isinstance(column, Dates) else text.short
+        return (rows, f"{name} is outside the training range ({write(low)} to {write(high)})") if rows.any() else None
+
+    names = list(model.ranges)
+    flags = in_order(outside, names) if frame.height > 200_000 else map(outside, names)
+    return replace(scores, cautions=[*scores.cautions, *filter(None, flags)])
+
+
+@overload
+def predict(
+    model: Model, data: Any = None, /, *, interval: Literal[False] = False, scale: str = ..., **profile: Any
+) -> Array: ...
+@overload
+def predict(
+    model: Model, data: Any = None, /, *, interval: Literal[True], scale: str = ..., level: float = ..., **profile: Any
+) -> Table: ...
+def predict(
+    model: Model,
+    data: Any = None,
+    /,
+    *,
+    interval: bool = False,
+    scale: str = "response",
+    level: float = 0.95,
+    **profile: Any,
+) -> Array | Table:
+    """Predict for each row of `data`, for one profile given as keywords, or for the training data.
+
+    A row that cannot be scored gets NaN, and a warning names the row and the cause.
+
+    Args:
+        interval: Return a table with confidence limits and a note for each row, not an array.
+        scale: "response" for probabilities (or means), "link" for the linear predictor.
+    """
+    check_choice("scale", scale, ("response", "link"))
+    if scale == "response":
+        require_risks(model, "A probability (unlike scale='link')")
+    if data is None and "data" in profile and "data" not in model.design.nodes:
+        data = profile.pop("data")
+    if profile and data is not None:
+        raise OptionError(f"Give data or a profile, not both: drop {text.listing(profile)}.")
+    if profile:
+        scores = _score_profile(model, profile, interval)
+    elif data is None:
+        scores = score_frame(model, training_of(model, "predict() without data").source.frame.root, interval)
+    else:
+        scores = score_frame(model, frame_for(model, data), interval)
+    if interval:
+        return prediction_table(model, scores, scale, level)
+    for message in scores.messages():
+        warnings.warn(text.printable(message), OddsmithWarning, stacklevel=2)
+    return scores.linear if scale == "link" else model.family.mean(scores.linear)
+
+
+def _score_profile(model: Model, profile: dict[str, Any], errors: bool) -> Scores:
+    names = {profiles.find_name(model, name): value for name, value in profile.items()}
+    absent = profiles.held_constant(model, names)
+    if absent:
+        raise OptionError(f"The profile also needs {text.listing(absent, 20)}.")
+    lists = {name: list(value) if np.ndim(value) else [value] for name, value in names.items()}
+    height = max(map(len, lists.values()))
+    lists = {name: values * height if len(values) == 1 else values for name, values in lists.items()}
+    if all(model.design.nodes[name].kind == "column" for name in lists):
+        return score_frame(model, frame_for(model, lists), errors)
+    if any(len(values) != height for values in lists.values()):
+        raise OptionError("The lists in a profile must be of one length.")
+    checked = {k: [profiles.checked_value(model, k, x) for x in v] for k, v in lists.items()}
+    return score(model, profiles.encode_columns(model, checked, height), errors)
+
+
+def response_name(model: Model, scale: str = "response") -> str:
+    if scale == "link":
+        return "linear_predictor"
+    return "probability" if model.spec.family == "binomial" else "mean"
+
+
+def with_limits(model: Model, scores: Scores, scale: str, level: float) -> dict[str, Array]:
+    """The predictions and their limits, which are formed on the scale of the linear predictor."""
+    assert scores.errors is not None
+    margin = critical_value(level, model.estimates.df) * scores.errors
+    names = response_name(model, scale), "conf_low", "conf_high"
+    values = scores.linear, scores.linear - margin, scores.linear + margin
+    return dict(zip(names, values if scale == "link" else map(model.family.mean, values), strict=True))
+
+
+def prediction_table(model: Model, scores: Scores, scale: str, level: float) -> Table:
+    columns = with_limits(model, scores, scale, level)
+    notes = [f"{100 * level:g}% confidence limits.", *scores.messages()]
+    if model.spec.family == "binomial" and scale == "response":
+        notes.append(design_note(model.spec))
+    title = f"Predictions of {model.outcome.description}"
+    return Table({**columns, "note": scores.reasons()}, title, notes, blank="NA")

@@ -1,0 +1,63 @@
+"""Fits of subsets of a design's columns, on the same rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.arrays import Array
+from oddsmith.design.basis import Basis, find_basis
+from oddsmith.design.rows import Rows
+from oddsmith.design.training import Training
+from oddsmith.solvers.likelihood import Solution, in_basis, null_start
+from oddsmith.solvers.newton import maximise
+from oddsmith.solvers.profile import constrained_value
+from oddsmith.solvers.together import maximise_together
+
+
+@dataclass(frozen=True)
+class Subfit:
+    value: float
+    rank: int
+    coefficients: Array | None = None  # In the parent's working columns, if it was made in those.
+    estimates: Array | None = None  # Otherwise, in the columns of the design that it was made in.
+
+
+def supremum(design_rows: Rows, among: Sequence[int] | None = None) -> Subfit:
+    """The best log likelihood of the columns `among`, which exists even under separation."""
+    basis = find_basis(design_rows.matrix, among=None if among is None else np.array(among, dtype=int))
+    rows = in_basis(design_rows, basis)
+    maximum = maximise(rows, null_start(rows))
+    return Subfit(maximum.value, len(basis.kept), estimates=basis.to_design(maximum.coefficients))
+
+
+def support(basis: Basis, columns: Sequence[int]) -> Array:
+    """The working columns that stand for the design's `columns`."""
+    wanted = np.zeros(basis.width, dtype=bool)
+    wanted[list(columns)] = True
+    return np.flatnonzero(wanted[basis.kept])
+
+
+def subfits(training: Training, solution: Solution, column_sets: Sequence[Sequence[int]]) -> list[Subfit]:
+    """Under Firth's method each keeps the full model's penalty, so that values can be compared."""
+    basis, maximum = solution.basis, solution.maximum
+    supports = [support(basis, columns) for columns in column_sets]
+    if solution.penalised is not None:
+        found = []
+        for kept in supports:
+            dropped = basis.to_working(np.eye(basis.width)[np.delete(basis.kept, kept)])
+            value = maximum.value
+            if len(dropped):
+                value = constrained_value(solution.penalised, maximum.coefficients, dropped, np.zeros(len(dropped)))
+            found.append(Subfit(value, len(kept)))
+        return found
+    if solution.separated is not None or not basis.columnwise:
+        return [supremum(training.rows, sorted(columns)) for columns in column_sets]
+    return together(solution.rows, maximum.coefficients, maximum.information, supports)
+
+
+def together(rows: Rows, origin: Array, information: Array, supports: Sequence[Array]) -> list[Subfit]:
+    if not supports:
+        return []
+    coefficients, values = maximise_together(rows, origin, information, supports)
+    return [Subfit(float(v), len(s), c) for v, s, c in zip(values, supports, coefficients, strict=True)]

@@ -1,0 +1,117 @@
+"""Tests of whole terms, and of blocks of them."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from oddsmith.errors import NotApplicableError, check_choice
+from oddsmith.fitting.wald import chi_square_tail, f_tail, wald_statistic
+from oddsmith.formula.terms import Term, contains, term_label
+from oddsmith.inference.coefficients import caveats
+from oddsmith.inference.submodels import subfits
+from oddsmith.model import Model, require_errors, solution_of
+from oddsmith.parallel import one_blas_thread
+from oddsmith.table import Table
+
+# A label, the terms under test, and the terms that are left out of both models meanwhile.
+Hypothesis = tuple[str, Sequence[Term], Sequence[Term]]
+
+
+def term_tests(model: Model, kind: str = "marginal") -> Table:
+    """Test each term.
+
+    Args:
+        kind: "marginal" (type II) adjusts each term for all that do not contain it. "sequential"
+            adds the terms in order. "order" drops whole blocks: the highest interactions first.
+    """
+    check_choice("kind", kind, ("marginal", "sequential", "order"))
+    terms = model.design.terms
+    hypotheses: list[Hypothesis]
+    if kind == "marginal":
+        title = "Term tests, each adjusted for the others (type II)"
+        hypotheses = [(term_label(t), [t], [u for u in terms if contains(u, t)]) for t in terms]
+    elif kind == "sequential":
+        title = "Terms added in order (type I)"
+        hypotheses = [(term_label(term), [term], terms[i + 1 :]) for i, term in enumerate(terms)]
+    else:
+        title = "Blocks of terms, highest order first"
+        hypotheses = [
+            (
+                "main effects" if order == 1 else f"{order}-way interactions",
+                [term for term in terms if len(term) == order],
+                [term for term in terms if len(term) > order],
+            )
+            for order in sorted({len(term) for term in terms}, reverse=True)
+        ]
+    return tested(model, hypotheses, title)
+
+
+def importance(model: Model) -> Table:
+    """Variables ranked by the chi-square, less its df, of dropping them with their interactions."""
+    terms = model.design.terms
+    if not terms:
+        raise NotApplicableError("The model has only an intercept, so there are no terms to rank.")
+    hypotheses: list[Hypothesis] = [
+        (term_label(term), [t for t in terms if t == term or contains(t, term)], []) for term in terms
+    ]
+    table = tested(model, hypotheses, "Terms by contribution, each with the interactions that hold it")
+    chi_square = table["statistic"] * (table["df"] if model.spec.family == "gaussian" else 1)
+    contribution = chi_square - table["df"]
+    note = "The contribution is the chi-square less its degrees of freedom."
+    ranked = Table({**table.to_dict(), "contribution": contribution}, table.title, [note, *table.notes])
+    return ranked.take(np.argsort(-contribution, kind="stable"))
+
+
+@one_blas_thread
+def tested(model: Model, hypotheses: Sequence[Hypothesis], title: str) -> Table:
+    require_errors(model, "A test of terms")
+    by_wald = model.spec.robust or model.solution is None
+    pairs = (_wald if by_wald else _likelihood_ratio)(model, hypotheses)
+    statistics = np.array([statistic if df else math.nan for statistic, df in pairs], dtype=float)
+    dfs = np.array([df for _, df in pairs], dtype=int)
+    if model.spec.family == "gaussian":
+        statistics /= np.maximum(dfs, 1)
+        p_values, method = f_tail(statistics, dfs, model.estimates.df), "F"
+    else:
+        p_values = chi_square_tail(statistics, dfs)
+        method = "Wald" if by_wald else "Likelihood ratio"
+        method = "Penalised likelihood ratio" if model.estimator == "firth" and not by_wald else method
+    columns = {
+        "term": np.array([label for label, _, _ in hypotheses], dtype=object),
+        "df": dfs,
+        "statistic": statistics,
+        "p_value": p_values,
+    }
+    notes = [f"{'Robust ' if model.spec.robust else ''}{method} tests.", *caveats(model)]
+    return Table(columns, title, notes, blank="NA")
+
+
+def _likelihood_ratio(model: Model, hypotheses: Sequence[Hypothesis]) -> list[tuple[float, int]]:
+    training, solution = solution_of(model, "A test of terms")
+    design = model.design
+    pairs = [(frozenset(absent), frozenset([*absent, *terms])) for _, terms, absent in hypotheses]
+    omissions = list(dict.fromkeys(omitted for pair in pairs for omitted in pair))
+    column_sets = [design.columns_of(t for t in design.terms if t not in omitted) for omitted in omissions]
+    fits = dict(zip(omissions, subfits(training, solution, column_sets), strict=True))
+    variance = model.statistics.sigma**2 if model.spec.family == "gaussian" else 1.0
+    return [
+        (
+            max(2 * (fits[larger].value - fits[smaller].value), 0) / variance if variance else math.nan,
+            fits[larger].rank - fits[smaller].rank,
+        )
+        for larger, smaller in pairs
+    ]
+
+
+def _wald(model: Model, hypotheses: Sequence[Hypothesis]) -> list[tuple[float, int]]:
+    identity = np.eye(model.design.width)
+
+    def joint(terms: Sequence[Term]) -> tuple[float, int]:
+        return wald_statistic(model.estimates, identity[[j for t in terms for j in model.design.columns[t]]])
+
+    found = []
+    for _, terms, absent in hypotheses:
+        (both, both_df), (rest, rest_df) = joint([*terms, *absent]), joint(absent)
+        found.append((both - rest, both_df - rest_df))
+    return found

@@ -1,0 +1,82 @@
+"""One thread a core, with BLAS held to one thread so that the two do not compete."""
+
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ContextDecorator
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_local = threading.local()
+
+
+def thread_count() -> int:
+    asked = os.environ.get("ODDSMITH_THREADS", "")
+    if asked.isdecimal() and int(asked) > 0:
+        return int(asked)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@functools.cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Keyed by process, because a forked child inherits the pool but not its threads."""
+    return ThreadPoolExecutor(threads, "oddsmith", lambda: setattr(_local, "is_worker", True))
+
+
+@functools.cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (SciPy has its own BLAS, which must be loaded to be found)
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _OneBlasThread(ContextDecorator):
+    """Holds BLAS to one thread from the first entry to the last exit, across threads."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._depth = 0
+        self._limit: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._depth == 0:
+                self._limit = _blas().limit(limits=1)
+            self._depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._depth -= 1
+            if self._depth == 0:
+                self._limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
+
+
+def in_order(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """The result of `work` for each item, in the items' order whichever thread ran it."""
+    if len(items) < 2 or getattr(_local, "is_worker", False) or thread_count() == 1:
+        yield from map(work, items)
+        return
+    with one_blas_thread:
+        yield from _pool(thread_count(), os.getpid()).map(work, items)
+
+
+def scratch(purpose: str, rows: int, columns: int) -> NDArray[np.float64]:
+    """A matrix that this thread reuses, as fresh memory costs more than the arithmetic on it."""
+    buffers = _local.__dict__.setdefault("buffers", {})
+    if len(buffers.get(purpose, ())) < rows * columns or purpose not in buffers:
+        buffers[purpose] = np.empty(rows * columns)
+    matrix: NDArray[np.float64] = buffers[purpose][: rows * columns].reshape(rows, columns)
+    return matrix

@@ -1,0 +1,1 @@
+"""One document of blocks, and the renderers that show it. No statistic is computed here."""

@@ -1,0 +1,1 @@
+"""Searching for a model among the terms of a formula."""

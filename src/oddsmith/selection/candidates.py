@@ -1,0 +1,130 @@
+"""Fitting subsets of a formula's terms, and bounding the ones that are not worth fitting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.arrays import Array
+from oddsmith.design.basis import find_basis
+from oddsmith.design.training import Training
+from oddsmith.formula.terms import Term
+from oddsmith.inference.submodels import Subfit, support, supremum, together
+from oddsmith.solvers.likelihood import in_basis, null_start
+from oddsmith.solvers.newton import cholesky, inverse_root
+
+Terms = tuple[Term, ...]
+
+
+@dataclass(frozen=True)
+class _Anchor:
+    """The likelihood of all the columns, around one fit."""
+
+    coefficients: Array
+    value: float
+    gradient: Array
+    information: Array
+
+
+class Candidates:
+    """Every fit uses the rows of the largest model, and starts from the last one moved to."""
+
+    def __init__(self, training: Training) -> None:
+        self.training = training
+        self._basis = find_basis(training.rows.matrix)
+        self._rows = in_basis(training.rows, self._basis)
+        self._fits: dict[frozenset[Term], Subfit] = {}
+        self._anchor = self._around(null_start(self._rows))
+        design = training.design
+        # Otherwise a factor's coding depends on which other terms are present.
+        self.stable_coding = not design.levels or (
+            design.right.intercept
+            and all(
+                rest in design.columns
+                for term in design.terms
+                for label in term
+                if label in design.levels and (rest := tuple(x for x in term if x != label))
+            )
+        )
+        self._shares_columns = self.stable_coding and self._basis.columnwise
+
+    def least_rank(self, term: Term) -> int:
+        """The fewest parameters that `term` can add to any model."""
+        return len(self._support([term])) - self.training.design.right.intercept if self._shares_columns else 0
+
+    def fit(self, term_sets: Sequence[Terms]) -> list[Subfit]:
+        new = list({frozenset(t): t for t in term_sets if frozenset(t) not in self._fits}.values())
+        if self._shares_columns:
+            anchor = self._anchor
+            found = together(self._rows, anchor.coefficients, anchor.information, list(map(self._support, new)))
+        elif self.stable_coding:
+            found = [supremum(self.training.rows, sorted(self.training.design.columns_of(t))) for t in new]
+        else:
+            found = [supremum(self.training.only(terms).rows) for terms in new]
+        self._fits.update(zip(map(frozenset, new), found, strict=True))
+        return [self._fits[frozenset(terms)] for terms in term_sets]
+
+    def estimates(self, fit: Subfit) -> Array:
+        """In the columns of the largest model if the coding is stable, or else in the fit's own."""
+        return np.asarray(fit.estimates) if fit.coefficients is None else self._basis.to_design(fit.coefficients)
+
+    def move_to(self, terms: Terms) -> Subfit:
+        (fit,) = self.fit([terms])
+        if fit.coefficients is not None:
+            self._anchor = self._around(fit.coefficients)
+        return fit
+
+    def ceilings(self, current: Terms, others: Sequence[Terms]) -> tuple[Array, Array]:
+        """Upper bounds on the log likelihoods of models one term from `current`, and their ranks.
+
+        Moving a linear predictor by t changes a row's curvature by at most a factor exp(t). So
+        if no row moves more than `radius` per standard error, the Wald and score statistics
+        bound the likelihood ratio from one side, however far from quadratic the likelihood is.
+        """
+        anchor, rows = self._anchor, self._rows
+        if not self._shares_columns or not cholesky(anchor.information)[1]:
+            return np.full(len(others), np.inf), np.zeros(len(others))
+        radius = 1e-300
+        if rows.family.name != "gaussian":
+            radius = float(np.sqrt(rows.matrix.squared_lengths(inverse_root(anchor.information)).max()))
+        inside = self._support(current)
+        root = inverse_root(anchor.information[np.ix_(inside, inside)])
+        explained = anchor.information[:, inside] @ root
+        place = np.zeros(len(anchor.gradient), dtype=int)
+        place[inside] = np.arange(len(inside))
+        changes, ranks = [], []
+        for terms in others:
+            (term,) = set(terms) ^ set(current)
+            own = self._support([term])[self.training.design.right.intercept :]
+            if len(terms) < len(current):
+                spread = root[place[own]]
+                changes.append(-_least_loss(_length(spread @ spread.T, anchor.coefficients[own]), radius))
+            else:
+                left = anchor.information[np.ix_(own, own)] - explained[own] @ explained[own].T
+                changes.append(_greatest_gain(_length(left, anchor.gradient[own]), radius))
+            ranks.append(len(inside) + len(own) * (len(terms) - len(current)))
+        return anchor.value + np.array(changes) + 1e-5 * rows.unit**2, np.array(ranks)
+
+    def _support(self, terms: Sequence[Term]) -> Array:
+        return support(self._basis, self.training.design.columns_of(terms))
+
+    def _around(self, coefficients: Array) -> _Anchor:
+        value, gradient, information = self._rows.evaluate(coefficients, True)
+        return _Anchor(coefficients, value, gradient, np.asarray(information))
+
+
+def _length(variance: Array, vector: Array) -> float:
+    """The square root of a Wald or score statistic."""
+    return float(np.linalg.norm(vector @ inverse_root(variance)))
+
+
+def _least_loss(wald: float, radius: float) -> float:
+    reach = wald * radius
+    return wald**2 * (0.5 - reach / 6 if reach < 1e-3 else (np.expm1(-reach) + reach) / reach**2)
+
+
+def _greatest_gain(score: float, radius: float) -> float:
+    reach = score * radius
+    if not reach < 1:
+        return np.inf
+    return score**2 * (0.5 + reach / 3 if reach < 1e-3 else (reach + (1 - reach) * np.log1p(-reach)) / reach**2)

@@ -1,0 +1,54 @@
+"""Which terms may enter or leave a model: an interaction needs its parts, and kept terms stay."""
+
+from collections.abc import Iterable
+
+from oddsmith import text
+from oddsmith.design.training import Training
+from oddsmith.errors import FormulaError, OptionError, nearest_hint
+from oddsmith.formula.parser import names_for, parse_expression
+from oddsmith.formula.terms import Term, contains, expand, term_label
+from oddsmith.selection.candidates import Terms
+
+
+def kept_terms(training: Training, keep: str | Iterable[str]) -> Terms:
+    """The terms that the user wants kept, with their parts, in the formula's order."""
+    wanted = [term for item in ([keep] if isinstance(keep, str) else keep) for term in _meant(training, item)]
+    terms = training.design.terms
+    return tuple(term for term in terms if any(term == w or contains(w, term) for w in wanted))
+
+
+def _meant(training: Training, item: str) -> list[Term]:
+    design = training.design
+    by_label = {term_label(term): term for term in design.terms}
+    if item in by_label:
+        return [by_label[item]]
+    try:
+        typed = expand(parse_expression(item, names_for(training.source.frame, training.spec.derive)), list).terms
+    except FormulaError:
+        typed = ()
+    found = []
+    for term in typed:
+        same = [own for own in design.terms if set(own) == set(term)]
+        # A bare column also means the terms that are made from it alone, such as ns(age, 3).
+        made_from = [own for own in design.terms if len(own) == 1 and design.nodes[own[0]].inputs == term]
+        found.append(same or made_from)
+    if not found or not all(found):
+        raise OptionError(
+            f"keep names {item!r}, which is not among the formula's terms: "
+            f"{text.listing(by_label, 20)}.{nearest_hint(item, by_label)}"
+        )
+    return [term for terms in found for term in terms]
+
+
+def droppable(current: Terms, keep: Terms) -> list[Term]:
+    interactions = [term for term in current if len(term) > 1]
+    return [t for t in current if t not in keep and not any(contains(u, t) for u in interactions)]
+
+
+def addable(current: Terms, scope: Terms) -> list[Term]:
+    absent = [term for term in scope if term not in current]
+    return [t for t in absent if len(t) == 1 or not any(contains(t, part) for part in absent)]
+
+
+def toggled(current: Terms, term: Term) -> Terms:
+    return tuple(t for t in current if t != term) if term in current else (*current, term)

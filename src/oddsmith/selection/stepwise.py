@@ -1,0 +1,171 @@
+"""Stepwise selection of whole terms."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from oddsmith.arrays import Array
+from oddsmith.design.training import Training
+from oddsmith.errors import OptionError, check_choice, check_fraction
+from oddsmith.fitting.estimate import check_outcome_varies, fit_model
+from oddsmith.fitting.measures import deviance_of
+from oddsmith.fitting.wald import chi_square_tail, f_tail
+from oddsmith.formula.terms import Term, term_label
+from oddsmith.inference.term_tests import tested
+from oddsmith.model import Model
+from oddsmith.parallel import one_blas_thread
+from oddsmith.selection.candidates import Candidates, Terms
+from oddsmith.selection.criteria import TITLES, Criterion, Search, as_reported, criterion_for
+from oddsmith.selection.hierarchy import addable, droppable, toggled
+from oddsmith.table import Table
+
+_Step = tuple[Terms, float]  # A model on the path, and the score or p value that led to it.
+
+
+@dataclass(frozen=True)
+class Stepping:
+    direction: str = "both"
+    enter: float = 0.05
+    leave: float = 0.10
+
+    def __post_init__(self) -> None:
+        check_choice("direction", self.direction, ("both", "forward", "backward"))
+        check_fraction("enter", self.enter)
+        check_fraction("leave", self.leave)
+        if self.direction == "both" and self.enter > self.leave:
+            raise OptionError("enter must not be above leave, or a term could enter only to leave.")
+
+    def moves(self, current: Terms, keep: Terms, scope: Terms) -> tuple[list[Term], list[Term]]:
+        """The terms that may leave, and those that may enter."""
+        return (
+            droppable(current, keep) if self.direction != "forward" else [],
+            addable(current, scope) if self.direction != "backward" else [],
+        )
+
+
+@one_blas_thread
+def stepwise(training: Training, search: Search, stepping: Stepping) -> Model:
+    check_outcome_varies(training)
+    candidates = Candidates(training)
+    start = search.keep if stepping.direction == "forward" else training.design.terms
+    if search.criterion == "p_value":
+        path = list(_by_tests(candidates, start, search.keep, stepping))
+    else:
+        path = list(_by_score(candidates, criterion_for(candidates, search), start, search.keep, stepping))
+    how = f"{'Stepwise' if stepping.direction == 'both' else stepping.direction.capitalize()} selection by {TITLES[search.criterion]}"
+    trace = _trace(candidates, path, search.criterion, how)
+    return selected(training, path[-1][0], how, trace, partial(stepwise, search=search, stepping=stepping))
+
+
+def selected(training: Training, terms: Terms, how: str, trace: Table, recipe: partial[Model]) -> Model:
+    """The chosen model, fitted to the rows of the search."""
+    if not terms and not training.design.right.intercept:
+        raise OptionError("The search removed every term, and there is no intercept. Set keep=.")
+    model = fit_model(training.only(terms))
+    notes = [f"{how} chose these terms; p values and intervals ignore the search, so they are optimistic."]
+    if model.design.inputs.keys() < training.design.inputs.keys() and training.exclusions.missing:
+        notes.append(
+            f"Every candidate, and this fit, used the same {training.exclusions.used:,} rows: those "
+            "that are complete for the largest model."
+        )
+    trace = Table(trace.to_dict(), trace.title, [*trace.notes, model.footer])
+    return replace(model, remarks=(*model.remarks, *notes), selection=trace, recipe=recipe, scope=training)
+
+
+def _by_score(
+    candidates: Candidates, criterion: Criterion, current: Terms, keep: Terms, stepping: Stepping
+) -> Iterator[_Step]:
+    while True:
+        criterion.move_to(current)
+        (score,) = criterion.scores([current])
+        yield current, score
+        drops, adds = stepping.moves(current, keep, candidates.training.design.terms)
+        if idle := _idle(candidates, current, drops):
+            current = toggled(current, idle[-1])
+            continue
+        others = [toggled(current, term) for term in (*drops, *adds)]
+        scores = _decisive_scores(criterion, current, score, others)
+        if not len(others) or not scores.min() < score - 1e-9:
+            return
+        current = others[int(np.argmax(scores <= scores.min() + 1e-9))]
+
+
+def _idle(candidates: Candidates, current: Terms, drops: list[Term]) -> list[Term]:
+    """Terms that add no parameters. They leave first, the last one first, as in R."""
+    doubtful = [term for term in drops if not candidates.least_rank(term)]
+    full, *fits = candidates.fit([current, *(toggled(current, term) for term in doubtful)])
+    return [term for term, fit in zip(doubtful, fits, strict=True) if fit.rank == full.rank]
+
+
+def _decisive_scores(criterion: Criterion, current: Terms, score: float, others: list[Terms]) -> Array:
+    """The score of each model that could win, and infinity for the rest."""
+    scores = np.full(len(others), np.inf)
+    if not others:
+        return scores
+    floors = np.nan_to_num(criterion.floors(current, others), nan=-np.inf, neginf=-np.inf)
+    waiting = np.ones(len(others), dtype=bool)
+    for ceiling in (floors.min(), np.inf):
+        chosen = np.flatnonzero(waiting & (floors <= min(ceiling, score, scores.min())))
+        scores[chosen] = criterion.scores([others[i] for i in chosen])
+        waiting[chosen] = False
+    return scores
+
+
+def _by_tests(candidates: Candidates, current: Terms, keep: Terms, stepping: Stepping) -> Iterator[_Step]:
+    visited, p_value = set(), math.nan
+    while True:
+        yield current, p_value
+        visited.add(frozenset(current))
+        candidates.move_to(current)
+        drops, adds = (
+            [term for term in terms if frozenset(toggled(current, term)) not in visited]
+            for terms in stepping.moves(current, keep, candidates.training.design.terms)
+        )
+        tests = _tests(candidates, current, drops)[::-1]
+        if not tests or tests[0][0] <= stepping.leave:
+            tests = [test for test in _tests(candidates, current, adds) if test[0] < stepping.enter]
+        if not tests:
+            return
+        p_value, _, term = tests[0]
+        current = toggled(current, term)
+
+
+def _tests(candidates: Candidates, current: Terms, terms: list[Term]) -> list[tuple[float, float, Term]]:
+    """The p value, minus the statistic, and the term, from the most significant to the least."""
+    training = candidates.training
+    if not terms:
+        return []
+    if training.spec.robust or training.spec.method == "firth":
+        groups = [(current, terms)] if terms[0] in current else [((*current, t), [t]) for t in terms]
+        tables = [tested(fit_model(training.only(larger)), [("", [t], []) for t in own], "") for larger, own in groups]
+        dfs, statistics, p_values = (np.concatenate([t[x] for t in tables]) for x in ("df", "statistic", "p_value"))
+    else:
+        here, *fits = candidates.fit([current, *(toggled(current, term) for term in terms)])
+        values, ranks = np.array([(fit.value, fit.rank) for fit in fits]).T
+        dfs, statistics = np.abs(ranks - here.rank), 2 * np.abs(values - here.value)
+        p_values = chi_square_tail(statistics, dfs)
+        if training.spec.family == "gaussian":
+            spare = training.n - np.maximum(ranks, here.rank)
+            with np.errstate(all="ignore"):
+                statistics = statistics / dfs / (deviance_of(training, np.maximum(values, here.value)) / spare)
+            p_values = f_tail(statistics, dfs, spare)
+    # A term with no parameters has nothing to offer. One that cannot be tested stays as it is.
+    p_values = np.where(dfs == 0, 1.0, p_values)
+    found = zip(p_values.tolist(), (-np.nan_to_num(statistics)).tolist(), terms, strict=True)
+    return sorted((test for test in found if not math.isnan(test[0])), key=lambda test: test[:2])
+
+
+def _trace(candidates: Candidates, path: list[_Step], criterion: str, title: str) -> Table:
+    fits = candidates.fit([terms for terms, _ in path])
+    rows = []
+    for i, ((terms, score), fit) in enumerate(zip(path, fits, strict=True)):
+        before = path[i - 1][0] if i else terms
+        changed = [term_label(term) for term in set(terms) ^ set(before)]
+        action = "start" if not i else "add" if len(terms) > len(before) else "drop"
+        df = abs(fit.rank - fits[i - 1].rank) if i else math.nan
+        deviance = float(deviance_of(candidates.training, fit.value))
+        rows.append((i, action, "".join(changed), df, deviance, as_reported(criterion, score)))
+    return Table.from_rows(("step", "action", "term", "df", "deviance", criterion), rows, title)

@@ -1,0 +1,1 @@
+"""Maximising likelihoods. Solvers know coefficients and rows, but no names."""

@@ -1,0 +1,70 @@
+"""Firth's penalised likelihood: the log likelihood plus half the log determinant of the information."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from oddsmith.arrays import Array
+from oddsmith.design.rows import Point, Rows
+from oddsmith.parallel import in_order
+from oddsmith.solvers.likelihood import Solution, null_start
+from oddsmith.solvers.newton import maximise
+
+
+@dataclass(frozen=True)
+class Firth:
+    rows: Rows
+    unit: float = 1.0
+    information_cost: float = 1.0
+
+    @property
+    def reach(self) -> Array:
+        return self.rows.reach
+
+    def evaluate(self, coefficients: Array, information: bool = False) -> Point:
+        rows = self.rows
+        value, gradient, fisher = rows.evaluate(coefficients, True)
+        factor, failed = lapack.dpotrf(fisher, lower=1)
+        if failed or fisher is None:
+            return Point(-np.inf, gradient, fisher)
+        root = lapack.dtrtri(factor, lower=1)[0].T
+        fitted = rows.family.mean(rows.linear(coefficients))
+        variance = fitted * (1 - fitted)
+        weights = variance if rows.weights is None else variance * rows.weights
+        leverage = weights * rows.matrix.squared_lengths(root)
+        return Point(
+            value + float(np.log(factor.diagonal()).sum()),
+            gradient + rows.matrix.transposed_times(leverage * (0.5 - fitted)),
+            self._curvature(fisher, root, fitted, weights, leverage) if information else None,
+        )
+
+    def evaluate_many(self, coefficients: Array) -> tuple[Array, Array]:
+        points = list(in_order(self.evaluate, list(coefficients)))
+        return np.array([p.value for p in points]), np.array([p.gradient for p in points])
+
+    def _curvature(
+        self, fisher: Array, root: Array, fitted: Array, weights: Array, leverage: Array
+    ) -> Array:
+        """Minus the second derivative, or where that is dear or not definite, a steady stand-in."""
+        matrix = self.rows.matrix
+        variance = fitted * (1 - fitted)
+        stand_in = fisher + matrix.gram(leverage * variance)
+        if matrix.height * matrix.width**3 > 2e9 or leverage.max() < 0.02:
+            return stand_in
+        columns = matrix.to_array()
+        whitened = columns @ root
+        exact = fisher + columns.T @ (columns * (leverage * (3 * variance - 0.5))[:, None])
+        tilted = columns * (weights * (1 - 2 * fitted))[:, None]
+        for direction in whitened.T:
+            derivative = (whitened * direction[:, None]).T @ tilted
+            exact += derivative.T @ derivative / 2
+        return stand_in if lapack.dpotrf(exact, lower=1)[1] else np.asarray(exact)
+
+
+def solve_firth(ordinary: Solution) -> Solution:
+    """The Firth fit on the rows and columns of a maximum likelihood fit."""
+    rows = ordinary.rows
+    objective = Firth(rows)
+    start = null_start(rows) if ordinary.separated else ordinary.maximum.coefficients
+    return Solution(rows, ordinary.basis, maximise(objective, start, flat=0), penalised=objective)

@@ -1,0 +1,173 @@
+"""Newton's method with step halving, which reuses old curvature where new curvature is dear."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy.linalg import lapack
+
+from oddsmith.arrays import Array
+from oddsmith.design.rows import Point
+from oddsmith.errors import FitError
+
+# Steps are measured by how far they can move a linear predictor. The last step is still taken,
+# so the error left in the estimate is about the square of this.
+TOLERANCE = 1e-6
+_CHEAP_TOLERANCE = 1e-9
+_MOST_STEPS = 400
+
+
+class Objective(Protocol):
+    @property
+    def reach(self) -> Array: ...
+    @property
+    def unit(self) -> float: ...
+    @property
+    def information_cost(self) -> float: ...
+    def evaluate(self, coefficients: Array, information: bool = False) -> Point: ...
+
+
+class Maximum(NamedTuple):
+    """If not `attained`, the value has levelled off while the coefficients are still moving."""
+
+    coefficients: Array
+    value: float
+    information: Array
+    attained: bool
+
+
+@dataclass(frozen=True)
+class Restricted:
+    """`whole` on the coefficients origin + directions @ u, as a function of u."""
+
+    whole: Objective
+    origin: Array
+    directions: Array
+
+    @property
+    def reach(self) -> Array:
+        return np.asarray(np.abs(self.directions * self.whole.reach[:, None]).max(axis=0, initial=0))
+
+    @property
+    def unit(self) -> float:
+        return self.whole.unit
+
+    @property
+    def information_cost(self) -> float:
+        return self.whole.information_cost
+
+    def expanded(self, free: Array) -> Array:
+        return np.asarray(self.origin + self.directions @ free)
+
+    def evaluate(self, coefficients: Array, information: bool = False) -> Point:
+        value, gradient, matrix = self.whole.evaluate(self.expanded(coefficients), information)
+        matrix = None if matrix is None else self.directions.T @ matrix @ self.directions
+        return Point(value, gradient @ self.directions, matrix)
+
+
+def cholesky(information: Array) -> tuple[Array, bool]:
+    """The lower factor, and whether it is exact. A singular matrix gets a small ridge."""
+    factor, failed = lapack.dpotrf(information, lower=1)
+    if not failed:
+        return factor, True
+    sums = np.maximum(information.diagonal(), 1e-200)
+    for ridge in 10.0 ** np.arange(-14, 3):
+        factor, failed = lapack.dpotrf(information + np.diag(ridge * sums), lower=1)
+        if not failed:
+            return factor, False
+    raise FitError("The information matrix cannot be computed. Look for extreme values.")
+
+
+def inverse_root(information: Array) -> Array:
+    """An upper triangular R for which R R' is the inverse of `information`."""
+    if not len(information):
+        return information
+    return np.asarray(lapack.dtrtri(cholesky(information)[0], lower=1)[0].T)
+
+
+class _Curvature:
+    """An information matrix, kept up to date by limited-memory BFGS."""
+
+    def __init__(self, information: Array) -> None:
+        self._factor, self.regular = cholesky(information)
+        self._history: list[tuple[Array, Array, float]] = []
+
+    def learn(self, step: Array, change: Array) -> None:
+        if (overlap := float(step @ change)) > 0:
+            self._history = [*self._history[-11:], (step, change, overlap)]
+
+    def solve(self, gradient: Array) -> Array:
+        shares = []
+        for step, change, overlap in reversed(self._history):
+            shares.append(step @ gradient / overlap)
+            gradient = gradient - shares[-1] * change
+        result: Array = lapack.dpotrs(self._factor, gradient, lower=1)[0]
+        for step, change, overlap in self._history:
+            result = result + (shares.pop() - change @ result / overlap) * step
+        return result
+
+
+def maximise(
+    objective: Objective,
+    start: Array,
+    information: Array | None = None,
+    flat: float = 1e-10,
+    tolerance: float | None = None,
+) -> Maximum:
+    """Climb from `start`, where `information` is a guess at the curvature.
+
+    The climb also ends, unattained, when a long step promises to gain less than `flat`.
+    """
+    if not len(start):
+        return Maximum(start, objective.evaluate(start).value, np.zeros((0, 0)), True)
+    cost = objective.information_cost
+    tolerance = tolerance or (_CHEAP_TOLERANCE if cost <= 1 else TOLERANCE)
+    reach, least_gain = objective.reach / objective.unit, flat * objective.unit**2
+    coefficients, point = start, objective.evaluate(start, information is None or cost <= 1)
+    if information is not None and point.information is None:
+        curvature = _Curvature(information)
+    last_size, was_exact = math.inf, False
+    for _ in range(_MOST_STEPS):
+        if not math.isfinite(point.value):
+            break
+        exact = point.information is not None
+        if point.information is not None:
+            curvature = _Curvature(point.information)
+        step = curvature.solve(point.gradient)
+        moves = np.abs(step) * reach
+        size, gain = float(moves.max()), float(step @ point.gradient)
+        if size > tolerance and gain < 1e-12 * objective.unit**2:
+            size = float(moves[np.abs(step) > 1e-12 * np.abs(coefficients)].max(initial=0))
+        if point.information is not None:
+            at_rounding = was_exact and last_size / 2 < size < 1e-5
+            if (size <= tolerance or at_rounding) and curvature.regular:
+                return Maximum(coefficients + step, point.value + gain / 2, point.information, True)
+            if gain < least_gain and (size > 0.1 or not curvature.regular):
+                return Maximum(coefficients, point.value, point.information, False)
+        rate = 0.3 * min(size, 1) if exact else 0.1 if math.isinf(last_size) else size / last_size
+        refresh = cost <= 1 or size * rate <= tolerance or (exact and size > 0.5 and gain < 10)
+        if not refresh and not exact:
+            steps_left = math.log(tolerance / size) / math.log(rate) if rate < 1 else math.inf
+            refresh = steps_left > 4 + 2 * cost
+        step, reached = _ascent(objective, coefficients, point, step, size, refresh)
+        if reached.information is None:
+            curvature.learn(step, point.gradient - reached.gradient)
+        coefficients, point, last_size, was_exact = coefficients + step, reached, size, exact
+    raise FitError(
+        "The fit did not converge. Look for extreme values, very large offsets and nearly "
+        "identical columns."
+    )
+
+
+def _ascent(
+    objective: Objective, origin: Array, point: Point, step: Array, size: float, information: bool
+) -> tuple[Array, Point]:
+    """Halve `step` until it does not lower the value."""
+    floor = point.value - 1e-12 * abs(point.value)
+    while True:
+        reached = objective.evaluate(origin + step, information)
+        if reached.value >= floor or not 1e-4 < size < math.inf:  # Below this, rounding decides.
+            return step, reached
+        shrink = min(0.5, 100 / size)
+        step, size, information = step * shrink, size * shrink, True

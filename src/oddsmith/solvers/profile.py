@@ -1,0 +1,131 @@
+"""Profile likelihood limits and tests for linear contrasts of the coefficients."""
+
+import math
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+from scipy import linalg
+
+from oddsmith.arrays import Array
+from oddsmith.solvers.newton import Maximum, Objective, Restricted, inverse_root, maximise
+
+_MOST_ROUNDS = 20
+
+
+class Batched(Objective, Protocol):
+    def evaluate_many(self, coefficients: Array) -> tuple[Array, Array]: ...
+
+
+def profile_limits(
+    objective: Batched, maximum: Maximum, contrasts: Array, z: float
+) -> Array:
+    """The lower and upper limit for each row of `contrasts`, where the deviance has risen by z^2.
+
+    All the limits advance together under the curvature at the maximum. Each round moves the other
+    coefficients towards their best values, and the contrast by a Newton step on the signed root
+    of the deviance. Limits that this does not settle are found one by one.
+    """
+    ridges, errors, within = _geometry(maximum, np.vstack([-contrasts, contrasts]))
+    distances = np.full(len(ridges), z)  # From the estimate, in standard errors.
+    points = maximum.coefficients + z * ridges
+    active, unsettled = np.arange(len(ridges)), []
+    for _ in range(_MOST_ROUNDS):
+        values, gradients = objective.evaluate_many(points[active])
+        with np.errstate(all="ignore"):
+            slopes = np.vecdot(gradients, ridges[active])
+            steps = within(gradients, active)
+            gains = np.vecdot(steps, gradients)
+            roots = np.sqrt(2 * (maximum.value - values) - gains)
+            moves = (roots - z) * roots / slopes
+        sound = (slopes < 0) & (np.abs(moves) < 2 * distances[active]) & (moves > -distances[active])
+        unsettled += active[~sound].tolist()
+        points[active[sound]] += steps[sound] + moves[sound, None] * ridges[active[sound]]
+        distances[active[sound]] += moves[sound]
+        active = active[sound & ((np.abs(moves) > 1e-7) | (gains > 1e-9))]
+        if not len(active):
+            break
+    signs = np.repeat([-1.0, 1.0], len(contrasts))
+    limits = np.tile(contrasts @ maximum.coefficients, 2) + signs * distances * errors
+    for k in (*unsettled, *active):
+        contrast = contrasts[k % len(contrasts)]
+        estimate = float(contrast @ maximum.coefficients)
+        limits[k] = one_limit(objective, maximum, contrast, z, estimate, signs[k] * errors[k])
+    return np.asarray(limits.reshape(2, -1))
+
+
+def profile_statistics(
+    objective: Batched, maximum: Maximum, contrasts: Array
+) -> Array:
+    """The likelihood ratio statistic for each contrast being zero."""
+    ridges, errors, within = _geometry(maximum, contrasts)
+    points = maximum.coefficients - ridges * (contrasts @ maximum.coefficients / errors)[:, None]
+    best = np.full(len(ridges), -np.inf)
+    active, unsettled = np.arange(len(ridges)), []
+    for _ in range(_MOST_ROUNDS):
+        values, gradients = objective.evaluate_many(points[active])
+        with np.errstate(all="ignore"):
+            steps = within(gradients, active)
+            gains = np.vecdot(steps, gradients)
+        sound = values >= best[active] - 1e-12 * np.abs(values)
+        sound &= np.isfinite(values + gains)
+        unsettled += active[~sound].tolist()
+        points[active[sound]] += steps[sound]
+        best[active] = values
+        done = sound & (gains < 1e-10)
+        best[active[done]] += gains[done] / 2
+        active = active[sound & ~done]
+        if not len(active):
+            break
+    for k in (*unsettled, *active):
+        best[k] = constrained_value(objective, maximum.coefficients, contrasts[k : k + 1], np.zeros(1))
+    return np.asarray(np.maximum(2 * (maximum.value - best), 0))
+
+
+def _geometry(
+    maximum: Maximum, contrasts: Array
+) -> tuple[Array, Array, Callable[[Array, Array], Array]]:
+    """Each contrast's ridge of best fits and standard error, and Newton steps that hold it fixed."""
+    root = inverse_root(maximum.information)
+    whitened = contrasts @ root
+    errors = np.linalg.norm(whitened, axis=1)
+    whitened /= errors[:, None]
+
+    def within(gradients: Array, which: Array) -> Array:
+        free = gradients @ root
+        return np.asarray((free - whitened[which] * np.vecdot(free, whitened[which])[:, None]) @ root.T)
+
+    return whitened @ root.T, errors, within
+
+
+def constrained_value(objective: Objective, near: Array, contrasts: Array, targets: Array) -> float:
+    """The supremum of the objective where contrasts @ coefficients = targets."""
+    scaled = contrasts / objective.reach
+    lengths = np.linalg.norm(scaled, axis=1)
+    scaled, targets = scaled / lengths[:, None], targets / lengths
+    directions = linalg.null_space(scaled)
+    origin = np.linalg.lstsq(scaled, targets)[0] / objective.reach
+    restricted = Restricted(objective, origin, directions / objective.reach[:, None])
+    start = near * objective.reach @ directions
+    starts = [start, start / 2, start * 0]
+    values = np.nan_to_num([restricted.evaluate(point).value for point in starts], nan=-np.inf)
+    return maximise(restricted, starts[int(np.argmax(values))]).value
+
+
+def one_limit(
+    objective: Objective, maximum: Maximum, contrast: Array, z: float, start: float, stride: float
+) -> float:
+    """One limit, by bracketing from `start`. The deviance rises in the direction of `stride`."""
+    from scipy.optimize import brentq
+
+    def beyond(target: float) -> float:
+        value = constrained_value(objective, maximum.coefficients, contrast[None], np.array([target]))
+        return math.sqrt(max(2 * (maximum.value - value), 0)) - z
+
+    outside = beyond(start) > 0
+    for doubling in range(60):
+        other = start + stride * 2.0**doubling * (-1 if outside else 1)
+        if (beyond(other) > 0) != outside:
+            return float(brentq(beyond, start, other, xtol=1e-10 * abs(stride), rtol=1e-12))
+        start = other
+    return math.copysign(math.inf, stride)

@@ -1,0 +1,241 @@
+"""The one table type that every analysis returns."""
+
+from __future__ import annotations
+
+import csv
+import html
+import io
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from rich.cells import cell_len
+
+from oddsmith import text
+from oddsmith.arrays import Array
+from oddsmith.errors import OptionError, nearest_hint
+from oddsmith.output import PathLike, write_text
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# Differences between these matter, so they keep fixed decimals however large they are.
+_TWO_DECIMALS = frozenset({"deviance", "aic", "bic", "log_likelihood", "deviance_change"})
+_WHOLE = frozenset({"df", "n", "events", "non_events", "rows", "count", "parameters"})
+_ROWS_SHOWN = 200
+
+
+class UnknownColumnError(OptionError, KeyError):
+    __str__ = OptionError.__str__
+
+
+class Table:
+    """Named columns of equal length, with a title and notes that say how to read them."""
+
+    def __init__(
+        self,
+        columns: Mapping[str, Any],
+        title: str = "",
+        notes: Iterable[str] = (),
+        blank: str = "",
+    ) -> None:
+        self._columns = {name: _as_column(values) for name, values in columns.items()}
+        self.title = title
+        self.notes = tuple(notes)
+        self._blank = blank
+
+    @classmethod
+    def from_rows(
+        cls,
+        names: Sequence[str],
+        rows: Iterable[Sequence[Any]],
+        title: str = "",
+        notes: Iterable[str] = (),
+    ) -> Table:
+        listed = list(rows)
+        return cls({name: [row[i] for row in listed] for i, name in enumerate(names)}, title, notes)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._columns)
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._columns:
+            raise UnknownColumnError(
+                f"This table has no column {name!r}; it has {text.listing(self.columns, 30)}."
+                + nearest_hint(str(name), self.columns)
+            )
+        return self._columns[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns
+
+    def __len__(self) -> int:
+        return len(next(iter(self._columns.values()), ()))
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        """Each row as a dict of plain Python values."""
+        for row in zip(*(column.tolist() for column in self._columns.values()), strict=True):
+            yield dict(zip(self._columns, row, strict=True))
+
+    def row(self, key: str) -> dict[str, Any]:
+        """The first row whose first column is `key`."""
+        keys = [str(label) for label in self[self.columns[0]]]
+        if key not in keys:
+            raise OptionError(f"This table has no row {key!r}." + nearest_hint(key, keys))
+        return next(iter(self.take([keys.index(key)])))
+
+    def take(self, rows: Array | Sequence[int] | slice) -> Table:
+        chosen = rows if isinstance(rows, slice | np.ndarray) else np.array(rows, dtype=np.intp)
+        columns = {name: values[chosen] for name, values in self._columns.items()}
+        return Table(columns, self.title, self.notes, self._blank)
+
+    def select(self, *names: str) -> Table:
+        return Table({name: self[name] for name in names}, self.title, self.notes, self._blank)
+
+    def to_dict(self) -> dict[str, Array]:
+        return dict(self._columns)
+
+    def to_pandas(self) -> Any:
+        import importlib
+
+        return importlib.import_module("pandas").DataFrame(self._columns)
+
+    def to_polars(self) -> pl.DataFrame:
+        import polars as pl
+
+        return pl.DataFrame(
+            {
+                name: values.tolist() if values.dtype == object else values
+                for name, values in self._columns.items()
+            }
+        )
+
+    def to_records(self) -> list[dict[str, Any]]:
+        """Rows fit for JSON, which has no NaN or infinity: those become None, "inf" and "-inf"."""
+        return [{name: for_json(value) for name, value in row.items()} for row in self]
+
+    def to_csv(self, path: PathLike | None = None) -> str:
+        """Every digit of every number. Text that a spreadsheet would run gets a leading quote."""
+        buffer = io.StringIO()
+        writer = csv.writer(buffer, lineterminator="\n")
+        for row in [self.columns, *(row.values() for row in self)]:
+            writer.writerow(_for_csv(value) for value in row)
+        return _deliver(buffer.getvalue(), path)
+
+    def to_markdown(self, path: PathLike | None = None) -> str:
+        rules = ["---:" if numeric else ":---" for numeric in self.numeric_columns()]
+        header, *body = (
+            [text.for_markdown(cell) for cell in row] for row in [self.columns, *self.cells()]
+        )
+        lines = [f"| {' | '.join(row)} |" for row in [header, rules, *body]]
+        lines += [f"\n{text.for_markdown(note)}" for note in self.notes]
+        return _deliver("\n".join(lines) + "\n", path)
+
+    def to_latex(self, path: PathLike | None = None) -> str:
+        alignment = "".join("r" if numeric else "l" for numeric in self.numeric_columns())
+        header, *body = (
+            " & ".join(map(text.for_latex, row)) + r" \\" for row in [self.columns, *self.cells()]
+        )
+        lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", header, r"\hline", *body]
+        lines += [r"\hline", r"\end{tabular}", *(f"\n{text.for_latex(n)}" for n in self.notes)]
+        return _deliver("\n".join(lines) + "\n", path)
+
+    def numeric_columns(self) -> list[bool]:
+        return [values.dtype.kind in "fiu" for values in self._columns.values()]
+
+    def cells(self) -> list[list[str]]:
+        """The rows as they are shown to a reader."""
+        return [[self._cell(name, value) for name, value in row.items()] for row in self]
+
+    def _cell(self, name: str, value: Any) -> str:
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        if isinstance(value, int):
+            return str(value)
+        if not isinstance(value, float):
+            return "" if value is None else text.printable(str(value))
+        if math.isnan(value):
+            return self._blank
+        if name.endswith("p_value"):
+            return text.p_value(value)
+        if name in _WHOLE and value.is_integer():
+            return f"{value:.0f}"
+        return f"{value:.2f}" if name in _TWO_DECIMALS and value >= 1 else text.number(value)
+
+    def _shown(self) -> tuple[list[list[str]], list[str]]:
+        hidden = len(self) - _ROWS_SHOWN
+        more = [f"... and {text.counted(hidden, 'more row')}."] if hidden > 0 else []
+        return self.take(slice(_ROWS_SHOWN)).cells(), [*more, *self.notes]
+
+    def to_text(self) -> str:
+        """The whole table for a terminal."""
+        return self._layout(self.cells(), self.notes)
+
+    def __repr__(self) -> str:
+        return self._layout(*self._shown())
+
+    def _layout(self, rows: list[list[str]], notes: Iterable[str]) -> str:
+        columns = []
+        for i, numeric in enumerate(self.numeric_columns()):
+            cells = [row[i] for row in rows]
+            cells = [text.printable(self.columns[i]), *(_on_point(cells) if numeric else cells)]
+            width = max(map(cell_len, cells))
+            gaps = [" " * (width - cell_len(cell)) for cell in cells]
+            columns.append([g + c if numeric else c + g for g, c in zip(gaps, cells, strict=True)])
+        lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+        title = [text.wrapped(self.title)] if self.title else []
+        return "\n".join([*title, *lines, *map(text.wrapped, notes)])
+
+    def _repr_html_(self) -> str:
+        rows, notes = self._shown()
+        sides = ["right" if numeric else "left" for numeric in self.numeric_columns()]
+
+        def line(tag: str, cells: list[str]) -> str:
+            return "".join(
+                f'<{tag} style="text-align:{side}">{html.escape(cell)}</{tag}>'
+                for side, cell in zip(sides, cells, strict=True)
+            )
+
+        body = "".join(f"<tr>{line('td', row)}</tr>" for row in rows)
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore"><table>'
+            f"<caption>{html.escape(self.title)}</caption>"
+            f"<thead><tr>{line('th', self.columns)}</tr></thead><tbody>{body}</tbody></table>"
+            + "".join(f"<p><small>{html.escape(note)}</small></p>" for note in notes)
+            + "</div>"
+        )
+
+
+def for_json(value: Any) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value
+
+
+def _for_csv(value: Any) -> Any:
+    if isinstance(value, str):
+        return text.for_spreadsheet(text.printable(value))
+    return "" if isinstance(value, float) and math.isnan(value) else value
+
+
+def _as_column(values: Any) -> Array:
+    column = np.asarray(values)
+    return column.astype(object) if column.dtype.kind == "U" else column
+
+
+def _on_point(cells: list[str]) -> list[str]:
+    """Pad numbers on the right so that their decimal points line up."""
+    tails = [len(cell) - cell.index(".") if "." in cell else 0 for cell in cells]
+    longest = max(tails, default=0)
+    return [
+        cell + " " * (longest - tail) if cell[:1] != "<" else cell
+        for cell, tail in zip(cells, tails, strict=True)
+    ]
+
+
+def _deliver(content: str, path: PathLike | None) -> str:
+    if path is not None:
+        write_text(path, content)
+    return content
