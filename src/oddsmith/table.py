@@ -94,6 +94,12 @@ class Table:
     def select(self, *names: str) -> Table:
         return Table({name: self[name] for name in names}, self.title, self.notes, self._blank)
 
+    def without_notes(self, said: Iterable[str]) -> Table:
+        """For showing beside text that has already said these things."""
+        known = set(said)
+        notes = [note for note in self.notes if note not in known]
+        return Table(self._columns, self.title, notes, self._blank)
+
     def to_dict(self) -> dict[str, Array]:
         return dict(self._columns)
 

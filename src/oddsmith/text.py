@@ -46,6 +46,16 @@ def short(value: float, digits: int = 4) -> str:
     return re.sub(r"\.0*(?=e|$)|(\.\d*[1-9])0+(?=e|$)", r"\1", number(value, digits))
 
 
+def effect(value: float, null: float = 1.0) -> str:
+    """A ratio to two decimals, or with as many digits as tell it from no effect."""
+    if math.isinf(value):
+        return "∞" if value > 0 else "-∞"
+    if null and 0.095 <= value < 10:
+        gap = abs(value - null)
+        return f"{value:.{2 if not gap else min(max(2, -math.floor(math.log10(gap))), 12)}f}"
+    return number(value, 2 if null and value < 1 else 3)
+
+
 def p_value(value: float) -> str:
     if value < 2e-16:
         return "<2e-16"

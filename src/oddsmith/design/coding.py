@@ -120,4 +120,4 @@ class Design:
     def _choices(self, piece: Piece) -> tuple[str | None, ...]:
         if piece.label in self.levels:
             return self.levels[piece.label][piece.first :]
-        return self.parts.get(piece.label, (None,))
+        return self.parts[piece.label] if piece.width > 1 else (None,)

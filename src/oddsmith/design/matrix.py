@@ -14,6 +14,7 @@ from oddsmith.arrays import Array
 from oddsmith.data.columns import Factor
 from oddsmith.design.blocks import Block, Coded
 from oddsmith.design.coding import Design, Piece
+from oddsmith.formula.terms import Term
 from oddsmith.formula.values import Matrix
 from oddsmith.parallel import in_order, scratch
 
@@ -26,6 +27,10 @@ BLOCK_ROWS = 20_000  # Shorter blocks leave the threads waiting on Python's lock
 _BLOCK_SIZE = 800_000  # Numbers in a block; more would fall out of the cache.
 _KEPT_SIZE = 4_000_000  # A matrix up to this size is built once and kept.
 _ONES = np.ones(4 * BLOCK_ROWS)
+
+
+def _codable(design: Design, term: Term) -> bool:
+    return design.parts.keys().isdisjoint(term) and not design.levels.keys().isdisjoint(term)
 
 
 class ModelMatrix:
@@ -50,7 +55,7 @@ class ModelMatrix:
             if len(term) == 1 and not isinstance(value, Factor):
                 self._plain += list(value.values) if isinstance(value, Matrix) else [value]
                 plain += columns
-            elif large and len(columns) >= CODED_FROM and design.parts.keys().isdisjoint(term):
+            elif large and len(columns) >= CODED_FROM and _codable(design, term):
                 self._coded.append(design.pieces[term])
                 coded += [-1, *columns]
             else:

@@ -1,0 +1,47 @@
+"""The command line. Each command imports what it needs only when it runs."""
+
+import io
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from oddsmith.cli import demo, fit, select
+from oddsmith.cli.options import with_groups
+from oddsmith.cli.printing import tell
+from oddsmith.errors import OddsmithError
+from oddsmith.version import __version__
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for command in (demo.demo, fit.fit, select.select):
+    app.command()(with_groups(command))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"oddsmith {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """A workbench for multiple logistic regression. Start with: oddsmith demo"""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+            app(arguments, prog_name="oddsmith")
+    except OddsmithError as error:
+        tell(f"Error: {error}")
+        sys.exit(2)

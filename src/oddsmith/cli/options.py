@@ -1,0 +1,130 @@
+"""Arguments and groups of options that several commands share."""
+
+import dataclasses
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from oddsmith.errors import OptionError
+
+if TYPE_CHECKING:
+    from oddsmith.api import FitOptions
+    from oddsmith.data.frame import Frame
+    from oddsmith.data.options import ReadOptions
+
+
+def option(help: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=help, metavar=metavar)
+
+
+Data = Annotated[
+    str, typer.Argument(help="A CSV, Excel, Parquet, Stata, SPSS or SAS file; - for standard input.")
+]
+Formula = Annotated[str, typer.Argument(help='Such as "died ~ age + sex * stage".')]
+Format = Annotated[Literal["text", "csv", "json", "markdown", "latex"], option("How to print.")]
+Level = Annotated[float, option("The confidence level.")]
+Seed = Annotated[int, option("The seed of any random choice.")]
+
+
+@dataclass
+class Reading:
+    missing: Annotated[
+        list[str] | None, option("Words or codes that mean missing; '' for none.", "WORD,...")
+    ] = None
+    separator: Annotated[str | None, option("The character between cells, or 'tab'.")] = None
+    decimal: Annotated[str | None, option("The decimal mark: . or ,")] = None
+    encoding: Annotated[str | None, option("If not UTF-8, UTF-16 or Windows-1252.")] = None
+    sheet: Annotated[str | None, option("A sheet's name, or its position from 1.")] = None
+    header_row: Annotated[int | None, option("The line that holds the column names.")] = None
+    skip_rows: Annotated[
+        str | None, option("Rows that are not data: 1 is the first, -1 the last.", "ROW,...")
+    ] = None
+    rename_duplicates: Annotated[
+        bool, typer.Option("--rename-duplicates", help="Call a second column x by the name x_2.")
+    ] = False
+    date_order: Annotated[str | None, option("dmy or mdy, for dates such as 01/02/2024.")] = None
+
+    def options(self) -> "ReadOptions":
+        from oddsmith.data.options import ReadOptions
+
+        given = dataclasses.asdict(self)
+        if self.missing is not None:
+            given["missing"] = listed(self.missing)
+        if self.skip_rows is not None:
+            given["skip_rows"] = [number_or_text(row) for row in listed([self.skip_rows])]
+        return ReadOptions(**given)
+
+    def open(self, path: str) -> "Frame":
+        from oddsmith.data.files import open_file
+
+        return open_file(path, self.options())
+
+
+@dataclass
+class Modelling:
+    event: Annotated[str | None, option("The outcome value to model.")] = None
+    family: Annotated[str, option("binomial, poisson or gaussian.")] = "binomial"
+    method: Annotated[str, option("ml or firth.")] = "ml"
+    weights: Annotated[str | None, option("The subjects in each row.", "COLUMN")] = None
+    sampling_weights: Annotated[str | None, option("Weights of any other kind.", "COLUMN")] = None
+    se: Annotated[str, option("model or robust.")] = "model"
+    cluster: Annotated[str | None, option("Groups of dependent rows.", "COLUMN")] = None
+    where: Annotated[str | None, option('A row filter, such as "age >= 18".')] = None
+    derive: Annotated[list[str] | None, option("A new variable.", "NAME=EXPRESSION")] = None
+    design: Annotated[str | None, option("cohort, cross-sectional, trial or case-control.")] = None
+    prevalence: Annotated[float | None, option("Corrects a case-control intercept.")] = None
+
+    def keywords(self) -> "FitOptions":
+        given: Any = {**dataclasses.asdict(self), "derive": assignments("--derive", self.derive)}
+        keywords: FitOptions = given
+        return keywords
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show each dataclass parameter of `command` to typer as one option for each field."""
+    flat: list[inspect.Parameter] = []
+    groups = {}
+    for name, parameter in inspect.signature(command).parameters.items():
+        if dataclasses.is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            flat += inspect.signature(groups[name]).parameters.values()  # type: ignore[arg-type]
+        else:
+            flat.append(parameter)
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{f.name: given.pop(f.name) for f in dataclasses.fields(group)})  # type: ignore[operator]
+        command(**given)
+
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    signature = inspect.Signature([p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in flat])
+    run.__dict__["__signature__"] = signature
+    return run
+
+
+def listed(values: list[str] | None) -> list[str]:
+    """Options given several times, or as one list with commas outside brackets and backticks."""
+    item = r"(?:[(\[](?:[^()\[\]]|\([^()]*\))*[)\]]|`[^`]*`|[^,])+"
+    return [found.strip() for value in values or () for found in re.findall(item, value) if found.strip()]
+
+
+def assignments(name: str, values: list[str] | None) -> dict[str, str]:
+    found = {}
+    for value in values or ():
+        match = re.fullmatch(r"((?:\([^()]*\)|[^=])+)=(?!=)(.+)", value, re.DOTALL)
+        if match is None:
+            raise OptionError(f"{name} takes NAME=VALUE, not {value!r}.")
+        found[match[1].strip().strip("`")] = match[2].strip()
+    return found
+
+
+def number_or_text(value: str) -> Any:
+    if re.fullmatch(r"-?[0-9]+", value):
+        return int(value)
+    return float(value) if re.fullmatch(r"-?[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?", value) else value

@@ -1,0 +1,1 @@
+"""Tables in, figures out. This is the only package that uses matplotlib."""

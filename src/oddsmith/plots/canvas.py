@@ -1,0 +1,124 @@
+"""The look that all the figures share, and writing them to files."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from oddsmith.errors import check_choice
+from oddsmith.output import PathLike, replacing
+from oddsmith.text import printable
+
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+MARKERS = "os^Dv<>P"
+INK, GREY, PALE = "#222222", "#666666", "#E6E6E6"
+WIDTH = 6.8
+SMALL = 8.5
+
+
+class Plot(Figure):
+    """A matplotlib figure that shows itself in a notebook."""
+
+    def image(self, kind: str, dpi: int = 200) -> bytes:
+        buffer = io.BytesIO()
+        settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "oddsmith"}
+        undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+        with matplotlib.rc_context(settings), warnings.catch_warnings():
+            if kind == "svg":  # The reader's own fonts will draw the text.
+                warnings.filterwarnings("ignore", "Glyph")
+            self.savefig(buffer, format=kind, dpi=dpi, metadata=undated.get(kind))
+        return buffer.getvalue()
+
+    def save(self, path: PathLike) -> None:
+        """Write a PNG, SVG or PDF file, as the name's ending says."""
+        kind = Path(path).suffix.lower()
+        check_choice("A plot's file ending", kind, (".png", ".svg", ".pdf"))
+        with replacing(path) as draft:
+            draft.write_bytes(self.image(kind[1:]))
+
+    def _repr_png_(self) -> bytes:
+        return self.image("png", 110)
+
+
+def plain(text: object, width: int = 34, lines: int = 2) -> str:
+    """Users' text as a label: wrapped, cut short if it must be, and never read as mathematics."""
+    parts = textwrap.wrap(printable(str(text)), width, break_on_hyphens=False)
+    if len(parts) > lines:  # Keep the end, where labels that start alike differ.
+        parts[lines - 1 :] = ["…" + " ".join(parts[lines - 1 :])[1 - width :]]
+    return "\n".join(parts).replace("$", r"\$")
+
+
+def panels(
+    count: int = 1, height: float = 3.8, across: int = 3, width: float = WIDTH, **sharing: Any
+) -> tuple[Plot, list[Axes]]:
+    """`count` styled panels, in rows of up to `across` that are each `height` inches high."""
+    rows = -(-count // across)
+    across = -(-count // rows)
+    figure = Plot(figsize=(width, height * rows), layout="constrained", facecolor="white")
+    axes = list(figure.subplots(rows, across, squeeze=False, **sharing).flat)
+    for spare in axes[count:]:
+        spare.remove()
+    for axis in axes[:count]:
+        axis.spines[["top", "right"]].set_visible(False)
+        axis.spines[["left", "bottom"]].set_color(GREY)
+        axis.tick_params(colors=GREY, labelcolor=INK, labelsize=SMALL, length=3)
+        axis.set_axisbelow(True)
+        axis.locator_params(nbins=6 if count == 1 else 4)
+    return figure, axes[:count]
+
+
+def label(axis: Axes, x: str = "", y: str = "", title: str = "", width: int = 48) -> None:
+    axis.set_xlabel(plain(x, width), fontsize=9.5, color=INK)
+    axis.set_ylabel(plain(y, min(width, 40)), fontsize=9.5, color=INK)
+    # A fixed height spares matplotlib from measuring every tick label to place the title.
+    axis.set_title(plain(title, width), fontsize=9.5, color=INK, loc="left", y=1.0)
+
+
+def legend(figure: Figure, entries: Iterable[tuple[Any, str]], title: str = "") -> None:
+    listed = list(entries)
+    if not listed:
+        return
+    names = [plain(name, 30) for _, name in listed]
+    longest = max(len(line) for name in names for line in name.split("\n"))
+    room = int(figure.get_figwidth() * 13)
+    figure.legend(
+        [handle for handle, _ in listed],
+        names,
+        title=plain(title, 60) or None,
+        loc="outside upper center",
+        ncols=max(min(len(names), room // (longest + 7)), 1),
+        frameon=False,
+        fontsize=SMALL,
+        title_fontsize=SMALL,
+    )
+
+
+def caption(figure: Figure, text: str) -> None:
+    """Small print under the figure, which says what it shows."""
+    wrapped = plain(text, int(figure.get_figwidth() * 16.5), 5)
+    figure.supxlabel(wrapped, x=0.01, ha="left", fontsize=7.5, color=GREY)
+
+
+def level_ticks(axis: Axes, levels: Sequence[object], room: int = 60) -> None:
+    """Label positions 0, 1, ... along x, slanting and thinning the labels when they are many."""
+    step = -(-len(levels) // max(room // 2, 1))
+    each = room // max(len(levels), 1)
+    words = [word for level in levels for word in str(level).split() or [""]]
+    crowded = max(map(len, words)) >= each or max(len(str(x)) for x in levels) > 2 * each
+    names = [plain(level, 18, 1) if crowded else plain(level, each) for level in levels]
+    slant: Any = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axis.set_xticks(range(0, len(levels), step), names[::step], **slant)
+    axis.set_xlim(-0.5, len(levels) - 0.5)
+
+
+def colour(position: int, count: int) -> Any:
+    if count <= len(COLOURS):
+        return COLOURS[position]
+    return matplotlib.colormaps["viridis"](0.92 * position / (count - 1))

@@ -1,0 +1,25 @@
+"""Column names as a reader would write them."""
+
+_HEADERS = {
+    "aic": "AIC",
+    "bic": "BIC",
+    "df": "df",
+    "df_residual": "Residual df",
+    "p_value": "p",
+    "holm_p_value": "p (Holm)",
+    "conf_low": "Lower limit",
+    "conf_high": "Upper limit",
+    "std_error": "Standard error",
+    "adj_r_squared": "Adjusted R²",
+    "gvif": "GVIF",
+    "vif": "VIF",
+    "auc": "AUC",
+    "n": "Subjects",
+}
+
+
+def header(name: str) -> str:
+    """A name with a capital or a space is already a reader's, and may hold the user's own text."""
+    if not name.isidentifier() or not name.islower():
+        return name
+    return _HEADERS.get(name, name.replace("_", " ").capitalize())

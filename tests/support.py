@@ -1,0 +1,81 @@
+"""What the tests share: R's answers, made-up data and a plain reference solver."""
+
+import functools
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import oddsmith as odd
+
+HERE = Path(__file__).parent
+example = functools.cache(odd.example)
+
+
+@functools.cache
+def answers(name):
+    return json.loads((HERE / "r" / f"{name}.json").read_text(encoding="utf-8"))
+
+
+def close(actual, expected, rtol=1e-7, atol=1e-10):
+    np.testing.assert_allclose(np.asarray(actual, dtype=float), np.asarray(expected, dtype=float), rtol, atol)
+
+
+def bare(name):
+    """A coefficient's name without the brackets and quotes in which R and oddsmith differ."""
+    return re.sub(r"[\[\]`]", "", name)
+
+
+def agrees(fit, expected, rtol=1e-7):
+    table = fit.coefficients()
+    close(table["estimate"], expected["coef"], rtol)
+    close(table["std_error"], expected["se"], rtol)
+
+
+def same_fit(first, second, tolerance=1e-8):
+    one, other = first.coefficients(), second.coefficients()
+    assert list(one["term"]) == list(other["term"])
+    close(one["estimate"] / one["std_error"], other["estimate"] / one["std_error"], 0, tolerance)
+    close(one["std_error"], other["std_error"], 10 * tolerance, 0)
+    close(first.statistics.deviance, second.statistics.deviance, 1e-10)
+
+
+def made_up(seed, rows=300, levels=4):
+    """Three outcomes (y, count and amount) of correlated numbers and two factors."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=rows)
+    z = 0.5 * x + random.normal(size=rows)
+    g, h = random.integers(0, levels, rows), random.integers(0, 3, rows)
+    linear = -0.3 + 0.8 * x - 0.5 * z + 0.4 * (g % 3 - 1) + 0.3 * (h == 1)
+    return pd.DataFrame(
+        {
+            "y": (random.random(rows) < 1 / (1 + np.exp(-linear))).astype(int),
+            "count": random.poisson(np.exp(linear / 2)),
+            "amount": linear + random.normal(size=rows),
+            "x": x,
+            "z": z,
+            "g": [f"g{k}" for k in g],
+            "h": np.array(["a", "b", "c"])[h],
+            "w": random.integers(0, 4, rows),
+        }
+    )
+
+
+def plain_logistic(x, y, weights=None, offset=0.0):
+    """Textbook Newton on a whole matrix: coefficients, covariance and deviance."""
+    weights = np.ones(len(y)) if weights is None else np.asarray(weights)
+    y, beta = np.asarray(y), np.zeros(x.shape[1])
+    for step in range(60):
+        p = 1 / (1 + np.exp(-(x @ beta + offset)))
+        covariance = np.linalg.inv(x.T @ (x * (weights * p * (1 - p))[:, None]))
+        change = covariance @ (x.T @ (weights * (y - p)))
+        beta = beta + change * (0.5 if step < 4 else 1)
+        if np.abs(change).max() < 1e-12:
+            break
+    return beta, covariance, -2 * weights @ np.log(np.where(y == 1, p, 1 - p))
+
+
+def matrix_of(fit):
+    return fit.training.rows.matrix.to_array()
