@@ -19,7 +19,9 @@ def make_data(rows, numbers, levels=(), seed=1, null_share=0.0, rate=0.0):
     latent = random.standard_normal(rows)
     for j in range(numbers):
         latent = 0.6 * latent + 0.8 * random.standard_normal(rows)
-        linear += latent * random.normal(0, 1.2 / np.sqrt(numbers)) * (random.random() >= null_share)
+        linear += (
+            latent * random.normal(0, 1.2 / np.sqrt(numbers)) * (random.random() >= null_share)
+        )
         columns[f"x{j}"] = (latent + random.uniform(-3, 3)) * 10.0 ** random.integers(-2, 4)
     for j, count in enumerate(levels):
         shares = random.uniform(1, 4, count)
@@ -67,7 +69,9 @@ def in_r(data, code, rscript="Rscript"):
             cat(jsonlite::toJSON(list(seconds = seconds, result = result), digits = NA))
         """
         (Path(folder) / "run.R").write_text(script)
-        done = subprocess.run([rscript, "run.R"], cwd=folder, capture_output=True, text=True, check=True, timeout=1200)
+        done = subprocess.run(
+            [rscript, "run.R"], cwd=folder, capture_output=True, text=True, check=True, timeout=1200
+        )
     answer = json.loads(done.stdout)
     return answer["seconds"][0], answer["result"]
 
@@ -78,14 +82,20 @@ def duration(seconds):
 
 def report(job, ours, peers, target, remark=""):
     """One line of a Markdown table. The ratio is against the fastest peer."""
-    others = ", ".join(f"{name} {duration(t)}" for name, t in sorted(peers.items(), key=lambda x: x[1]))
+    others = ", ".join(
+        f"{name} {duration(t)}" for name, t in sorted(peers.items(), key=lambda x: x[1])
+    )
     ratio = min(peers.values()) / ours
-    print(f"| {job} | {duration(ours)} | {others} | {ratio:.1f} | {target} | {remark} |", flush=True)
+    print(
+        f"| {job} | {duration(ours)} | {others} | {ratio:.1f} | {target} | {remark} |", flush=True
+    )
 
 
 def run(jobs, words):
     """Run the jobs whose names hold any of `words`, or all of them."""
-    print("| Job | oddsmith | Peers | Ratio | Target | Remarks |\n| --- | --- | --- | --- | --- | --- |")
+    print(
+        "| Job | oddsmith | Peers | Ratio | Target | Remarks |\n| --- | --- | --- | --- | --- | --- |"
+    )
     for name, job in jobs.items():
         if not words or any(word in name for word in words):
             job(name)

@@ -32,7 +32,9 @@ def with_statsmodels(data, formula):
 
 
 def with_glum(data, formula):
-    model = glum.GeneralizedLinearRegressor(family="binomial", alpha=0, drop_first=True, gradient_tol=1e-8)
+    model = glum.GeneralizedLinearRegressor(
+        family="binomial", alpha=0, drop_first=True, gradient_tol=1e-8
+    )
     x, y = data.drop(columns="y"), data["y"]
     model.fit(x, y)
     errors = model.std_errors(x, y, dispersion=1.0, robust=False, expected_information=True)
@@ -61,7 +63,9 @@ def with_sklearn(data, formula):
 
 
 def with_rustystats(data, formula):
-    terms = {name: {"type": "linear" if name[0] == "x" else "categorical"} for name in data.columns[1:]}
+    terms = {
+        name: {"type": "linear" if name[0] == "x" else "categorical"} for name in data.columns[1:]
+    }
     result = rustystats.glm_dict("y", terms, data, family="binomial").fit()
     return np.asarray(result.params), np.asarray(result.bse())
 
@@ -70,7 +74,10 @@ def disagreement(ours, theirs):
     """The largest gap in an estimate, in standard errors, or in a standard error, relatively."""
     (estimate, error), (other, other_error) = (
         (values[np.argsort(values / errors)], errors[np.argsort(values / errors)])
-        for values, errors in (ours, theirs)  # Sorted, as the peers order their columns differently.
+        for values, errors in (
+            ours,
+            theirs,
+        )  # Sorted, as the peers order their columns differently.
     )
     return max(np.abs((estimate - other) / error).max(), np.abs(other_error / error - 1).max())
 
@@ -84,7 +91,9 @@ def compare(name, rows, numbers, levels, target):
         label = peer.__name__.removeprefix("with_")
         if rows * (numbers + sum(levels)) > 1e8 and label in ("statsmodels", "rustystats"):
             continue  # Their dense matrices would take over 10 GB.
-        peers[label], theirs = timed(partial(peer, as_polars if label == "rustystats" else data, formula))
+        peers[label], theirs = timed(
+            partial(peer, as_polars if label == "rustystats" else data, formula)
+        )
         gaps[label] = disagreement(ours, theirs)
     assert min(gaps.values()) < 1e-5, gaps
     remark = "; ".join(f"{peer} differs by {gap:.0e}" for peer, gap in gaps.items() if gap > 1e-3)
@@ -105,4 +114,10 @@ JOBS = {
 }
 
 if __name__ == "__main__":
-    run({name: partial(lambda shape, name: compare(name, *shape), shape) for name, shape in JOBS.items()}, sys.argv[1:])
+    run(
+        {
+            name: partial(lambda shape, name: compare(name, *shape), shape)
+            for name, shape in JOBS.items()
+        },
+        sys.argv[1:],
+    )

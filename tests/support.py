@@ -20,7 +20,9 @@ def answers(name):
 
 
 def close(actual, expected, rtol=1e-7, atol=1e-10):
-    np.testing.assert_allclose(np.asarray(actual, dtype=float), np.asarray(expected, dtype=float), rtol, atol)
+    np.testing.assert_allclose(
+        np.asarray(actual, dtype=float), np.asarray(expected, dtype=float), rtol, atol
+    )
 
 
 def bare(name):

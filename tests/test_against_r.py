@@ -42,9 +42,18 @@ def test_formula_functions(case):
 def check_whole_fit(fit, case):
     agrees(fit, case)
     statistics = fit.statistics
-    close([statistics.deviance, statistics.aic, statistics.bic], [case["deviance"], case["aic"], case["bic"]])
+    close(
+        [statistics.deviance, statistics.aic, statistics.bic],
+        [case["deviance"], case["aic"], case["bic"]],
+    )
     linear = case["family"] == "gaussian"
-    close(*((statistics.r_squared, case["r_squared"]) if linear else (statistics.null_deviance, case["null_deviance"])))
+    close(
+        *(
+            (statistics.r_squared, case["r_squared"])
+            if linear
+            else (statistics.null_deviance, case["null_deviance"])
+        )
+    )
     limits = fit.coefficients(interval="profile")
     close(np.c_[limits["conf_low"], limits["conf_high"]], case["limits"], 1e-6)
     close(fit.term_tests()["df"], case["marginal_df"])
@@ -74,7 +83,9 @@ def test_grouped_rows_are_counted_by_subject():
 ALCOHOL = 'factor(alcgp, levels = c("0-39g/day", "120+", "40-79", "80-119"))'  # R's order
 
 
-@pytest.mark.parametrize("case", R["stepwise"], ids=lambda c: f"{c['data']}-{c['direction']}-{c['criterion']}")
+@pytest.mark.parametrize(
+    "case", R["stepwise"], ids=lambda c: f"{c['data']}-{c['direction']}-{c['criterion']}"
+)
 def test_stepwise_follows_stepaic(case):
     options = {key: case[key] for key in ("direction", "criterion", "keep", "family")}
     fit = odd.stepwise(case["formula"], example(case["data"]), **options)

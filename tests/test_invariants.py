@@ -74,7 +74,9 @@ def test_thread_count_changes_nothing(monkeypatch):
     assert len(set(results)) == 1
 
 
-@pytest.mark.parametrize("right", ["x + g + h", "g * x + z", "g * h + x", "g:h + z:g - 1", "I(x + 1e4) + g + h:z"])
+@pytest.mark.parametrize(
+    "right", ["x + g + h", "g * x + z", "g * h + x", "g:h + z:g - 1", "I(x + 1e4) + g + h:z"]
+)
 @pytest.mark.parametrize("options", [{}, {"cluster": "w"}, {"weights": "w", "method": "firth"}])
 def test_dense_and_coded_storage_agree(right, options, monkeypatch):
     data = made_up(1, 1500, levels=6)
@@ -113,7 +115,9 @@ def test_every_kind_of_input_gives_the_same_fit(tmp_path):
         same_fit(odd.fit("y ~ x + g + h + I(flag == TRUE)", other), reference)
 
 
-@pytest.mark.parametrize("twist", ["plain", "rare events", "rare level", "sorted", "missing", "outlier", "weights"])
+@pytest.mark.parametrize(
+    "twist", ["plain", "rare events", "rare level", "sorted", "missing", "outlier", "weights"]
+)
 def test_large_fits_reach_the_exact_maximum(twist):
     data = made_up(3, 70_000, levels=15)
     random = np.random.default_rng(0)
@@ -128,7 +132,9 @@ def test_large_fits_reach_the_exact_maximum(twist):
     elif twist == "outlier":
         data.loc[41_234, ["x", "y"]] = [-30.0, 1]
     weights = "w" if twist == "weights" else None
-    fit = odd.fit("y ~ x + z * h + g" if twist != "rare level" else "y ~ x + z + h + g", data, weights=weights)
+    fit = odd.fit(
+        "y ~ x + z * h + g" if twist != "rare level" else "y ~ x + z + h + g", data, weights=weights
+    )
     used = data.dropna()
     x = matrix_of(fit)
     used = used[used["w"] > 0] if weights else used
@@ -144,7 +150,12 @@ def separable_rows(x, y):
     signed = x * (2 * y - 1)[:, None]
     n, p = signed.shape
     bounds = [(None, None)] * p + [(0, 1)] * n
-    return linprog(np.r_[np.zeros(p), -np.ones(n)], np.c_[-signed, np.eye(n)], np.zeros(n), bounds=bounds).x[p:] > 0.5
+    return (
+        linprog(
+            np.r_[np.zeros(p), -np.ones(n)], np.c_[-signed, np.eye(n)], np.zeros(n), bounds=bounds
+        ).x[p:]
+        > 0.5
+    )
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -175,9 +186,17 @@ def test_screening_never_changes_a_stepwise_path(seed, monkeypatch):
     data["near"] = data["x"] + 0.2 * random.normal(size=rows)
     family = list(OUTCOMES)[seed // 3 % 3]
     formula = f"{OUTCOMES[family]} ~ (x + z + h)^2 + g + heavy + rare + near + w"
-    options = {"family": family, "direction": ["both", "forward"][seed % 2], "criterion": ["aic", "bic"][seed // 6]}
+    options = {
+        "family": family,
+        "direction": ["both", "forward"][seed % 2],
+        "criterion": ["aic", "bic"][seed // 6],
+    }
     screened = odd.stepwise(formula, data, **options).selection
-    monkeypatch.setattr(Candidates, "ceilings", lambda _, __, others: (np.full(len(others), np.inf), np.zeros(len(others))))
+    monkeypatch.setattr(
+        Candidates,
+        "ceilings",
+        lambda _, __, others: (np.full(len(others), np.inf), np.zeros(len(others))),
+    )
     complete = odd.stepwise(formula, data, **options).selection
     assert list(screened["term"]) == list(complete["term"])
     close(screened["deviance"], complete["deviance"])
@@ -189,7 +208,11 @@ def test_editing_the_data_afterwards_cannot_corrupt_a_fit():
     before = fit.term_tests()["statistic"]
     small["x"][:] = 0
     close(fit.term_tests()["statistic"], before)
-    large = {name: column.to_numpy(copy=True) for name, column in made_up(0, 2_000_000 // 8).items() if name in "xyz"}
+    large = {
+        name: column.to_numpy(copy=True)
+        for name, column in made_up(0, 2_000_000 // 8).items()
+        if name in "xyz"
+    }
     large |= {f"n{j}": np.random.default_rng(j).normal(size=250_000) for j in range(16)}
     fit = odd.fit("y ~ .", large)
     large["x"][:] = 0

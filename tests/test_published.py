@@ -42,10 +42,20 @@ def figures(fit):
     found = dict(vars(fit.statistics), f_statistic=fit.statistics.statistic)
     for row in fit.coefficients():
         name = row["term"].replace("[", "").replace("]", "")
-        values = row["estimate"], row["std_error"], row["statistic"], row["statistic"], row["p_value"]
-        found |= {f"{k}[{name}]": v for k, v in zip(("coef", "se", "z", "t", "p"), values, strict=True)}
+        values = (
+            row["estimate"],
+            row["std_error"],
+            row["statistic"],
+            row["statistic"],
+            row["p_value"],
+        )
+        found |= {
+            f"{k}[{name}]": v for k, v in zip(("coef", "se", "z", "t", "p"), values, strict=True)
+        }
         found[f"odds_ratio[{name}]"] = np.exp(min(row["estimate"], 50))
-    for name, value in zip(("min", "q1", "median", "q3", "max"), residual_quantiles(fit), strict=True):
+    for name, value in zip(
+        ("min", "q1", "median", "q3", "max"), residual_quantiles(fit), strict=True
+    ):
         found[f"deviance_residual[{name}]"] = value
     return found
 
@@ -75,12 +85,23 @@ def check(case, found, apart=()):
             assert found[key] < float(printed[1:])
         else:
             # R's default stopping rule moves printed figures by up to 0.1%.
-            close(found[key], float(printed), 1e-3, 0.5 * 10.0 ** Decimal(printed).as_tuple().exponent)
+            close(
+                found[key], float(printed), 1e-3, 0.5 * 10.0 ** Decimal(printed).as_tuple().exponent
+            )
 
 
 @pytest.mark.parametrize(
     "case",
-    ["pima_full", "pima_reduced", "pima_final", "icu_age_sysbp", "icu_sex_interaction", "email_multiple", "mariokart_full", "mariokart_full_all_rows"],
+    [
+        "pima_full",
+        "pima_reduced",
+        "pima_final",
+        "icu_age_sysbp",
+        "icu_sex_interaction",
+        "email_multiple",
+        "mariokart_full",
+        "mariokart_full_all_rows",
+    ],
 )
 def test_fits(case):
     check(case, figures(fitted(case)))
@@ -113,12 +134,19 @@ def test_pima_forward_selection():
 def test_the_intercept_is_not_an_odds_ratio():
     table = fitted("pima_final").odds_ratios()
     assert "(Intercept)" not in table["term"]
-    close(table.row("grp.age[41-50]")["odds_ratio"], PUBLISHED["pima_final"]["r"]["odds_ratio[grp.age41-50]"])
+    close(
+        table.row("grp.age[41-50]")["odds_ratio"],
+        PUBLISHED["pima_final"]["r"]["odds_ratio[grp.age41-50]"],
+    )
 
 
 def test_email_probabilities():
     fit = fitted("email_simple")
-    check("email_simple", figures(fit) | {f"probability[to_multiple={x}]": fit.predict(to_multiple=x)[0] for x in (0, 1)})
+    check(
+        "email_simple",
+        figures(fit)
+        | {f"probability[to_multiple={x}]": fit.predict(to_multiple=x)[0] for x in (0, 1)},
+    )
 
 
 def test_fitted_values_at_zero_are_not_separation():
@@ -156,6 +184,8 @@ def test_mariokart_by_adjusted_r_squared(direction):
     expected = PUBLISHED[f"mariokart_{direction}"]["r"]
     taken = [step for step in expected["path"] if step.get("accepted", True)]
     assert fit.terms == expected["terms"]
-    assert [f"{row['action']} {row['term']}".strip() for row in fit.selection] == [s["action"] for s in taken]
+    assert [f"{row['action']} {row['term']}".strip() for row in fit.selection] == [
+        s["action"] for s in taken
+    ]
     close(fit.selection["adj_r_squared"], [step["adj_r_squared"] for step in taken])
     close(fit.statistics.aic, taken[-1]["aic"])

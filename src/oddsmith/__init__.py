@@ -1,9 +1,9 @@
 """A workbench for multiple logistic regression.
 
-    import oddsmith as odd
+import oddsmith as odd
 
-    fit = odd.fit("diabetes ~ glucose + mass", odd.example("pima"))
-    fit.odds_ratios()
+fit = odd.fit("diabetes ~ glucose + mass", odd.example("pima"))
+fit.odds_ratios()
 """
 
 import importlib
@@ -23,6 +23,8 @@ from oddsmith.version import __version__
 
 # Names are imported on first use, so that `oddsmith --help` does not wait for SciPy or polars.
 _HOMES = {
+    "Inspection": "api",
+    "inspect": "api",
     "Fit": "api",
     "fit": "api",
     "stepwise": "api",
@@ -34,6 +36,8 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from oddsmith.api import Inspection
+    from oddsmith.api import inspect
     from oddsmith.api import Fit, fit, stepwise
     from oddsmith.data.examples import example
     from oddsmith.data.files import read, variable_labels
@@ -52,6 +56,8 @@ else:
 
 
 __all__ = [
+    "Inspection",
+    "inspect",
     "DataError",
     "Fit",
     "FitError",

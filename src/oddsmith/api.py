@@ -7,7 +7,7 @@ from dataclasses import fields
 from functools import cached_property
 from typing import Any, TypedDict, Unpack
 
-from oddsmith.data.frame import as_frame
+from oddsmith.data.frame import Frame, as_frame
 from oddsmith.data.options import ReadOptions
 from oddsmith.design.spec import Spec
 from oddsmith.design.training import Training, prepare
@@ -15,6 +15,9 @@ from oddsmith.effects import ratios
 from oddsmith.errors import OptionError, nearest_hint
 from oddsmith.fitting.estimate import fit_model
 from oddsmith.inference import coefficients, predict, residuals, term_tests
+from oddsmith.inspection.inspect import Survey, survey
+from oddsmith.plots.of_data import DataPlots
+from oddsmith.report.inspection import inspection_blocks
 from oddsmith.model import Model
 from oddsmith.parallel import one_blas_thread
 from oddsmith.report import plain, summary
@@ -121,29 +124,68 @@ def stepwise(
     """
     stepping = steps.Stepping(direction, enter, leave)
     training = _prepared(formula, data, options)
-    return Fit.of(steps.stepwise(training, _search(training, criterion, keep, folds, seed, validation), stepping))
+    return Fit.of(
+        steps.stepwise(
+            training, _search(training, criterion, keep, folds, seed, validation), stepping
+        )
+    )
 
 
 def _search(
-    training: Training, criterion: str, keep: str | Iterable[str], folds: int, seed: int | None, validation: Any
+    training: Training,
+    criterion: str,
+    keep: str | Iterable[str],
+    folds: int,
+    seed: int | None,
+    validation: Any,
 ) -> Search:
     name = criterion_name(training, criterion)
     if validation is not None:
         if name not in HELD_OUT:
             raise OptionError("validation= is for criterion='log_loss' or 'brier'.")
-        validation = as_frame(validation, ReadOptions(missing=training.source.frame.options.missing))
+        validation = as_frame(
+            validation, ReadOptions(missing=training.source.frame.options.missing)
+        )
     return Search(name, kept_terms(training, keep), folds, seed, validation)
 
 
+class Inspection(Survey):
+    """What a data set holds: `.variables`, `.levels`, `.correlations`, `.findings` and `.plot`."""
+
+    @property
+    def plot(self) -> DataPlots:
+        return DataPlots(self)
+
+    def __repr__(self) -> str:
+        return plain.render(inspection_blocks(self))
+
+    def _repr_html_(self) -> str:
+        return plain.render(inspection_blocks(self), "notebook")
+
+
+def inspect(data: Any, outcome: str | None = None, **options: Unpack[FitOptions]) -> Inspection:
+    """Summarise each column, and list what deserves attention, worst first.
+
+    `outcome` is a column or an expression. Of `fit`'s keywords, `event`, `weights`, `where`,
+    `derive` and `missing` apply.
+    """
+    spec, frame = _specified("", data, options)
+    return Inspection(**vars(survey(frame, outcome, spec)))
+
+
 def _prepared(formula: str, data: Any, options: FitOptions) -> Training:
+    if not isinstance(formula, str):
+        raise OptionError('The formula comes first, as text: fit("died ~ age + sex", data).')
+    return prepare(*_specified(formula, data, options))
+
+
+def _specified(formula: str, data: Any, options: FitOptions) -> tuple[Spec, Frame]:
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     for name in options.keys() - FitOptions.__annotations__.keys():
         hint = " Write offset(x) in the formula." if name == "offset" else nearest_hint(name, FitOptions.__annotations__)
         raise OptionError(f"There is no option {name}=.{hint}")
-    if not isinstance(formula, str):
-        raise OptionError('The formula comes first, as text: fit("died ~ age + sex", data).')
     frame = as_frame(data, ReadOptions(missing=given.pop("missing", None)))
     for role in ("weights", "sampling_weights", "cluster"):
         if role in given and not isinstance(given[role], str):
             frame, given[role] = frame.with_column(f"({role})", given[role]), f"({role})"
-    return prepare(Spec(formula, **given), frame)
+    return Spec(formula, **given), frame

@@ -55,3 +55,10 @@ def spread_sample(total: int, size: int) -> Array:
     starts = np.arange(count) * stretch
     starts += np.random.default_rng(0).integers(0, max(stretch - run, 0) + 1, count)
     return np.asarray(starts[:, None] + np.arange(min(run, stretch))).ravel()
+
+
+def subject_sample(rows: int, size: int, counts: Array | None = None) -> Array:
+    """The rows of up to `size` subjects, in random order but the same on every call."""
+    total = rows if counts is None else int(counts.sum())
+    drawn = np.random.default_rng(0).choice(total, min(size, total), replace=False)
+    return drawn if counts is None else np.searchsorted(np.cumsum(counts), drawn, side="right")

@@ -166,7 +166,9 @@ def check_unchanged(solution: Solution) -> None:
     if solution.separated is None and solution.penalised is None and len(solution.rows) > 20_000:
         value = solution.rows.evaluate(solution.maximum.coefficients).value
         if not np.isclose(value, solution.maximum.value, rtol=1e-9, atol=1e-9):
-            raise DataError("The data were changed in place after the model was fitted: fit it again.")
+            raise DataError(
+                "The data were changed in place after the model was fitted: fit it again."
+            )
 
 
 def solution_of(model: Model, what: str) -> tuple[Training, Solution]:

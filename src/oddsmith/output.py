@@ -35,3 +35,10 @@ def replacing(path: PathLike) -> Iterator[Path]:
 def write_text(path: PathLike, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="")
+
+
+def refuse_overwrite(path: PathLike, *inputs: PathLike) -> None:
+    target = Path(path).expanduser()
+    for source in (Path(name).expanduser() for name in inputs):
+        if target.exists() and source.exists() and target.samefile(source):
+            raise OptionError(f"{path} is an input, and would be lost. Name another file to write.")

@@ -3,6 +3,7 @@
 import functools
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ContextDecorator
@@ -30,7 +31,7 @@ def thread_count() -> int:
 @functools.cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """Keyed by process, because a forked child inherits the pool but not its threads."""
-    return ThreadPoolExecutor(threads, "oddsmith", lambda: setattr(_local, "is_worker", True))
+    return ThreadPoolExecutor(threads, "oddsmith")
 
 
 @functools.cache
@@ -64,13 +65,46 @@ class _OneBlasThread(ContextDecorator):
 one_blas_thread = _OneBlasThread()
 
 
-def in_order(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """The result of `work` for each item, in the items' order whichever thread ran it."""
-    if len(items) < 2 or getattr(_local, "is_worker", False) or thread_count() == 1:
-        yield from map(work, items)
-        return
-    with one_blas_thread:
-        yield from _pool(thread_count(), os.getpid()).map(work, items)
+def in_order(
+    work: Callable[[Item], Result], items: Sequence[Item], held: int = 1024
+) -> Iterator[Result]:
+    """The result of `work` for each item, in the items' order whichever thread ran it.
+
+    About `held` results wait in memory at a time.
+    """
+    if len(items) < 2 or getattr(_local, "is_busy", False) or (threads := thread_count()) == 1:
+        return map(work, items)
+    size = max(held // threads, 2) * threads
+    waves = (items[start : start + size] for start in range(0, len(items), size))
+    return (result for wave in waves for result in _shared_out(work, wave, threads))
+
+
+@one_blas_thread
+def _shared_out(
+    work: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> list[Result]:
+    """The caller works too. Threads take their own next item, as waking one for each is slow."""
+    waiting = iter(list(enumerate(items)))
+    results: dict[int, Result] = {}
+
+    def drain() -> None:
+        _local.is_busy = True
+        try:
+            for position, item in waiting:
+                results[position] = work(item)
+        finally:
+            _local.is_busy = False
+            deque(waiting, 0)  # After an error or Ctrl-C, the other threads find nothing left.
+
+    pool = _pool(threads - 1, os.getpid())
+    helpers = [pool.submit(drain) for _ in range(min(threads, len(items)) - 1)]
+    try:
+        drain()
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [results[position] for position in range(len(items))]
 
 
 def scratch(purpose: str, rows: int, columns: int) -> NDArray[np.float64]:

@@ -7,16 +7,19 @@ from typing import Annotated
 
 import typer
 
-from oddsmith.cli import demo, fit, select
+from oddsmith.cli import demo, fit, inspect, select
 from oddsmith.cli.options import with_groups
 from oddsmith.cli.printing import tell
 from oddsmith.errors import OddsmithError
 from oddsmith.version import __version__
 
 app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
-for command in (demo.demo, fit.fit, select.select):
+for command in (demo.demo, inspect.inspect, fit.fit, select.select):
     app.command()(with_groups(command))
 
 

@@ -9,7 +9,7 @@ def demo(out: Annotated[Path, option("The report to write.")] = Path("pima-repor
     from oddsmith import api, compare, example
     from oddsmith.effects.ratios import effect_table, effects_of
     from oddsmith.plots.forest import forest
-    from oddsmith.report.document import Bullets, Document, Heading, Picture
+    from oddsmith.report.document import Block, Bullets, Document, Heading, Picture
     from oddsmith.report.html import write_html
     from oddsmith.report.sentences import Wording, effect_sentences
 
@@ -21,10 +21,14 @@ def demo(out: Annotated[Path, option("The report to write.")] = Path("pima-repor
     full = "diabetes ~ pregnancies + glucose + pressure + triceps + insulin + mass + pedigree + age_group"
     keep = ["insulin", "mass", "pedigree"]
     final = api.stepwise(full, data, direction="forward", keep=keep, derive=derive)
-    fits = api.fit(f"diabetes ~ {' + '.join(keep)}", data), final, api.fit(full, data, derive=derive)
+    fits = (
+        api.fit(f"diabetes ~ {' + '.join(keep)}", data),
+        final,
+        api.fit(full, data, derive=derive),
+    )
     effects = effects_of(final)
     table = effect_table(final, effects)
-    blocks = [
+    blocks: list[Block] = [
         Heading("Models"),
         compare(*fits, names=["Smallest", "Selected", "Full"]),
         Heading("Odds ratios"),

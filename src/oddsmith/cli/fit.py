@@ -16,4 +16,6 @@ def fit(
     from oddsmith import api
 
     model = api.fit(formula, reading.open(data), **modelling.keywords())
-    show_fit(model, format, showing.interval or "wald", showing.level, {}, showing.tables(model, format))
+    show_fit(
+        model, format, showing.interval or "wald", showing.level, {}, showing.tables(model, format)
+    )

@@ -23,7 +23,8 @@ def option(help: str, metavar: str | None = None) -> Any:
 
 
 Data = Annotated[
-    str, typer.Argument(help="A CSV, Excel, Parquet, Stata, SPSS or SAS file; - for standard input.")
+    str,
+    typer.Argument(help="A CSV, Excel, Parquet, Stata, SPSS or SAS file; - for standard input."),
 ]
 Formula = Annotated[str, typer.Argument(help='Such as "died ~ age + sex * stage".')]
 Format = Annotated[Literal["text", "csv", "json", "markdown", "latex"], option("How to print.")]
@@ -111,7 +112,12 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 def listed(values: list[str] | None) -> list[str]:
     """Options given several times, or as one list with commas outside brackets and backticks."""
     item = r"(?:[(\[](?:[^()\[\]]|\([^()]*\))*[)\]]|`[^`]*`|[^,])+"
-    return [found.strip() for value in values or () for found in re.findall(item, value) if found.strip()]
+    return [
+        found.strip()
+        for value in values or ()
+        for found in re.findall(item, value)
+        if found.strip()
+    ]
 
 
 def assignments(name: str, values: list[str] | None) -> dict[str, str]:

@@ -30,10 +30,14 @@ def show(
     """Print `blocks` for people, or `tables` as CSV, or tables, `facts` and notes as JSON."""
     from oddsmith.report.plain import render
 
-    every_note = list(dict.fromkeys([*notes, *(x for table in tables.values() for x in table.notes)]))
+    every_note = list(
+        dict.fromkeys([*notes, *(x for table in tables.values() for x in table.notes)])
+    )
     if style == "json":
         records = {name: table.to_records() for name, table in tables.items()}
-        print(json.dumps({**records, **(facts or {}), "notes": every_note}, indent=2, allow_nan=False))
+        print(
+            json.dumps({**records, **(facts or {}), "notes": every_note}, indent=2, allow_nan=False)
+        )
     elif style == "csv":
         print("\n".join(table.to_csv() for table in tables.values()), end="")
         for note in every_note:
@@ -43,7 +47,12 @@ def show(
 
 
 def show_fit(
-    fit: Fit, style: str, interval: str, level: float, before: Mapping[str, Table], after: Mapping[str, Table]
+    fit: Fit,
+    style: str,
+    interval: str,
+    level: float,
+    before: Mapping[str, Table],
+    after: Mapping[str, Table],
 ) -> None:
     """The summary of a fit, between other tables that need not repeat what it says."""
     from oddsmith.report.document import Paragraph
@@ -52,7 +61,12 @@ def show_fit(
 
     if style in ("json", "csv"):
         statistics = {k: for_json(v) for k, v in dataclasses.asdict(fit.statistics).items()}
-        facts = {"formula": fit.formula, "event": fit.event, "separated": fit.separated, "terms": fit.terms}
+        facts = {
+            "formula": fit.formula,
+            "event": fit.event,
+            "separated": fit.separated,
+            "terms": fit.terms,
+        }
         tables = {"coefficients": fit.coefficients(interval, level), **before, **after}
         tables = {**after, **before} if style == "csv" and (after or before) else tables
         show(style, tables, fit.notes, facts={"statistics": statistics, **facts})

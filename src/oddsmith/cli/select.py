@@ -20,6 +20,20 @@ def select(
     """Select among the terms of a formula, and print the search and the chosen model."""
     from oddsmith import api
 
-    model = api.stepwise(formula, reading.open(data), direction=direction, criterion=criterion, keep=listed(keep), **modelling.keywords())
+    model = api.stepwise(
+        formula,
+        reading.open(data),
+        direction=direction,
+        criterion=criterion,
+        keep=listed(keep),
+        **modelling.keywords(),
+    )
     assert model.selection is not None
-    show_fit(model, format, showing.interval or "wald", showing.level, {"selection": model.selection}, showing.tables(model, format))
+    show_fit(
+        model,
+        format,
+        showing.interval or "wald",
+        showing.level,
+        {"selection": model.selection},
+        showing.tables(model, format),
+    )

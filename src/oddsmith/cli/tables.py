@@ -30,7 +30,11 @@ class Showing:
             return {key: listed([value]) for key, value in assignments(name, values).items()}
 
         steps = {name: number_or_text(x) for name, x in assignments("--step", self.step).items()}
-        return {"step": steps, "at": lists("--at", self.at), "between": lists("--between", self.between)}
+        return {
+            "step": steps,
+            "at": lists("--at", self.at),
+            "between": lists("--between", self.between),
+        }
 
     def tables(self, fit: "Fit", style: str) -> "dict[str, Table]":
         """By default people see the ratios, and programs only what they ask for."""

@@ -1,7 +1,9 @@
 """Columns taken from pandas, polars, Arrow and NumPy, in place wherever that is possible."""
 
+import functools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,9 +23,10 @@ from oddsmith.data.columns import (
 from oddsmith.errors import DataError
 
 
-def library_of(thing: object) -> str:
-    """The library that defines `thing` or a base class of it, found without importing any."""
-    found = {kind.__module__.partition(".")[0] for kind in type(thing).__mro__}
+@functools.cache
+def library_of(kind: type) -> str:
+    """The library that defines `kind` or a base class of it, found without importing any."""
+    found = {base.__module__.partition(".")[0] for base in kind.__mro__}
     return next((name for name in ("pandas", "polars", "pyarrow") if name in found), "")
 
 
@@ -31,7 +34,7 @@ def to_column(name: str, values: Any) -> Column:
     """Text comes back as a raw factor, for the frame to interpret."""
     if type(values) is np.ndarray:
         return _from_numpy(name, values)
-    match library_of(values):
+    match library_of(values.__class__):
         case "pandas":
             return _from_pandas(name, values)
         case "polars":
@@ -55,12 +58,16 @@ def _from_numpy(name: str, values: Array) -> Column:
         return Dates((values - np.datetime64("1970-01-01")) / np.timedelta64(1, "D"))
     if kind == "m":
         return np.asarray(values / np.timedelta64(1, "D"))
-    seen: dict[Any, int] = {}
     try:
-        codes = [seen.setdefault(value, len(seen)) for value in values.tolist()]
+        return _from_objects(*_factorised(values.tolist()))
     except TypeError:
         raise _unusable(name) from None
-    return _from_objects(np.array(codes, dtype=np.int32), list(seen))
+
+
+def _factorised(values: list[Any]) -> tuple[Array, list[Any]]:
+    distinct = list(dict.fromkeys(values))
+    code_of = dict(zip(distinct, range(len(distinct)), strict=True))
+    return np.fromiter(map(code_of.__getitem__, values), np.int32, len(values)), distinct
 
 
 def _from_objects(codes: Array, distinct: Sequence[Any]) -> Column:
@@ -69,7 +76,9 @@ def _from_objects(codes: Array, distinct: Sequence[Any]) -> Column:
     if kinds and kinds <= {bool, np.bool_}:
         return Factor(found.with_levels(LOGICAL_LEVELS).codes, LOGICAL_LEVELS, "logical")
     if all(issubclass(kind, int | float | np.integer | np.floating) for kind in kinds):
-        numbers = [v if label else math.nan for v, label in zip(distinct, found.levels, strict=True)]
+        numbers = [
+            v if label else math.nan for v, label in zip(distinct, found.levels, strict=True)
+        ]
         return found.lookup(numbers, math.nan).astype(float)
     return found
 
@@ -113,6 +122,8 @@ def _from_polars(name: str, series: Any) -> Column:
     import polars as pl
 
     dtype = series.dtype
+    if dtype.is_float():
+        return np.asarray(series.to_numpy())
     if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
         raise _unusable(name)
     if dtype.is_decimal() or dtype in (pl.Null, pl.Int128):
@@ -124,12 +135,19 @@ def _from_polars(name: str, series: Any) -> Column:
     if dtype == pl.Boolean:
         return Factor(series.cast(pl.Int8).fill_null(-1).to_numpy(), LOGICAL_LEVELS, "logical")
     kind: FactorKind = "raw" if dtype not in (pl.Enum, pl.Categorical) else "category"
+    if dtype in (pl.String, pl.Categorical) and len(series) < 2_000:
+        codes, distinct = _factorised(series.to_list())  # Quicker than waking polars' threads.
+        found = Factor(codes, tuple(map(_label, distinct)), "raw")
+        levels = sorted(filter(None, found.levels), key=natural_order)
+        return found if kind == "raw" else replace(found.with_levels(levels), kind=kind)
     if dtype != pl.Enum:
         series = series if dtype == pl.Categorical else series.cast(pl.String)
         labels = series.unique().drop_nulls().cast(pl.String).to_list()
-        series = series.cast(pl.Enum(labels if kind == "raw" else sorted(labels, key=natural_order)))
+        series = series.cast(
+            pl.Enum(labels if kind == "raw" else sorted(labels, key=natural_order))
+        )
     levels = series.dtype.categories.to_list()
-    signed = {np.int8: pl.Int8, np.int16: pl.Int16, np.int32: pl.Int32}[code_type(len(levels))]
+    signed = pl.Series(np.zeros(0, code_type(len(levels)))).dtype
     return Factor(series.to_physical().cast(signed).fill_null(-1).to_numpy(), tuple(levels), kind)
 
 

@@ -1,5 +1,6 @@
 """The kinds of column. Numbers are plain NumPy arrays, in which NaN is missing."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -119,6 +120,7 @@ def tidy(label: str) -> str:
     return unicodedata.normalize("NFC", label).strip().strip("\ufeff\u200b")
 
 
+@functools.lru_cache(4096)
 def natural_order(label: str) -> tuple[list[float | str], str]:
     """A sort key that puts 2 before 10, and is the same in every locale."""
     plain = unicodedata.normalize("NFKD", label.casefold())

@@ -36,7 +36,9 @@ def read_delimited(raw: bytes, options: ReadOptions, keep_empty: bool) -> Sheet:
         head.append([cell.strip() for cell in row])
     header = layout.find_header(head, options)
     rows = [row for row in head[header + 1 :] if any(row)]
-    width = max([len(head[header]), *Counter(map(len, rows)).most_common(1)[0][:1]] if rows else [0])
+    width = max(
+        [len(head[header]), *Counter(map(len, rows)).most_common(1)[0][:1]] if rows else [0]
+    )
     names = layout.column_names(_padded(head[header], rows, width), options)
     samples = [[row[j] for row in rows if j < len(row) and row[j]] for j in range(len(names))]
     decimal = options.decimal or _likely_decimal(samples, separator)
@@ -59,7 +61,9 @@ def _as_utf8(raw: bytes, encoding: str | None) -> bytes:
         except (LookupError, UnicodeError) as error:
             raise OptionError(f"The file cannot be read as {encoding}: {error}.") from None
     usual = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-    match = charset_normalizer.from_bytes(raw, cp_isolation=usual, preemptive_behaviour=False).best()
+    match = charset_normalizer.from_bytes(
+        raw, cp_isolation=usual, preemptive_behaviour=False
+    ).best()
     if match is None:
         raise DataError(
             "The file is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its "
@@ -168,7 +172,9 @@ def _parse(
         except pl.exceptions.PolarsError:
             continue
         # polars fills a short line with nulls and says nothing, so count the separators.
-        if not body[:, -1].has_nulls() or _all_lines_full(content, skip, separator, body, keep_empty):
+        if not body[:, -1].has_nulls() or _all_lines_full(
+            content, skip, separator, body, keep_empty
+        ):
             return body
         break
     return _polars_csv(_regularised(content, skip, separator, len(names)), 0, ",", names, {})
@@ -195,7 +201,7 @@ def _all_lines_full(
 ) -> bool:
     above = sum(line.count(separator) for line in itertools.islice(_lines(content), skip))
     quoted = sum(
-        column.str.count_matches(separator, literal=True).sum()
+        int(column.str.count_matches(separator, literal=True).sum())
         for column in body
         if column.dtype == pl.String
     )

@@ -143,7 +143,9 @@ def _bytes_of(path: Path) -> bytes:
         nearby = [other.name for other in path.parent.glob("*")]
         raise DataError(f"There is no file {path}.{nearest_hint(path.name, nearby)}") from None
     except (OSError, EOFError, ValueError, zlib.error) as error:
-        raise DataError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+        raise DataError(
+            f"Cannot read {path}: {getattr(error, 'strerror', None) or error}."
+        ) from None
 
 
 def _finished(sheet: Sheet, name: str) -> pl.Series:

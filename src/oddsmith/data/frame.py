@@ -146,7 +146,7 @@ def as_frame(data: Any, options: ReadOptions | None = None) -> Frame:
         from oddsmith.data.files import open_file
 
         return open_file(data, options)
-    library = library_of(data)
+    library = library_of(data.__class__)
     if library == "polars" and hasattr(data, "collect"):
         data = data.collect()
     if library == "pyarrow" and hasattr(data, "column_names"):

@@ -65,7 +65,9 @@ def _with_labels(sheet: Sheet, name: str, labels: dict[Any, str]) -> pl.Series:
     if len(labelled) == len(codes) or column.dtype == pl.String:
         uses = Counter(labels.get(code) for code in labelled)
         levels = [
-            plain(c) if c not in labels else labels[c] + (f" ({plain(c)})" if uses[labels[c]] > 1 else "")
+            plain(c)
+            if c not in labels
+            else labels[c] + (f" ({plain(c)})" if uses[labels[c]] > 1 else "")
             for c in codes
         ]
         dtype = pl.Enum(list(dict.fromkeys(levels)))
@@ -76,5 +78,7 @@ def _with_labels(sheet: Sheet, name: str, labels: dict[Any, str]) -> pl.Series:
         return column.replace_strict(codes, words, default=None, return_dtype=pl.String)
     if labelled:
         pairs = text.listing(f"{plain(code)} = {labels[code]}" for code in labelled)
-        sheet.column_notes[name] = f"Only some values of {name} have labels ({pairs}), so it is numeric."
+        sheet.column_notes[name] = (
+            f"Only some values of {name} have labels ({pairs}), so it is numeric."
+        )
     return column.replace_strict(codes, codes, default=None)

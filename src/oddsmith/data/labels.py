@@ -20,7 +20,9 @@ from oddsmith.data.columns import (
 from oddsmith.data.options import ReadOptions
 
 # Lets plainly verbal columns, the usual kind, skip the search for numbers and dates.
-_MAY_BE_VALUE = re.compile(r"[^a-z]*[0-9](?:[^a-z]*$|e[0-9+-]|.*[0-9]{2}$|.*[0-9]:)|\w+\.? \d+,? \d{4}", re.I)
+_MAY_BE_VALUE = re.compile(
+    r"[^a-z]*[0-9](?:[^a-z]*$|e[0-9+-]|.*[0-9]{2}$|.*[0-9]:)|\w+\.? \d+,? \d{4}", re.I
+)
 
 
 def cleaned(name: str, raw: Factor, options: ReadOptions, row_numbers: Array | None) -> Column:

@@ -81,7 +81,9 @@ def _numeric_columns(rows: Cells) -> list[int]:
 
 def _looks_like_data(head: Cells, position: int) -> bool:
     row = head[position]
-    cells = [row[j] for j in _numeric_columns(head[position + 1 : position + 21]) if j in _filled(row)]
+    cells = [
+        row[j] for j in _numeric_columns(head[position + 1 : position + 21]) if j in _filled(row)
+    ]
     cells = [cell for cell in cells if cell.lower() not in MISSING_NUMBER_WORDS]
     years = all(re.fullmatch("(19|20)[0-9]{2}", cell) for cell in cells)
     return not years and all(map(is_numeral, cells))
@@ -113,7 +115,9 @@ def data_rows(
     """`body` without its blank rows, unnamed empty columns and skipped rows, and notes on them."""
     notes = []
     body = body.drop(
-        name for name in body.columns if re.fullmatch(r"unnamed_\d+", name) and _blank(body[name]).all()
+        name
+        for name in body.columns
+        if re.fullmatch(r"unnamed_\d+", name) and _blank(body[name]).all()
     )
     if all(_blank(column).any() for column in body):
         blank = np.all([_blank(column).to_numpy() for column in body], axis=0)
@@ -187,10 +191,8 @@ def _closing_kind(above: pl.DataFrame, row: list[str]) -> str | None:
         if (total or alone) and not (above[:, j].cast(pl.String) == word).any():
             return "a row of totals" if total else "a footnote"
     given = [j for j in numeric if is_numeral(row[j])]
-    if above.height >= 8 and given and all(_is_sum(above[:, j], row[j]) for j in given):
-        if len(given) > 1 or len(_filled(row)) < above.width:
-            return "a row of totals"
-    return None
+    telling = above.height >= 8 and len(given) > (len(_filled(row)) == above.width)
+    return "a row of totals" if telling and all(_is_sum(above[:, j], row[j]) for j in given) else None
 
 
 def _is_sum(column: pl.Series, cell: str) -> bool:
@@ -200,4 +202,6 @@ def _is_sum(column: pl.Series, cell: str) -> bool:
         return cells.cast(pl.Float64, strict=False)
 
     values, total = plain(column), plain(pl.Series([cell]))[0]
-    return bool(total and (values != 0).sum() > 1 and abs(values.sum() - total) <= 1e-6 * abs(total))
+    return bool(
+        total and (values != 0).sum() > 1 and abs(values.sum() - total) <= 1e-6 * abs(total)
+    )

@@ -27,5 +27,7 @@ class Sheet:
         if values.dtype == pl.String and self.options.missing is None:
             return cells.without_r_missing(name, values)
         if values.dtype.is_numeric() and (sign := numerals.unit_sign(column.head(HEAD_ROWS))):
-            self.column_notes[name] = f"{name} is in {sign}: 12 stands for a cell that reads 12 {sign}."
+            self.column_notes[name] = (
+                f"{name} is in {sign}: 12 stands for a cell that reads 12 {sign}."
+            )
         return values

@@ -37,7 +37,9 @@ class Basis:
     def applied(self, matrix: ModelMatrix) -> ModelMatrix:
         if len(self.mixed):
             return matrix.recombined(self.kept, self.mixed, (self.centre, self.mixing))
-        return matrix if matrix.width == len(self.kept) == self.width else matrix.recombined(self.kept)
+        return (
+            matrix if matrix.width == len(self.kept) == self.width else matrix.recombined(self.kept)
+        )
 
     def to_design(self, working: Array) -> Array:
         """Coefficients of the design's columns, for working coefficients along the first axis."""
@@ -82,7 +84,17 @@ def find_basis(
         gram = whole if among is None else whole[np.ix_(among, among)]
         if _is_trusted(gram):
             largest = source.largest()
-            return Basis(width, columns, largest[columns], nothing, np.zeros(width), no_columns, nothing, no_columns, largest)
+            return Basis(
+                width,
+                columns,
+                largest[columns],
+                nothing,
+                np.zeros(width),
+                no_columns,
+                nothing,
+                no_columns,
+                largest,
+            )
     largest = matrix.largest()
     unusable = ~np.isfinite(np.diag(whole)) | ((largest > 0) & (largest < 1e-140))
     if unusable.any():
@@ -116,7 +128,9 @@ def _refined(matrix: ModelMatrix, whole: Array, columns: Array, largest: Array) 
         if not len(doubtful):
             break
         chosen = kept[doubtful]
-        off_centre = ~is_mixed[chosen] & (centre[chosen] ** 2 * whole[0, 0] > 0.99 * lengths[chosen] ** 2)
+        off_centre = ~is_mixed[chosen] & (
+            centre[chosen] ** 2 * whole[0, 0] > 0.99 * lengths[chosen] ** 2
+        )
         if off_centre.any():  # Centring may be all it takes, and it keeps the columns apart.
             chosen = chosen[off_centre]
             recipe[0, chosen] = 0

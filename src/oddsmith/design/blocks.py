@@ -9,7 +9,7 @@ import numpy as np
 from oddsmith.arrays import Array, product
 from oddsmith.parallel import scratch
 
-_TILE = 1 << 17  # Numbers weighted at a time for the information matrix, to stay in cache.
+_TILE = 512  # Rows transposed at a time, so that both sides stay in cache.
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,8 @@ class Block:
         gram = np.zeros((self.width, self.width))
         gram[:size, :size] = corner
         by_row = scratch("weighted", height, size)
-        by_row[:] = self.dense.T
+        for start in range(0, height, _TILE):
+            by_row[start : start + _TILE] = self.dense[:, start : start + _TILE].T
         for i, term in enumerate(self.coded):
             weighted = weights if term.value is None else weights * term.value
             gram[term.slots, :size] = _scatter(term, weighted) @ by_row
@@ -101,15 +102,10 @@ class Block:
     def _dense_gram(self, weights: Array | None) -> Array:
         if weights is None:
             return np.asarray(np.dot(self.dense, self.dense.T))
-        size, height = self.dense.shape
-        step = max(_TILE // max(size, 1), 2048)
-        roots = np.sqrt(weights)
-        gram = np.zeros((size, size))
-        for start in range(0, height, step):
-            tile = self.dense[:, start : start + step]
-            tile = np.multiply(tile, roots[start : start + step], out=scratch("weighted", *tile.shape))
-            gram += np.dot(tile, tile.T)
-        return gram
+        weighted = np.multiply(
+            self.dense, np.sqrt(weights), out=scratch("weighted", *self.dense.shape)
+        )
+        return np.asarray(np.dot(weighted, weighted.T))
 
 
 def _cross_table(term: Coded, other: Coded, values: Array) -> Array:

@@ -40,7 +40,9 @@ class Design:
 
     def only(self, terms: Iterable[Term]) -> "Design":
         right = self.right.only(terms)
-        used = {name for node in (*right.variables.values(), *right.offsets) for name in node.inputs}
+        used = {
+            name for node in (*right.variables.values(), *right.offsets) for name in node.inputs
+        }
         return replace(
             self,
             right=right,
@@ -94,7 +96,9 @@ class Design:
         for term in self.columns:
             choices = [self._choices(piece) for piece in reversed(self.pieces[term])]
             # As in R, the first variable changes fastest.
-            found += [dict(zip(term, cell[::-1], strict=True)) for cell in itertools.product(*choices)]
+            found += [
+                dict(zip(term, cell[::-1], strict=True)) for cell in itertools.product(*choices)
+            ]
         return found
 
     @cached_property
@@ -108,7 +112,9 @@ class Design:
     def nodes(self) -> dict[str, Node]:
         """Each variable, and each column and derived variable within one, by label."""
         roots = [*self.right.variables.values(), *self.right.offsets]
-        named = [part for node in roots for part in node.walk() if part.kind in ("column", "derived")]
+        named = [
+            part for node in roots for part in node.walk() if part.kind in ("column", "derived")
+        ]
         # A derived variable hides a column of the same name.
         named.sort(key=lambda part: part.kind == "derived")
         return {part.label: part for part in named} | self.right.variables

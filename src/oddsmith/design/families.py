@@ -134,7 +134,7 @@ class Poisson(Family):
         return self.mean(linear)
 
     def open_side(self, y: Array) -> Array:
-        return -(y == 0).astype(float)
+        return np.where(y == 0, -1.0, 0.0)
 
     def saturated_value(self, y: Array, weights: Array | None) -> float:
         return float(_total(special.xlogy(y, y) - y, weights))
@@ -175,4 +175,6 @@ class Gaussian(Family):
         return Contributions(value, _weighted(error, weights), spread)
 
 
-FAMILIES: dict[str, Family] = {family.name: family for family in (Binomial(), Poisson(), Gaussian())}
+FAMILIES: dict[str, Family] = {
+    family.name: family for family in (Binomial(), Poisson(), Gaussian())
+}

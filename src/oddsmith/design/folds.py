@@ -83,5 +83,8 @@ def bootstrap(training: Training, repeats: int, random: np.random.Generator) -> 
         return random.multinomial(training.n, counts / training.n, repeats).astype(float)
     members = None if cluster is None else np.unique(cluster, return_inverse=True)[1]
     units = len(counts) if members is None else int(members.max()) + 1
-    draws = np.array([np.bincount(row, minlength=units) for row in random.integers(0, units, (repeats, units))], dtype=float)
+    draws = np.array(
+        [np.bincount(row, minlength=units) for row in random.integers(0, units, (repeats, units))],
+        dtype=float,
+    )
     return draws if members is None else np.asarray(draws[:, members] * counts)

@@ -41,14 +41,20 @@ class ModelMatrix:
     """
 
     def __init__(
-        self, design: Design, values: Mapping[str, Variable], height: int, index: Array | None = None
+        self,
+        design: Design,
+        values: Mapping[str, Variable],
+        height: int,
+        index: Array | None = None,
     ) -> None:
         self.design, self._values, self._index = design, values, index
         self.height = height if index is None else len(index)
         self._plain: list[Array] = []
         self._expanded: list[tuple[Piece, ...]] = []
         self._coded: list[tuple[Piece, ...]] = []
-        plain, expanded, coded = list(range(design.right.intercept)), [], []
+        plain = list(range(design.right.intercept))
+        expanded: list[int] = []
+        coded: list[int] = []
         large = self.height * design.width >= CODED_FROM_SIZE
         for term, columns in design.columns.items():
             value = values[term[0]]
@@ -136,7 +142,7 @@ class ModelMatrix:
             with np.errstate(all="ignore"):
                 return work(self.block(span), span)
 
-        return in_order(run, self.spans)
+        return in_order(run, self.spans, held=_KEPT_SIZE // (self.slot_count**2 + 1))
 
     def times(self, coefficients: Array) -> Array:
         by_slot = self.spread(coefficients)
@@ -162,13 +168,17 @@ class ModelMatrix:
         return self.gather(sum(parts, np.zeros((*per_row.shape[:-1], self.slot_count))))
 
     def gram(self, weights: Array | None = None) -> Array:
-        parts = self.each(lambda block, span: block.gram(None if weights is None else weights[span]))
+        parts = self.each(
+            lambda block, span: block.gram(None if weights is None else weights[span])
+        )
         return self.gather_square(sum(parts, np.zeros(1)))
 
     def group_sums(self, per_row: Array, groups: Array, count: int) -> Array:
         """The sum of per_row * x within each of `count` groups, one group a row."""
         total = np.zeros((count, self.slot_count))
-        for present, sums in self.each(lambda block, span: block.group_sums(per_row[span], groups[span])):
+        for present, sums in self.each(
+            lambda block, span: block.group_sums(per_row[span], groups[span])
+        ):
             total[present] += sums
         return self.gather(total)
 
@@ -230,7 +240,9 @@ class ModelMatrix:
             if isinstance(value, Factor):
                 own = value.codes[rows].astype(np.intp)
                 own += 1 - first
-                cell = own if cell is None else (cell + (own - 1) * stride) * ((own > 0) & (cell > 0))
+                cell = (
+                    own if cell is None else (cell + (own - 1) * stride) * ((own > 0) & (cell > 0))
+                )
                 stride *= width
             elif not isinstance(value, Matrix):
                 numbers = value[rows].astype(float, copy=False)

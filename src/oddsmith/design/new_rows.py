@@ -67,13 +67,23 @@ def as_kind(name: str, column: Column, kind: InputKind) -> Column:
         if (kind == "date") != isinstance(column, Dates) and not is_missing(column).all():
             numbers(column)
             raise MisuseError
-        return Dates(numbers(column)) if kind == "date" else column if isinstance(column, np.ndarray) else numbers(column)
+        return (
+            Dates(numbers(column))
+            if kind == "date"
+            else column
+            if isinstance(column, np.ndarray)
+            else numbers(column)
+        )
     except MisuseError:
         first = as_factor(column).levels[0]
-        raise DataError(f"The model needs a {kind} in {name!r}, but the data hold {first!r}.") from None
+        raise DataError(
+            f"The model needs a {kind} in {name!r}, but the data hold {first!r}."
+        ) from None
 
 
-def encode_new(design: Design, frame: Frame, given: dict[str, Column | Matrix] | None = None) -> NewRows:
+def encode_new(
+    design: Design, frame: Frame, given: dict[str, Column | Matrix] | None = None
+) -> NewRows:
     """`frame` has been conformed. `given` holds variables that are set outright, by label."""
     scope = Scope(frame, design.learned, given=given)
     nodes = {**design.right.variables, **{node.text: node for node in design.right.offsets}}
@@ -86,9 +96,11 @@ def encode_new(design: Design, frame: Frame, given: dict[str, Column | Matrix] |
             undefined = scope.undefined(node)
             failures.append((undefined, f"{label} is infinite or undefined"))
             for name, rows in blame(frame, node, missing_rows(values[label]) & ~undefined):
-                failures.append((rows, f"{name} is missing" if name in frame else f"{name} has no value for it"))
-        if label in design.levels:
-            values[label] = _known_levels(label, as_factor(found[label]), design.levels[label], failures)  # type: ignore[arg-type]
+                failures.append(
+                    (rows, f"{name} is missing" if name in frame else f"{name} has no value for it")
+                )
+        if label in design.levels and not isinstance(value := found[label], Matrix):
+            values[label] = _known_levels(label, as_factor(value), design.levels[label], failures)
     failures = [(rows, reason) for rows, reason in failures if rows.any()]
     index = np.flatnonzero(~np.any([rows for rows, _ in failures], axis=0)) if failures else None
     offsets = [np.asarray(values.pop(node.text)) for node in design.right.offsets]

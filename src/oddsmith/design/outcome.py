@@ -30,12 +30,21 @@ class Outcome:
             return self.event or self.node.label
         return f"{self.node.label} = {self.event}"
 
+    @property
+    def opposite(self) -> str:
+        return str(self.non_event) if self.grouped else f"{self.node.label} = {self.non_event}"
+
 
 def read_numbers(scope: Scope, node: Node, family: str) -> Array:
     y = scope.converted(node, numeric_column)
     refuse_undefined(scope, node)
     if family == "poisson":
-        check_counts(scope, y, f"A Poisson outcome is a count, but {node.label}", "For rates, model the count and add offset(log(time)).")
+        check_counts(
+            scope,
+            y,
+            f"A Poisson outcome is a count, but {node.label}",
+            "For rates, model the count and add offset(log(time)).",
+        )
     return y
 
 
@@ -48,7 +57,12 @@ def read_groups(scope: Scope, node: Node, event: object) -> tuple[Outcome, Array
         raise OptionError("With cbind(), the first column counts the events: drop event=.")
     refuse_undefined(scope, node)
     for part, counts in zip(value.parts, value.values, strict=True):
-        check_counts(scope, counts, f"cbind() takes counts, but {part}", "Its second column is the non-events.")
+        check_counts(
+            scope,
+            counts,
+            f"cbind() takes counts, but {part}",
+            "Its second column is the non-events.",
+        )
     return Outcome(node, *value.parts), value.values
 
 
@@ -59,15 +73,18 @@ def read_binary(
     value = scope.column(node)
     if isinstance(value, Matrix):
         raise node.span.error("The outcome must be one column, or cbind(events, non_events).")
-    if isinstance(value, np.ndarray) and event is None and known is None:
-        if np.count_nonzero(value) == np.count_nonzero(value == 1):
-            return Outcome(node, "1", "0"), value
+    usual = event is None and (known is None or (known.event, known.non_event) == ("1", "0"))
+    if usual and isinstance(value, np.ndarray) and ((value == 0) | (value == 1)).all():
+        return Outcome(node, "1", "0"), value
     refuse_undefined(scope, node)
     factor = as_factor(value)
     if factor.problem:
         raise DataError(factor.problem)
     outcome = known or _coding(node, factor, event)
-    meant = [matching_level(level, [str(outcome.non_event), str(outcome.event)]) for level in factor.levels]
+    meant = [
+        matching_level(level, [str(outcome.non_event), str(outcome.event)])
+        for level in factor.levels
+    ]
     strangers = [level for level in factor.observed() if meant[factor.levels.index(level)] is None]
     if strangers:
         raise DataError(
@@ -130,7 +147,9 @@ def refuse_undefined(scope: Scope, node: Node, among: Array | None = None) -> No
         return
     first = int(np.argmax(rows))
     columns = {name: scope.frame[name] for name in node.inputs if node.kind != "column"}
-    causes = [f"{k} is {text.short(v[first])}" for k, v in columns.items() if isinstance(v, np.ndarray)]
+    causes = [
+        f"{k} is {text.short(v[first])}" for k, v in columns.items() if isinstance(v, np.ndarray)
+    ]
     because = f" In the first of them {text.listing(causes)}." if causes else ""
     raise DataError(
         f"{node.label} is infinite or undefined in {scope.frame.name_rows(rows)}.{because} Correct "

@@ -78,7 +78,10 @@ class Rows:
 
     def sample(self) -> Rows | None:
         """A twelfth or so of many rows, weighted to stand for them all. Rare outcomes are kept."""
-        size = min(max(len(self) // 12, 25 * self.matrix.dense_width), 3_000_000 // (self.matrix.dense_width + 1))
+        size = min(
+            max(len(self) // 12, 25 * self.matrix.dense_width),
+            3_000_000 // (self.matrix.dense_width + 1),
+        )
         if len(self) < SAMPLE_FROM_ROWS or size * 4 > len(self) or size < 5 * self.matrix.width:
             return None
         share = np.count_nonzero(self.y) / len(self)
@@ -117,9 +120,15 @@ class Rows:
             None if gram is None else self.matrix.gather_square(gram),
         )
 
-    def evaluate_many(self, coefficients: Array, weights: Array | None = None) -> tuple[Array, Array]:
+    def evaluate_many(
+        self, coefficients: Array, weights: Array | None = None
+    ) -> tuple[Array, Array]:
         """The value and gradient at each row of `coefficients`, each under its own `weights`."""
-        by_slot, response, spans = self.matrix.spread(coefficients), self._response, self.matrix.spans
+        by_slot, response, spans = (
+            self.matrix.spread(coefficients),
+            self._response,
+            self.matrix.spans,
+        )
         step = max(_BATCH_SIZE // (spans[0].stop - spans[0].start), 8)
         batches = [slice(start, start + step) for start in range(0, len(coefficients), step)]
 
@@ -150,5 +159,7 @@ class Rows:
         linear = block.times(coefficients)
         if self.offset is not None:
             linear += self.offset[span]
-        value, excess, curvature = self.family.contributions(linear, response[span], weights, information)
+        value, excess, curvature = self.family.contributions(
+            linear, response[span], weights, information
+        )
         return value, block.transposed_times(excess), block.gram(curvature) if information else None

@@ -51,7 +51,9 @@ class Spec:
         if self.prevalence is not None:
             check_fraction("prevalence", self.prevalence)
             if self.design != "case-control":
-                raise OptionError("prevalence= corrects a case-control sample: add design='case-control'.")
+                raise OptionError(
+                    "prevalence= corrects a case-control sample: add design='case-control'."
+                )
 
     @property
     def robust(self) -> bool:

@@ -22,7 +22,7 @@ from oddsmith.errors import DataError
 from oddsmith.formula.context import Lessons
 from oddsmith.formula.evaluate import Scope
 from oddsmith.formula.names import Names
-from oddsmith.formula.parser import names_for, parse_expression
+from oddsmith.formula.parser import names_for, parse_expression, parse_variable
 from oddsmith.formula.syntax import Node, quoted_name
 from oddsmith.formula.values import Matrix, numeric_column
 
@@ -96,10 +96,8 @@ class Subjects:
 
 def subjects_like(spec: Spec, outcome: Outcome, learned: dict[str, Any], frame: Frame) -> Subjects:
     """New data, filtered and coded as a model's training data were. Weights apply if present."""
-    for role in ("weights", "sampling_weights", "cluster"):
-        source = getattr(spec, role)
-        if source is not None and (role == "cluster" or frame.find(source) is None):
-            spec = replace(spec, **{role: None})
+    weights, sampling = (x and frame.find(x) for x in (spec.weights, spec.sampling_weights))
+    spec = replace(spec, weights=weights, sampling_weights=sampling, cluster=None)
     names = names_for(frame, spec.derive, skip_absent=True)
     return gather(spec, names, parse_expression(outcome.node.text, names), dict(learned), outcome)
 
@@ -111,14 +109,17 @@ def gather(
     learned: dict[str, Any] | None = None,
     known: Outcome | None = None,
 ) -> Subjects:
-    """`learned` and `known` come from a fitted model, when the rows are new to it."""
+    """`learned` and `known` come from a fitted model, when the rows are new to it.
+
+    A `left` side of NA means that there is no outcome.
+    """
     frame = names.frame
     if not frame.height:
         raise DataError("The data have no rows.")
     lessons = Lessons() if learned is None else None
     learned = {} if learned is None else learned
     roles = {
-        role: parse_expression(quoted_name(source) if frame.find(source) else source, names)
+        role: parse_variable(source, names)
         for role in ("weights", "sampling_weights", "cluster")
         if (source := getattr(spec, role)) is not None
     }
@@ -131,11 +132,17 @@ def gather(
         exclusions = replace(exclusions, filtered=frame.height - len(selected))
         frame = frame.take(selected) if exclusions.filtered else frame
     scope = Scope(frame, learned, lessons)
-    counts, sampling = (_weights(scope, role, roles.get(role)) for role in ("weights", "sampling_weights"))
+    counts, sampling = (
+        _weights(scope, role, roles.get(role)) for role in ("weights", "sampling_weights")
+    )
     outcome, groups = Outcome(left), None
     if spec.family == "binomial" and outcome.grouped:
         outcome, groups = outcomes.read_groups(scope, left, spec.event)
-    sizes = [x for x in (counts, sampling, None if groups is None else groups.sum(axis=0)) if x is not None]
+    sizes = [
+        x
+        for x in (counts, sampling, None if groups is None else groups.sum(axis=0))
+        if x is not None
+    ]
     if sizes:
         present = np.flatnonzero(np.prod(sizes, axis=0) != 0)
         exclusions = replace(exclusions, weightless=frame.height - len(present))
@@ -148,7 +155,9 @@ def gather(
         if groups is not None or exclusions.weightless:
             frame, sampling = frame.take(present), pick(sampling, present)
     scope = Scope(frame, learned, lessons and Lessons(for_learning(counts)))
-    if spec.family != "binomial":
+    if left.text == "NA":
+        y = np.full(frame.height, np.nan)
+    elif spec.family != "binomial":
         y = outcomes.read_numbers(scope, left, spec.family)
     elif groups is None:
         outcome, y = outcomes.read_binary(scope, left, spec.event, known)
@@ -172,14 +181,16 @@ def _weights(scope: Scope, role: str, node: Node | None) -> Array | None:
         outcomes.check_counts(scope, values, subject, "Pass other kinds as sampling_weights=.")
         return np.round(values)
     if (values < 0).any():
-        raise DataError(f"{node.label} is a negative weight in {scope.frame.name_rows(values < 0)}.")
+        raise DataError(
+            f"{node.label} is a negative weight in {scope.frame.name_rows(values < 0)}."
+        )
     return values
 
 
 def _ungrouped(groups: Array, counts: Array | None, present: Array) -> tuple[Array, Array, Array]:
     """The source row, outcome and count of each half of each group that has any subjects."""
     halves = np.round(groups[:, present].T)
-    unknown = np.isnan(halves).any(axis=1)
+    unknown = np.isnan(halves.sum(axis=1))
     y = np.where(unknown[:, None], np.nan, [1.0, 0.0]).ravel()
     halves[unknown] = [1, 0]
     sizes = (halves if counts is None else halves * counts[present, None]).ravel()

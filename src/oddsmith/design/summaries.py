@@ -118,7 +118,9 @@ def _summary(training: Training, label: str) -> Summary:
     node = training.design.nodes[label]
     is_date = node.kind == "column" and training.design.inputs[node.inputs[0]] == "date"
     column = training.subjects.frame[node.inputs[0]] if is_date else training.column(label)
-    return summarise(column.values[0] if isinstance(column, Matrix) else column, training.subjects.counts)
+    return summarise(
+        column.values[0] if isinstance(column, Matrix) else column, training.subjects.counts
+    )
 
 
 def ranges_of(training: Training) -> Mapping[str, tuple[float, float]]:

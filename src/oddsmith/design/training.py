@@ -101,7 +101,9 @@ def prepare(spec: Spec, frame: Frame) -> Training:
     return encode(spec, subjects, right, notes)
 
 
-def _other_columns(names: Names, subjects: Subjects, predictors: Node, notes: list[str]) -> list[Node]:
+def _other_columns(
+    names: Names, subjects: Subjects, predictors: Node, notes: list[str]
+) -> list[Node]:
     """What a dot stands for."""
     offsets = {name for node in predictors.walk() if node.is_call("offset") for name in node.inputs}
     ungrouped = subjects.counts is None
@@ -115,7 +117,12 @@ def _other_columns(names: Names, subjects: Subjects, predictors: Node, notes: li
             skipped.append(f"{name} (dates)")
         elif column is not None and _is_empty(column):
             skipped.append(f"{name} (empty)")
-        elif column is not None and ungrouped and not _has_stray_words(column) and is_identifier(name, column):
+        elif (
+            column is not None
+            and ungrouped
+            and not _has_stray_words(column)
+            and is_identifier(name, column)
+        ):
             skipped.append(f"{name} (an ID)")
         else:
             found.append(node)
@@ -200,7 +207,11 @@ def _is_complete(value: Variable) -> bool:
 
 
 def _complete_rows(
-    spec: Spec, subjects: Subjects, scope: Scope, nodes: dict[str, Node], values: dict[str, Variable]
+    spec: Spec,
+    subjects: Subjects,
+    scope: Scope,
+    nodes: dict[str, Node],
+    values: dict[str, Variable],
 ) -> tuple[Array | None, Exclusions]:
     frame = subjects.frame
     gaps = {
@@ -216,7 +227,9 @@ def _complete_rows(
     doubtful = incomplete(values, frame.height)
     undefined = {label: scope.undefined(nodes[label]) for label in doubtful}
     for label in doubtful:
-        for name, rows in blame(frame, nodes[label], missing_rows(values[label]) & ~undefined[label]):
+        for name, rows in blame(
+            frame, nodes[label], missing_rows(values[label]) & ~undefined[label]
+        ):
             gaps[name] = rows | gaps.get(name, False)
     usable = ~np.any(list(gaps.values()), axis=0) if gaps else None
     for label in doubtful:

@@ -46,10 +46,14 @@ def choices_of(model: Model, step: Any, between: Any, at: Any, pairwise: bool) -
     def by_predictor(option: str, given: Any) -> dict[str, Any]:
         if given is not None and not isinstance(given, Mapping):
             raise OptionError(f"{option} takes a dict, such as {option}={{'age': ...}}.")
-        return {profiles.find_name(model, name, known): value for name, value in (given or {}).items()}
+        return {
+            profiles.find_name(model, name, known): value for name, value in (given or {}).items()
+        }
 
     def values(name: str, given: Any) -> list[Any]:
-        return [profiles.checked_value(model, name, x) for x in (given if np.ndim(given) else [given])]
+        return [
+            profiles.checked_value(model, name, x) for x in (given if np.ndim(given) else [given])
+        ]
 
     steps = by_predictor("step", step)
     for name, size in steps.items():
@@ -58,30 +62,47 @@ def choices_of(model: Model, step: Any, between: Any, at: Any, pairwise: bool) -
         summary = model.summaries[name]
         named = {"sd": summary.sd, "iqr": summary.quartiles[3] - summary.quartiles[1]}
         steps[name] = named[size] if isinstance(size, str) and size in named else size
-        if not isinstance(steps[name], int | float | np.number) or not 0 < abs(steps[name]) < math.inf:
+        if (
+            not isinstance(steps[name], int | float | np.number)
+            or not 0 < abs(steps[name]) < math.inf
+        ):
             raise OptionError(f"The step of {name} must be a number other than 0, 'sd' or 'iqr'.")
     points = {name: values(name, given) for name, given in by_predictor("between", between).items()}
     if any(len(given) < 2 for given in points.values()):
-        raise OptionError("between takes a reference and at least one other value: {'age': (30, 50)}.")
+        raise OptionError(
+            "between takes a reference and at least one other value: {'age': (30, 50)}."
+        )
     settings = {name: values(name, given) for name, given in by_predictor("at", at).items()}
     return Choices(steps, points, settings, pairwise)
 
 
 def modifiers(model: Model, name: str, known: Mapping[str, list[str]]) -> list[str]:
     """The other predictors on which the effect of `name` depends."""
-    partners = {x for term in model.design.terms if not set(known[name]).isdisjoint(term) for x in term}
-    return [other for other, labels in known.items() if other != name and not partners.isdisjoint(labels)]
+    partners = {
+        x for term in model.design.terms if not set(known[name]).isdisjoint(term) for x in term
+    }
+    return [
+        other
+        for other, labels in known.items()
+        if other != name and not partners.isdisjoint(labels)
+    ]
 
 
-def comparisons(model: Model, choices: Choices, only: Sequence[str] | None = None) -> list[Comparison]:
+def comparisons(
+    model: Model, choices: Choices, only: Sequence[str] | None = None
+) -> list[Comparison]:
     known = profiles.predictors(model.design)
-    plain = all(len(term) == 1 for term in model.design.terms) and all(v == [k] for k, v in known.items())
+    plain = all(len(term) == 1 for term in model.design.terms) and all(
+        v == [k] for k, v in known.items()
+    )
     found = []
     for name in known if only is None else [profiles.find_name(model, x, known) for x in only]:
         changes = _changes(model, name, known[name] == [name], choices)
         for setting in _settings(model, [] if plain else modifiers(model, name, known), choices):
             where = f" at {profiles.described(model, setting)}" if setting else ""
-            found += [Comparison(name, *change[:3], change[3] + where, setting) for change in changes]
+            found += [
+                Comparison(name, *change[:3], change[3] + where, setting) for change in changes
+            ]
     return found
 
 
@@ -91,13 +112,17 @@ def _settings(model: Model, names: list[str], choices: Choices) -> list[dict[str
         for name in names
         if name in model.summaries
     }
-    if math.prod(map(len, values.values())) <= _MOST_SETTINGS or all(x in choices.at for x in values):
+    if math.prod(map(len, values.values())) <= _MOST_SETTINGS or all(
+        x in choices.at for x in values
+    ):
         return [dict(zip(values, row, strict=True)) for row in itertools.product(*values.values())]
     base = {x: values[x][0] if x in choices.at else model.summaries[x].typical for x in values}
     return [base, *({**base, name: x} for name in values for x in values[name] if x != base[name])]
 
 
-def _changes(model: Model, name: str, linear: bool, choices: Choices) -> list[tuple[Any, Any, Any, str]]:
+def _changes(
+    model: Model, name: str, linear: bool, choices: Choices
+) -> list[tuple[Any, Any, Any, str]]:
     """The kind, low value, high value and label of each comparison."""
     if name in model.design.parts:
         units = np.eye(len(model.design.parts[name]))
@@ -106,22 +131,41 @@ def _changes(model: Model, name: str, linear: bool, choices: Choices) -> list[tu
     levels = model.design.levels.get(name) if linear else model.summaries[name].levels
     if levels and choices.pairwise:
         if len(levels) ** 2 > 2 * _MOST_PAIRS:
-            raise LimitError(f"{name} has over {_MOST_PAIRS:,} pairs of levels. Choose some with between=.")
+            raise LimitError(
+                f"{name} has over {_MOST_PAIRS:,} pairs of levels. Choose some with between=."
+            )
         pairs = itertools.combinations(choices.between.get(name, levels), 2)
         return [("pair", low, high, f"{name}[{high} vs {low}]") for low, high in pairs]
     if levels:
         first, *others = choices.between.get(name, levels)
         if len(levels) == 1:
             return [("reference", first, first, f"{name}[{first}]")]
-        return [("level" if x != first else "reference", first, x, f"{name}[{x}]") for x in (first, *others)]
+        return [
+            ("level" if x != first else "reference", first, x, f"{name}[{x}]")
+            for x in (first, *others)
+        ]
     if linear and name not in choices.between:
         step = choices.step.get(name, 1.0)
-        return [("step", 0.0, step, f"{name} (per {text.short(step)})" if name in choices.step else name)]
+        return [
+            (
+                "step",
+                0.0,
+                step,
+                f"{name} (per {text.short(step)})" if name in choices.step else name,
+            )
+        ]
     middle = float(model.summaries[name].typical)
-    points = [middle + choices.step[name]] if name in choices.step else model.summaries[name].landmarks
+    points = (
+        [middle + choices.step[name]] if name in choices.step else model.summaries[name].landmarks
+    )
     low, *highs = choices.between.get(name) or [middle, *(x for x in points if x != middle)]
     return [
-        ("points", low, high, f"{name}[{profiles.shown(model, name, high)} vs {profiles.shown(model, name, low)}]")
+        (
+            "points",
+            low,
+            high,
+            f"{name}[{profiles.shown(model, name, high)} vs {profiles.shown(model, name, low)}]",
+        )
         for high in highs
     ]
 
@@ -132,7 +176,11 @@ def contrast_matrix(model: Model, listed: Sequence[Comparison]) -> Array:
         return np.zeros((0, model.design.width))
     known = profiles.predictors(model.design)
     # A plain number that takes no part cancels out, and zero spares the work of finding its median.
-    idle = {x: 0.0 for x, own in known.items() if own == [x] and x not in model.design.levels and x not in model.design.parts}
+    idle = {
+        x: 0.0
+        for x, own in known.items()
+        if own == [x] and x not in model.design.levels and x not in model.design.parts
+    }
     pairs = [{**idle, **c.at, c.predictor: value} for c in listed for value in (c.low, c.high)]
     rows = profiles.encode_profiles(model, pairs)
     columns = rows.scattered(rows.matrix.to_array().T).T

@@ -9,7 +9,13 @@ import numpy as np
 from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.data.columns import Factor
-from oddsmith.effects.comparisons import Choices, Comparison, choices_of, comparisons, contrast_matrix
+from oddsmith.effects.comparisons import (
+    Choices,
+    Comparison,
+    choices_of,
+    comparisons,
+    contrast_matrix,
+)
 from oddsmith.errors import NotApplicableError, check_choice
 from oddsmith.inference.coefficients import caveats, disagreement
 from oddsmith.inference.contrasts import Contrasts, can_profile, estimate_contrasts, inestimable
@@ -57,13 +63,17 @@ def odds_ratios(
     return effect_table(model, estimate_effects(model, choices, variables, interval, level))
 
 
-def rate_ratios(model: Model, variables: str | Sequence[str] | None = None, **options: Any) -> Table:
+def rate_ratios(
+    model: Model, variables: str | Sequence[str] | None = None, **options: Any
+) -> Table:
     """Rate ratios of a Poisson model. Takes the options of `odds_ratios`."""
     _require_family(model, "poisson")
     return effect_table(model, effects_of(model, variables, **options))
 
 
-def mean_differences(model: Model, variables: str | Sequence[str] | None = None, **options: Any) -> Table:
+def mean_differences(
+    model: Model, variables: str | Sequence[str] | None = None, **options: Any
+) -> Table:
     """Differences in the mean of a linear model. Takes the options of `odds_ratios`."""
     _require_family(model, "gaussian")
     return effect_table(model, effects_of(model, variables, **options))
@@ -89,19 +99,29 @@ def effects_of(
     interval: str = "auto",
     level: float = 0.95,
 ) -> Effects:
-    return estimate_effects(model, choices_of(model, step, between, at, pairwise), variables, interval, level)
+    return estimate_effects(
+        model, choices_of(model, step, between, at, pairwise), variables, interval, level
+    )
 
 
 def estimate_effects(
-    model: Model, choices: Choices, variables: str | Sequence[str] | None, interval: str, level: float
+    model: Model,
+    choices: Choices,
+    variables: str | Sequence[str] | None,
+    interval: str,
+    level: float,
 ) -> Effects:
     listed = comparisons(model, choices, [variables] if isinstance(variables, str) else variables)
     contrasts = contrast_matrix(model, listed)
     uncoded = np.isnan(contrasts).any(axis=1)
     contrasts[uncoded] = 0
     profiled = wants_profile(model, interval)
-    chosen = np.array([profiled or (profiled is None and _rests_on_few(model, c)) for c in listed], dtype=bool)
-    found = estimate_contrasts(model, contrasts, level, chosen, uncoded | inestimable(model, contrasts))
+    chosen = np.array(
+        [profiled or (profiled is None and _rests_on_few(model, c)) for c in listed], dtype=bool
+    )
+    found = estimate_contrasts(
+        model, contrasts, level, chosen, uncoded | inestimable(model, contrasts)
+    )
     reference = np.array([c.kind == "reference" for c in listed], dtype=bool)
     for values in (found.low, found.high, found.p_value):
         values[reference] = np.nan
@@ -114,7 +134,9 @@ def wants_profile(model: Model, interval: str) -> bool | None:
     if interval == "profile" and model.spec.family != "gaussian":
         solution_of(model, "A profile likelihood interval")
         if not can_profile(model):
-            raise NotApplicableError("Profile limits rest on the likelihood, which robust errors set aside.")
+            raise NotApplicableError(
+                "Profile limits rest on the likelihood, which robust errors set aside."
+            )
     if interval == "wald" or not can_profile(model) or model.training is None:
         return False
     return True if interval == "profile" or model.training.n <= _PROFILE_UP_TO else None
@@ -128,7 +150,11 @@ def _rests_on_few(model: Model, comparison: Comparison) -> bool:
     column = training.column(name)
     if isinstance(column, Factor):
         groups = [column.codes == column.levels.index(x) for x in (comparison.low, comparison.high)]
-    elif isinstance(column, np.ndarray) and len(np.unique(column[:500])) <= 2 and model.summaries[name].two_valued:
+    elif (
+        isinstance(column, np.ndarray)
+        and len(np.unique(column[:500])) <= 2
+        and model.summaries[name].two_valued
+    ):
         groups = [column == end for end in model.summaries[name].landmarks]
     for other, value in comparison.at.items():
         if isinstance(modifier := training.column(other), Factor):
@@ -138,7 +164,7 @@ def _rests_on_few(model: Model, comparison: Comparison) -> bool:
         if group is not True:
             members = np.flatnonzero(group)
             weights = np.ones(len(members)) if rows.weights is None else rows.weights[members]
-            size, events = weights.sum(), weights @ rows.y[members]
+            size, events = float(weights.sum()), float(weights @ rows.y[members])
         if min(events, size - events if model.spec.family == "binomial" else np.inf) < _FEW_EVENTS:
             return True
     return False
@@ -166,16 +192,22 @@ def effect_table(model: Model, effects: Effects) -> Table:
     notes = [method_note(model, found, effects.level, labels)]
     if any(comparison.kind == "pair" for comparison in listed):
         columns["holm_p_value"] = _holm_within_predictors(listed, found.p_value)
-        notes.append("Holm's correction covers the pairs of each variable; the limits are not corrected.")
+        notes.append(
+            "Holm's correction covers the pairs of each variable; the limits are not corrected."
+        )
     if any(comparison.kind == "reference" for comparison in listed):
         notes.append("A row without limits is a reference level.")
     if any(c.kind == "step" and c.high == 1 for c in listed):
         notes.append("Numbers are per unit unless a step is shown.")
-    unknown = [label for label, value in zip(labels, found.estimate, strict=True) if np.isnan(value)]
+    unknown = [
+        label for label, value in zip(labels, found.estimate, strict=True) if np.isnan(value)
+    ]
     if unknown:
         notes.append(f"The data cannot determine {text.listing(unknown, 4)}.")
     sizes = np.abs(found.estimate[[c.kind == "step" for c in listed]])
-    if model.family.ratio_name and np.any(np.isfinite(sizes) & (sizes > 0) & ((sizes < 5e-4) | (sizes > 50))):
+    if model.family.ratio_name and np.any(
+        np.isfinite(sizes) & (sizes > 0) & ((sizes < 5e-4) | (sizes > 50))
+    ):
         notes.append("Where one unit is too small or large a change to read, set step= (--step).")
     notes += disagreement(labels, found.wald_p_value, found.p_value)
     title = f"{(model.family.ratio_name or 'mean difference').capitalize()}s"
@@ -207,4 +239,4 @@ def _holm_within_predictors(listed: Sequence[Comparison], p_values: Array) -> Ar
     for members in families.values():
         ranked = np.array(members)[np.argsort(p_values[members])]
         adjusted[ranked] = np.maximum.accumulate(p_values[ranked] * np.arange(len(ranked), 0, -1))
-    return np.minimum(adjusted, 1)
+    return np.asarray(np.minimum(adjusted, 1))

@@ -24,7 +24,10 @@ def notes(training: Training, basis: Basis) -> list[str]:
         if cause := _single_level(training, term) or _empty_cells(training, term):
             found.append(f"{cause}, so {_left_out(names)}.")
             continue
-        found += [f"{_duplication(training, basis, i)}, so it is left out." for i in positions[:_EXPLAINED]]
+        found += [
+            f"{_duplication(training, basis, i)}, so it is left out."
+            for i in positions[:_EXPLAINED]
+        ]
         if names[_EXPLAINED:]:
             found.append(f"For the same kind of reason, {_left_out(names[_EXPLAINED:])}.")
     return found
@@ -40,9 +43,10 @@ def _single_level(training: Training, term: Term) -> str | None:
     if label is None:
         return None
     cause = f"{label} has only one level, {design.levels[label][0]}, in the rows used"
-    column = frame[label] if label in frame else None
-    if isinstance(column, Factor):
-        others = column.lookup([level not in design.levels[label] for level in column.levels], False)
+    if label in frame and isinstance(column := frame[label], Factor):
+        others = column.lookup(
+            [level not in design.levels[label] for level in column.levels], False
+        )
         for name in training.exclusions.missing_by:
             if others.any() and name in frame and is_missing(frame[name])[others].all():
                 lost = text.listing(column[others].observed(), last="or")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,9 +21,12 @@ class Cells:
     def shape(self) -> tuple[int, ...]:
         return tuple(len(factor.levels) for factor in self.factors)
 
-    @property
+    @cached_property
     def of_row(self) -> Array:
-        return np.asarray(np.ravel_multi_index([factor.codes for factor in self.factors], self.shape))
+        cells = self.factors[0].codes.astype(np.intp)
+        for factor in self.factors[1:]:
+            cells = cells * len(factor.levels) + factor.codes
+        return cells
 
     def sums(self, *weights: Array | None) -> Array:
         """The product of `weights`, added up within each cell."""

@@ -49,7 +49,9 @@ def fit_model(training: Training) -> Model:
 
 def check_outcome_varies(training: Training) -> None:
     family, mean = training.spec.family, training.rows.mean_outcome
-    if (family != "gaussian" and mean == 0) or (family == "binomial" and not np.any(training.rows.y == 0)):
+    if (family != "gaussian" and mean == 0) or (
+        family == "binomial" and not np.any(training.rows.y == 0)
+    ):
         raise DataError(
             f"The rows in use have {'no' if mean == 0 else 'only'} events of "
             f"{training.source.outcome.description}, so there is nothing to model. "
@@ -60,7 +62,11 @@ def check_outcome_varies(training: Training) -> None:
 def data_notes(training: Training) -> list[str]:
     exclusions = training.exclusions
     notes = [exclusions.sentence()] if exclusions.used < exclusions.total else []
-    in_use = {part.key for node in training.design.right.variables.values() for part in node.walk()} if training.supervised else set()
+    in_use = (
+        {part.key for node in training.design.right.variables.values() for part in node.walk()}
+        if training.supervised
+        else set()
+    )
     if taught := [node.text for node in training.supervised if node.key in in_use]:
         notes.append(
             f"{text.listing(taught)} learned from the outcome, so p values and intervals are "
@@ -75,13 +81,17 @@ def _method_notes(training: Training) -> list[str]:
     if cluster is not None:
         count = len(np.unique(cluster))
         few = " With so few clusters they are likely to be too small." if count < 30 else ""
-        notes.append(f"Standard errors are robust to clustering by {spec.cluster} ({count:,} clusters).{few}")
+        notes.append(
+            f"Standard errors are robust to clustering by {spec.cluster} ({count:,} clusters).{few}"
+        )
     elif spec.robust:
         notes.append("Standard errors are robust (sandwich).")
     if spec.prevalence is not None:
         notes.append(f"The intercept is corrected to a prevalence of {spec.prevalence:g}.")
     elif spec.design == "case-control":
-        notes.append("Case-control data: the odds ratios hold, but the intercept reflects the sampling.")
+        notes.append(
+            "Case-control data: the odds ratios hold, but the intercept reflects the sampling."
+        )
     return notes
 
 
@@ -91,7 +101,9 @@ def prevalence_shift(training: Training) -> float:
         return 0.0
     if not training.design.right.intercept:
         raise DataError("prevalence= corrects the intercept, so the model must have one.")
-    return float(special.logit(training.spec.prevalence) - special.logit(training.rows.mean_outcome))
+    return float(
+        special.logit(training.spec.prevalence) - special.logit(training.rows.mean_outcome)
+    )
 
 
 def _estimates(training: Training, solution: Solution) -> Estimates:
@@ -103,7 +115,9 @@ def _estimates(training: Training, solution: Solution) -> Estimates:
         finite = part.basis.to_design(part.maximum.coefficients)
         information = part.maximum.information
         if part.penalised is not None:  # Its errors come from the plain information.
-            information = np.asarray(part.rows.evaluate(part.maximum.coefficients, True).information)
+            information = np.asarray(
+                part.rows.evaluate(part.maximum.coefficients, True).information
+            )
         root = inverse_root(information)
         if training.spec.robust:
             root = _robust_root(training, solution, root)
@@ -114,7 +128,7 @@ def _estimates(training: Training, solution: Solution) -> Estimates:
     null = basis.null
     if null.size:
         null = null / np.abs(null * basis.null_reach[:, None]).max(axis=0)
-    return Estimates(finite, root, basis.aliased, null, separated and _limits(separated), df)
+    return Estimates(finite, root, basis.aliased, null, _limits(separated) if separated else None, df)
 
 
 def _limits(separated: Separated) -> Separation:

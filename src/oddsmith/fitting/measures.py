@@ -46,7 +46,9 @@ def null_value(training: Training) -> float:
     if intercept:
         linear = rows.family.link(np.array([rows.mean_outcome]))
     if intercept and training.spec.family == "binomial":
-        return -rows.total_weight * float(special.entr([rows.mean_outcome, 1 - rows.mean_outcome]).sum())
+        return -rows.total_weight * float(
+            special.entr([rows.mean_outcome, 1 - rows.mean_outcome]).sum()
+        )
     deviance = np.sum(np.asarray(product(rows.family.unit_deviance(linear, rows.y), rows.weights)))
     return rows.family.saturated_value(rows.y, rows.weights) - float(deviance) / 2
 
@@ -84,7 +86,9 @@ def plain_measures(training: Training, value: float, rank: int, linear: Any) -> 
         "grouped_deviance": max(deviance - _within_groups(training), 0),
     }
     for name in ("aic", "bic"):
-        measures[name] = float(criterion_of(training, value, rank, name)) if has_likelihood else math.nan
+        measures[name] = (
+            float(criterion_of(training, value, rank, name)) if has_likelihood else math.nan
+        )
     if training.spec.family == "gaussian":
         unexplained = deviance / null if null else math.nan
         per_df = 1 / (n - rank) if n > rank else math.nan
@@ -130,10 +134,15 @@ def _overall_test(
         name, statistic = "Robust Wald test", wald_statistic(estimates, slopes)[0]
     elif solution.penalised is not None:
         contrasts, maximum = solution.basis.to_working(slopes), solution.maximum
-        smaller = constrained_value(solution.penalised, maximum.coefficients, contrasts, np.zeros(df))
+        smaller = constrained_value(
+            solution.penalised, maximum.coefficients, contrasts, np.zeros(df)
+        )
         name, statistic = "Penalised likelihood ratio test", 2 * (maximum.value - smaller)
     elif linear:
-        name, statistic = "F test", statistic / measures["sigma"] ** 2 if measures["sigma"] else math.inf
+        name, statistic = (
+            "F test",
+            statistic / measures["sigma"] ** 2 if measures["sigma"] else math.inf,
+        )
     statistic = max(statistic, 0) / (df if linear else 1)
     p_value = f_tail(statistic, df, estimates.df) if linear else chi_square_tail(statistic, df)
     return {"overall_test": name, "statistic": statistic, "df": df, "p_value": float(p_value)}

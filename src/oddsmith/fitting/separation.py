@@ -20,10 +20,16 @@ def note(training: Training, separated: Separated, estimates: Estimates) -> str:
     signs, names = estimates.separation.signs, training.design.names
     states = [
         f"{text.listing((names[j] for j in np.flatnonzero(chosen)), 5)} {'is' if chosen.sum() == 1 else 'are'} {state}"
-        for chosen, state in ((signs > 0, "+inf"), (signs < 0, "-inf"), (np.isnan(signs), "undetermined"))
+        for chosen, state in (
+            (signs > 0, "+inf"),
+            (signs < 0, "-inf"),
+            (np.isnan(signs), "undetermined"),
+        )
         if chosen.any()
     ]
-    remedy = " For finite estimates, use method='firth'." if training.spec.family == "binomial" else ""
+    remedy = (
+        " For finite estimates, use method='firth'." if training.spec.family == "binomial" else ""
+    )
     return (
         f"{found} No finite maximum likelihood estimate exists: {'; '.join(states)}. Likelihood "
         f"ratio tests and one-sided profile limits still hold.{remedy}"
@@ -76,7 +82,9 @@ def _pure_cells(training: Training, term: Term) -> list[tuple[Array, str]]:
     for cell in np.flatnonzero((sizes > 0) & (np.abs(pull) == sizes)):
         rows = np.flatnonzero(of_row == cell)
         share = "only" if pull[cell] > 0 else "no"
-        found.append((rows, f"{cells.named(int(cell), names)} has {share} events in {_size(training, rows)}"))
+        found.append(
+            (rows, f"{cells.named(int(cell), names)} has {share} events in {_size(training, rows)}")
+        )
     return found
 
 
@@ -88,9 +96,17 @@ def _thresholds(training: Training, term: Term) -> list[tuple[Array, str]]:
     for direction, share in ((1, "only"), (-1, "no")):
         others = values[side != direction]
         for rows, edge in (
-            (values > others.max(initial=values.min()), f"above {text.short(others.max(initial=values.min()))}"),
-            (values < others.min(initial=values.max()), f"below {text.short(others.min(initial=values.max()))}"),
+            (
+                values > others.max(initial=values.min()),
+                f"above {text.short(others.max(initial=values.min()))}",
+            ),
+            (
+                values < others.min(initial=values.max()),
+                f"below {text.short(others.min(initial=values.max()))}",
+            ),
         ):
             if rows.any():
-                found.append((rows, f"{term[0]} {edge} has {share} events in {_size(training, rows)}"))
+                found.append(
+                    (rows, f"{term[0]} {edge} has {share} events in {_size(training, rows)}")
+                )
     return found

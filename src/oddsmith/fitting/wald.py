@@ -32,7 +32,9 @@ def critical_value(level: float, df: float = math.inf) -> float:
 
 def moves_along(contrasts: Array, directions: Array) -> Array:
     """For each contrast and direction, whether their product is more than rounding."""
-    return np.asarray(np.abs(contrasts @ directions) > 1e-7 * (np.abs(contrasts) @ np.abs(directions)))
+    return np.asarray(
+        np.abs(contrasts @ directions) > 1e-7 * (np.abs(contrasts) @ np.abs(directions))
+    )
 
 
 def wald_statistic(estimates: Estimates, contrasts: Array) -> tuple[float, int]:

@@ -100,7 +100,11 @@ def member(call: Call, column: Value, wanted: list[Constant]) -> Factor:
 
 
 def _arithmetic(call: Call, operator: str, left: Value, right: Value) -> Value:
-    if isinstance(left, list | float) and isinstance(right, list | float) and list in (type(left), type(right)):
+    if (
+        isinstance(left, list | float)
+        and isinstance(right, list | float)
+        and list in (type(left), type(right))
+    ):
         if isinstance(left, list) and isinstance(right, list):
             raise MisuseError("Arithmetic cannot join two lists.")
         sides = (np.array(number_list(side, "The list")) for side in (left, right))
@@ -161,5 +165,9 @@ def _refuse_near_misses(call: Call, wanted: list[str | float | bool], factor: Fa
     """A level asked for in the wrong letter case would match nothing, and silently."""
     folded = {level.casefold() for level in factor.levels}
     for item in wanted if call.learning else ():
-        if isinstance(item, str) and item.casefold() in folded and not matching_level(item, factor.levels):
+        if (
+            isinstance(item, str)
+            and item.casefold() in folded
+            and not matching_level(item, factor.levels)
+        ):
             raise MisuseError(f"No row has the value {item!r}.{nearest_hint(item, factor.levels)}")

@@ -26,7 +26,18 @@ _TOKEN = re.compile(
 )
 _SYNONYMS = {"**": "^", "&&": "&", "||": "|", "−": "-"}
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
-_LEVELS = [("|",), ("&",), (), COMPARISONS, ("+", "-"), ("*", "/"), ("%in%", "%%", "%/%"), (":",), (), ("^",)]
+_LEVELS = [
+    ("|",),
+    ("&",),
+    (),
+    COMPARISONS,
+    ("+", "-"),
+    ("*", "/"),
+    ("%in%", "%%", "%/%"),
+    (":",),
+    (),
+    ("^",),
+]
 _BINDING = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators}
 _PREFIX_BINDING = {"!": 2, "-": 8, "+": 8}
 _UNSPACED = ("/", "^", ":", "%%", "%/%")
@@ -53,6 +64,12 @@ def parse_expression(source: str, names: Names) -> Node:
     node = parser.expression()
     parser.expect("")
     return node
+
+
+def parse_variable(source: str, names: Names) -> Node:
+    """An expression, or a column's name, which here needs no backticks."""
+    known = isinstance(source, str) and (source in names.derived or names.frame.find(source))
+    return parse_expression(quoted_name(source) if known else source, names)
 
 
 def parse_formula(source: str, names: Names) -> tuple[Node, Node]:
@@ -127,7 +144,8 @@ class _Parser:
         _check_depth(self._nesting)
         node = self._operand()
         while (level := _BINDING.get(self.peek().text, -1)) >= least:
-            operands, operators = [node], []
+            operands = [node]
+            operators: list[str] = []
             while _BINDING.get(self.peek().text) == level:
                 if operators and operators[0] in COMPARISONS:
                     raise self.peek().span.error("Join two comparisons with &: x > 1 & x < 5.")

@@ -60,7 +60,9 @@ def numbers(value: Value) -> Array:
             raise DataError(value.problem)
         if value.kind == "logical" or not value.levels:
             return value.lookup([0.0, 1.0], np.nan)
-        raise MisuseError(f"This needs numbers, but was given categories ({listing(value.levels, 3)}).")
+        raise MisuseError(
+            f"This needs numbers, but was given categories ({listing(value.levels, 3)})."
+        )
     if isinstance(value, str | list | Matrix):
         kind = {str: "text", list: "a list", Matrix: "several columns"}[type(value)]
         raise MisuseError(f"This needs numbers, but was given {kind}.")
@@ -108,7 +110,11 @@ def number_list(value: Value, what: str) -> list[float]:
 
 
 def whole(value: Any, what: str, least: int, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | float) or value not in range(least, most + 1):
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | float)
+        or value not in range(least, most + 1)
+    ):
         raise MisuseError(f"{what} must be a whole number from {least} to {most:,}.")
     return int(value)
 

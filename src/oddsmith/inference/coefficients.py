@@ -24,7 +24,9 @@ def coefficients(model: Model, interval: str = "wald", level: float = 0.95) -> T
     if interval == "profile" and model.spec.family != "gaussian":
         solution_of(model, "A profile likelihood interval")
         if not can_profile(model):
-            raise NotApplicableError("Profile limits rest on the likelihood, which robust errors set aside.")
+            raise NotApplicableError(
+                "Profile limits rest on the likelihood, which robust errors set aside."
+            )
         aliased = np.isin(np.arange(len(values)), estimates.aliased)
         found = estimate_contrasts(model, np.eye(len(values)), level, True, aliased, tests=False)
         low, high, method = found.low, found.high, "profile likelihood"
@@ -72,7 +74,9 @@ def equation(model: Model, digits: int = 4) -> str:
         if j not in model.estimates.aliased and (value or model.estimator != "penalized"):
             size = text.number(abs(value), digits)
             is_intercept = j == 0 and model.design.right.intercept
-            parts.append(f"{'-' if value < 0 else '+'} {size}{'' if is_intercept else ' * ' + name}")
+            parts.append(
+                f"{'-' if value < 0 else '+'} {size}{'' if is_intercept else ' * ' + name}"
+            )
     parts += [f"+ {node.children[0].text}" for node in model.design.right.offsets]
     right = " ".join(parts).removeprefix("+ ")
     return f"{left} = {'-' + right[2:] if right.startswith('- ') else right or '0'}"
@@ -100,9 +104,13 @@ def notes(model: Model) -> list[str]:
     values, errors = model.estimates.values, model.estimates.errors
     wald = two_sided(values / errors)
     large = np.abs(values) * model.solution.basis.null_reach > 2
-    suspects = np.flatnonzero(large & (wald > 0.05) & (errors * model.solution.basis.null_reach > 1))
+    suspects = np.flatnonzero(
+        large & (wald > 0.05) & (errors * model.solution.basis.null_reach > 1)
+    )
     suspects = suspects[suspects >= model.design.right.intercept]
-    suspects = suspects[np.argsort(-np.abs(values * model.solution.basis.null_reach)[suspects])[:20]]
+    suspects = suspects[
+        np.argsort(-np.abs(values * model.solution.basis.null_reach)[suspects])[:20]
+    ]
     if not len(suspects):
         return list(model.remarks)
     likelihood = likelihood_p_values(model.solution, np.eye(len(values))[suspects])

@@ -18,7 +18,17 @@ from oddsmith.solvers.likelihood import Solution
 from oddsmith.solvers.profile import constrained_value
 from oddsmith.table import Table
 
-_COLUMNS = ("model", "parameters", "df_residual", "deviance", "aic", "bic", "df", "statistic", "p_value")
+_COLUMNS = (
+    "model",
+    "parameters",
+    "df_residual",
+    "deviance",
+    "aic",
+    "bic",
+    "df",
+    "statistic",
+    "p_value",
+)
 
 
 @one_blas_thread
@@ -50,10 +60,22 @@ def compare(*fits: Model, names: Sequence[str] | None = None) -> Table:
             fit.statistics.bic if has_criteria else math.nan,
             *test,
         )
-        for label, fit, test in zip(names or [fit.formula for fit in fits], fits, tests, strict=True)
+        for label, fit, test in zip(
+            names or [fit.formula for fit in fits], fits, tests, strict=True
+        )
     ]
-    method = "a robust Wald" if largest.spec.robust else "an F" if first.spec.family == "gaussian" else "a likelihood ratio" if has_criteria else "a penalised likelihood ratio"
-    notes = [f"Each model has {method} test against the one above it, where one is nested in the other."]
+    method = (
+        "a robust Wald"
+        if largest.spec.robust
+        else "an F"
+        if first.spec.family == "gaussian"
+        else "a likelihood ratio"
+        if has_criteria
+        else "a penalised likelihood ratio"
+    )
+    notes = [
+        f"Each model has {method} test against the one above it, where one is nested in the other."
+    ]
     if not has_criteria:
         notes.append("AIC and BIC are withheld, because Firth's penalty depends on the units.")
     return Table.from_rows(_COLUMNS, rows, "Model comparison", [*notes, first.footer])
@@ -62,23 +84,37 @@ def compare(*fits: Model, names: Sequence[str] | None = None) -> Table:
 def check_same_rows(first: Model, second: Model) -> None:
     assert first.training is not None and second.training is not None
     if first.spec.family != second.spec.family:
-        raise OptionError(f"A {first.spec.family} fit cannot be compared with a {second.spec.family} one.")
+        raise OptionError(
+            f"A {first.spec.family} fit cannot be compared with a {second.spec.family} one."
+        )
     one, other = first.training, second.training
     same_source = first.exclusions.total == second.exclusions.total
-    if len(one.rows) != len(other.rows) or (same_source and not np.array_equal(one.row_numbers(), other.row_numbers())):
-        lacking = [x for x in {**first.exclusions.missing_by, **second.exclusions.missing_by} if x in one.source.frame or x in other.source.frame]
+    if len(one.rows) != len(other.rows) or (
+        same_source and not np.array_equal(one.row_numbers(), other.row_numbers())
+    ):
+        lacking = [
+            x
+            for x in {**first.exclusions.missing_by, **second.exclusions.missing_by}
+            if x in one.source.frame or x in other.source.frame
+        ]
         condition = " & ".join(f"!is.na({quoted_name(name)})" for name in lacking)
         raise DataError(
             f"The fits use different rows ({first.exclusions.used:,} and {second.exclusions.used:,}), so "
             "their likelihoods cannot be compared. Fit both to the same rows"
             + (f", with where={condition!r}." if condition else ".")
         )
-    weights = [np.ones(len(t.rows)) if t.rows.weights is None else t.rows.weights for t in (one, other)]
-    if not np.array_equal(one.rows.y, other.rows.y) or not np.allclose(*weights):
-        raise DataError("The fits have different outcomes, events or weights, so they cannot be compared.")
+    weights = [
+        np.ones(len(t.rows)) if t.rows.weights is None else t.rows.weights for t in (one, other)
+    ]
+    if not np.array_equal(one.rows.y, other.rows.y) or not np.allclose(weights[0], weights[1]):
+        raise DataError(
+            "The fits have different outcomes, events or weights, so they cannot be compared."
+        )
 
 
-def _nested_test(fit: Model, larger: Solution, smaller: Solution, largest: Model) -> tuple[float, float, float]:
+def _nested_test(
+    fit: Model, larger: Solution, smaller: Solution, largest: Model
+) -> tuple[float, float, float]:
     df = len(larger.basis.kept) - len(smaller.basis.kept)
     embedding = _embedding(larger, smaller) if df else None
     if embedding is None:
@@ -89,7 +125,9 @@ def _nested_test(fit: Model, larger: Solution, smaller: Solution, largest: Model
         constraints = linalg.null_space((embedding[:, 1:] * reach[:, None]).T).T * reach
         targets = constraints @ embedding[:, 0]
         if larger.penalised is not None:
-            value = constrained_value(larger.penalised, larger.maximum.coefficients, constraints, targets)
+            value = constrained_value(
+                larger.penalised, larger.maximum.coefficients, constraints, targets
+            )
             statistic = max(2 * (larger.maximum.value - value), 0)
         else:
             statistic = _robust_wald(fit, larger, constraints, embedding[:, 0])
@@ -103,7 +141,9 @@ def _nested_test(fit: Model, larger: Solution, smaller: Solution, largest: Model
 def _robust_wald(fit: Model, larger: Solution, constraints: Array, origin: Array) -> float:
     basis = larger.basis
     contrasts = np.zeros((len(constraints), basis.width))
-    contrasts[:, basis.kept] = np.linalg.solve(basis.to_design(np.eye(len(origin)))[basis.kept].T, constraints.T).T
+    contrasts[:, basis.kept] = np.linalg.solve(
+        basis.to_design(np.eye(len(origin)))[basis.kept].T, constraints.T
+    ).T
     sizes = np.abs(contrasts) / basis.null_reach
     contrasts[sizes < 1e-9 * sizes.max(axis=1, keepdims=True)] = 0
     moved = replace(fit.estimates, finite=fit.estimates.finite - basis.to_design(origin))

@@ -41,7 +41,9 @@ def inestimable(model: Model, contrasts: Array) -> Array:
     estimates = model.estimates
     in_interaction = [len(model.design.cells[j]) > 1 for j in estimates.aliased]
     unseen = moves_along(contrasts, estimates.null)[:, in_interaction].any(axis=1)
-    return np.asarray(unseen | contrasts[:, estimates.aliased[np.logical_not(in_interaction)]].any(axis=1))
+    return np.asarray(
+        unseen | contrasts[:, estimates.aliased[np.logical_not(in_interaction)]].any(axis=1)
+    )
 
 
 @one_blas_thread
@@ -63,14 +65,18 @@ def estimate_contrasts(
         endless = moves_along(contrasts, estimates.separation.free).any(axis=1) & ~unknown
         value[endless] = [_limit(model, contrast) for contrast in contrasts[endless]]
     value[unknown] = math.nan
-    error = np.where(np.isfinite(value), np.linalg.norm(contrasts @ estimates.root, axis=1), math.nan)
+    error = np.where(
+        np.isfinite(value), np.linalg.norm(contrasts @ estimates.root, axis=1), math.nan
+    )
     if model.estimator == "penalized":
         error[:] = math.nan
     with np.errstate(all="ignore"):
         statistic = value / error
     wald = two_sided(statistic, estimates.df)
     chosen = np.broadcast_to(profiled, len(value)) & ~unknown & contrasts.any(axis=1)
-    found = Contrasts(value, error, statistic, wald, wald.copy(), value - z * error, value + z * error, chosen)
+    found = Contrasts(
+        value, error, statistic, wald, wald.copy(), value - z * error, value + z * error, chosen
+    )
     if chosen.any():
         training, solution = solution_of(model, "A profile likelihood interval")
         if (ordinary := chosen & ~endless).any():
@@ -98,7 +104,9 @@ def _limit(model: Model, contrast: Array) -> float:
     return pulls.pop() * math.inf if len(pulls) == 1 else math.nan
 
 
-def _profile_endless(solution: Solution, contrast: Array, i: int, z: float, found: Contrasts) -> None:
+def _profile_endless(
+    solution: Solution, contrast: Array, i: int, z: float, found: Contrasts
+) -> None:
     found.low[i], found.high[i], found.p_value[i] = -math.inf, math.inf, 1.0
     if math.isnan(found.estimate[i]):
         return
@@ -118,4 +126,6 @@ def _problem(solution: Solution, contrasts: Array) -> tuple[Firth | Rows, Maximu
 
 def likelihood_p_values(solution: Solution, contrasts: Array) -> Array:
     """Likelihood ratio p values of finite contrasts."""
-    return np.asarray(chi_square_tail(profile.profile_statistics(*_problem(solution, contrasts)), 1))
+    return np.asarray(
+        chi_square_tail(profile.profile_statistics(*_problem(solution, contrasts)), 1)
+    )

@@ -85,7 +85,12 @@ def score(model: Model, rows: NewRows, errors: bool = False, strict: bool = True
             linear[broken] = np.nan
             failures.append((flagged, f"training had no such combination for {':'.join(cell)}"))
         elif strict:
-            cautions.append((flagged, f"{':'.join(cell)}, which was left out, no longer follows from the other columns"))
+            cautions.append(
+                (
+                    flagged,
+                    f"{':'.join(cell)}, which was left out, no longer follows from the other columns",
+                )
+            )
     if spread is not None:
         spread[~np.isfinite(linear)] = np.nan
         spread = rows.scattered(spread if model.estimator != "penalized" else spread * np.nan)
@@ -112,7 +117,11 @@ def score_frame(model: Model, frame: Frame, errors: bool = False, ranges: bool =
             return None
         rows = ((values < low) | (values > high)) & ~np.isnan(scores.linear)
         write = date_label if isinstance(column, Dates) else text.short
-        return (rows, f"{name} is outside the training range ({write(low)} to {write(high)})") if rows.any() else None
+        return (
+            (rows, f"{name} is outside the training range ({write(low)} to {write(high)})")
+            if rows.any()
+            else None
+        )
 
     names = list(model.ranges)
     flags = in_order(outside, names) if frame.height > 200_000 else map(outside, names)
@@ -121,11 +130,24 @@ def score_frame(model: Model, frame: Frame, errors: bool = False, ranges: bool =
 
 @overload
 def predict(
-    model: Model, data: Any = None, /, *, interval: Literal[False] = False, scale: str = ..., **profile: Any
+    model: Model,
+    data: Any = None,
+    /,
+    *,
+    interval: Literal[False] = False,
+    scale: str = ...,
+    **profile: Any,
 ) -> Array: ...
 @overload
 def predict(
-    model: Model, data: Any = None, /, *, interval: Literal[True], scale: str = ..., level: float = ..., **profile: Any
+    model: Model,
+    data: Any = None,
+    /,
+    *,
+    interval: Literal[True],
+    scale: str = ...,
+    level: float = ...,
+    **profile: Any,
 ) -> Table: ...
 def predict(
     model: Model,
@@ -155,7 +177,9 @@ def predict(
     if profile:
         scores = _score_profile(model, profile, interval)
     elif data is None:
-        scores = score_frame(model, training_of(model, "predict() without data").source.frame.root, interval)
+        scores = score_frame(
+            model, training_of(model, "predict() without data").source.frame.root, interval
+        )
     else:
         scores = score_frame(model, frame_for(model, data), interval)
     if interval:
@@ -172,7 +196,9 @@ def _score_profile(model: Model, profile: dict[str, Any], errors: bool) -> Score
         raise OptionError(f"The profile also needs {text.listing(absent, 20)}.")
     lists = {name: list(value) if np.ndim(value) else [value] for name, value in names.items()}
     height = max(map(len, lists.values()))
-    lists = {name: values * height if len(values) == 1 else values for name, values in lists.items()}
+    lists = {
+        name: values * height if len(values) == 1 else values for name, values in lists.items()
+    }
     if all(model.design.nodes[name].kind == "column" for name in lists):
         return score_frame(model, frame_for(model, lists), errors)
     if any(len(values) != height for values in lists.values()):
@@ -193,7 +219,9 @@ def with_limits(model: Model, scores: Scores, scale: str, level: float) -> dict[
     margin = critical_value(level, model.estimates.df) * scores.errors
     names = response_name(model, scale), "conf_low", "conf_high"
     values = scores.linear, scores.linear - margin, scores.linear + margin
-    return dict(zip(names, values if scale == "link" else map(model.family.mean, values), strict=True))
+    return dict(
+        zip(names, values if scale == "link" else map(model.family.mean, values), strict=True)
+    )
 
 
 def prediction_table(model: Model, scores: Scores, scale: str, level: float) -> Table:

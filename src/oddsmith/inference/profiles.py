@@ -29,7 +29,9 @@ def predictors(design: Design) -> dict[str, list[str]]:
     uses = Counter(atom for own in atoms.values() for atom in own)
     found: dict[str, list[str]] = {}
     for label, node in design.right.variables.items():
-        curved = label in design.parts or (label not in design.levels and node.kind != "derived" and _has_power(node))
+        curved = label in design.parts or (
+            label not in design.levels and node.kind != "derived" and _has_power(node)
+        )
         alone = all(uses[atom] == 1 for atom in atoms[label])
         for name in [label] if alone and not (curved and len(atoms[label]) == 1) else atoms[label]:
             found.setdefault(name, []).append(label)
@@ -37,7 +39,9 @@ def predictors(design: Design) -> dict[str, list[str]]:
 
 
 def _atoms(node: Node) -> list[str]:
-    if node.kind == "column" or (node.kind == "derived" and (len(node.inputs) > 1 or node.name in node.inputs)):
+    if node.kind == "column" or (
+        node.kind == "derived" and (len(node.inputs) > 1 or node.name in node.inputs)
+    ):
         return [node.label]
     return list(dict.fromkeys(atom for child in node.children for atom in _atoms(child)))
 
@@ -60,7 +64,9 @@ def find_name(model: Model, name: str, among: Iterable[str] | None = None) -> st
 
     nodes = model.design.nodes
     alike = [label for label in known if loosely(label) == loosely(name)]
-    alike = alike or [label for label in known if [loosely(x) for x in nodes[label].inputs] == [loosely(name)]]
+    alike = alike or [
+        label for label in known if [loosely(x) for x in nodes[label].inputs] == [loosely(name)]
+    ]
     if len(alike) == 1:
         return alike[0]
     raise OptionError(
@@ -137,7 +143,9 @@ def encode_profiles(model: Model, profiles: Sequence[Profile]) -> NewRows:
     for name in dict.fromkeys(name for profile in profiles for name in profile):
         if name in model.design.parts:
             zeros = np.zeros(len(model.design.parts[name]))
-            columns[name] = Matrix(np.array([p.get(name, zeros) for p in profiles]).T, model.design.parts[name])
+            columns[name] = Matrix(
+                np.array([p.get(name, zeros) for p in profiles]).T, model.design.parts[name]
+            )
         else:
             gaps = any(name not in profile for profile in profiles)
             typical = model.summaries[name].typical if gaps else None
@@ -149,10 +157,14 @@ def as_column(model: Model, name: str, values: Any) -> Column | Matrix:
     if isinstance(values, Matrix):
         return values
     node = model.design.nodes[name]
-    kind = model.design.inputs[node.inputs[0]] if node.kind == "column" else model.summaries[name].kind
+    kind = (
+        model.design.inputs[node.inputs[0]] if node.kind == "column" else model.summaries[name].kind
+    )
     if kind in ("number", "date"):
         numbers = np.asarray(values, dtype=float)
         return Dates(numbers) if kind == "date" else numbers
     levels = {level: code for code, level in enumerate(model.summaries[name].levels)}
-    factor = Factor(np.array([levels[value] for value in values], dtype=np.int32), tuple(levels), "ordered")
+    factor = Factor(
+        np.array([levels[value] for value in values], dtype=np.int32), tuple(levels), "ordered"
+    )
     return as_kind(name, factor, kind)

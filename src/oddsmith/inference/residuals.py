@@ -35,7 +35,9 @@ def residuals(model: Model, kind: str = "deviance") -> Table:
     check_choice("kind", kind, ("deviance", "pearson", "response"))
     linear = training_linear(model, "A residual")
     training = training_of(model, "A residual")
-    numbers, first, groups = np.unique(training.row_numbers(), return_index=True, return_inverse=True)
+    numbers, first, groups = np.unique(
+        training.row_numbers(), return_index=True, return_inverse=True
+    )
     rows = training.rows
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     sizes = np.bincount(groups, weights)
@@ -45,7 +47,9 @@ def residuals(model: Model, kind: str = "deviance") -> Table:
     return Table({**columns, "residual": values}, f"{kind.capitalize()} residuals", [model.footer])
 
 
-def grouped_residuals(model: Model, linear: Array, observed: Array, sizes: Array, kind: str) -> Array:
+def grouped_residuals(
+    model: Model, linear: Array, observed: Array, sizes: Array, kind: str
+) -> Array:
     """Residuals of groups of `sizes` subjects, whose mean outcome is `observed`."""
     family = model.family
     mixed = (observed > 0) & (observed < 1) & (model.spec.family == "binomial")

@@ -25,7 +25,9 @@ class Subfit:
 
 def supremum(design_rows: Rows, among: Sequence[int] | None = None) -> Subfit:
     """The best log likelihood of the columns `among`, which exists even under separation."""
-    basis = find_basis(design_rows.matrix, among=None if among is None else np.array(among, dtype=int))
+    basis = find_basis(
+        design_rows.matrix, among=None if among is None else np.array(among, dtype=int)
+    )
     rows = in_basis(design_rows, basis)
     maximum = maximise(rows, null_start(rows))
     return Subfit(maximum.value, len(basis.kept), estimates=basis.to_design(maximum.coefficients))
@@ -38,7 +40,9 @@ def support(basis: Basis, columns: Sequence[int]) -> Array:
     return np.flatnonzero(wanted[basis.kept])
 
 
-def subfits(training: Training, solution: Solution, column_sets: Sequence[Sequence[int]]) -> list[Subfit]:
+def subfits(
+    training: Training, solution: Solution, column_sets: Sequence[Sequence[int]]
+) -> list[Subfit]:
     """Under Firth's method each keeps the full model's penalty, so that values can be compared."""
     basis, maximum = solution.basis, solution.maximum
     supports = [support(basis, columns) for columns in column_sets]
@@ -48,7 +52,9 @@ def subfits(training: Training, solution: Solution, column_sets: Sequence[Sequen
             dropped = basis.to_working(np.eye(basis.width)[np.delete(basis.kept, kept)])
             value = maximum.value
             if len(dropped):
-                value = constrained_value(solution.penalised, maximum.coefficients, dropped, np.zeros(len(dropped)))
+                value = constrained_value(
+                    solution.penalised, maximum.coefficients, dropped, np.zeros(len(dropped))
+                )
             found.append(Subfit(value, len(kept)))
         return found
     if solution.separated is not None or not basis.columnwise:
@@ -56,8 +62,12 @@ def subfits(training: Training, solution: Solution, column_sets: Sequence[Sequen
     return together(solution.rows, maximum.coefficients, maximum.information, supports)
 
 
-def together(rows: Rows, origin: Array, information: Array, supports: Sequence[Array]) -> list[Subfit]:
+def together(
+    rows: Rows, origin: Array, information: Array, supports: Sequence[Array]
+) -> list[Subfit]:
     if not supports:
         return []
     coefficients, values = maximise_together(rows, origin, information, supports)
-    return [Subfit(float(v), len(s), c) for v, s, c in zip(values, supports, coefficients, strict=True)]
+    return [
+        Subfit(float(v), len(s), c) for v, s, c in zip(values, supports, coefficients, strict=True)
+    ]

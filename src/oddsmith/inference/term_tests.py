@@ -53,13 +53,18 @@ def importance(model: Model) -> Table:
     if not terms:
         raise NotApplicableError("The model has only an intercept, so there are no terms to rank.")
     hypotheses: list[Hypothesis] = [
-        (term_label(term), [t for t in terms if t == term or contains(t, term)], []) for term in terms
+        (term_label(term), [t for t in terms if t == term or contains(t, term)], [])
+        for term in terms
     ]
-    table = tested(model, hypotheses, "Terms by contribution, each with the interactions that hold it")
+    table = tested(
+        model, hypotheses, "Terms by contribution, each with the interactions that hold it"
+    )
     chi_square = table["statistic"] * (table["df"] if model.spec.family == "gaussian" else 1)
     contribution = chi_square - table["df"]
     note = "The contribution is the chi-square less its degrees of freedom."
-    ranked = Table({**table.to_dict(), "contribution": contribution}, table.title, [note, *table.notes])
+    ranked = Table(
+        {**table.to_dict(), "contribution": contribution}, table.title, [note, *table.notes]
+    )
     return ranked.take(np.argsort(-contribution, kind="stable"))
 
 
@@ -76,7 +81,9 @@ def tested(model: Model, hypotheses: Sequence[Hypothesis], title: str) -> Table:
     else:
         p_values = chi_square_tail(statistics, dfs)
         method = "Wald" if by_wald else "Likelihood ratio"
-        method = "Penalised likelihood ratio" if model.estimator == "firth" and not by_wald else method
+        method = (
+            "Penalised likelihood ratio" if model.estimator == "firth" and not by_wald else method
+        )
     columns = {
         "term": np.array([label for label, _, _ in hypotheses], dtype=object),
         "df": dfs,
@@ -92,12 +99,16 @@ def _likelihood_ratio(model: Model, hypotheses: Sequence[Hypothesis]) -> list[tu
     design = model.design
     pairs = [(frozenset(absent), frozenset([*absent, *terms])) for _, terms, absent in hypotheses]
     omissions = list(dict.fromkeys(omitted for pair in pairs for omitted in pair))
-    column_sets = [design.columns_of(t for t in design.terms if t not in omitted) for omitted in omissions]
+    column_sets = [
+        design.columns_of(t for t in design.terms if t not in omitted) for omitted in omissions
+    ]
     fits = dict(zip(omissions, subfits(training, solution, column_sets), strict=True))
     variance = model.statistics.sigma**2 if model.spec.family == "gaussian" else 1.0
     return [
         (
-            max(2 * (fits[larger].value - fits[smaller].value), 0) / variance if variance else math.nan,
+            max(2 * (fits[larger].value - fits[smaller].value), 0) / variance
+            if variance
+            else math.nan,
             fits[larger].rank - fits[smaller].rank,
         )
         for larger, smaller in pairs
@@ -108,7 +119,9 @@ def _wald(model: Model, hypotheses: Sequence[Hypothesis]) -> list[tuple[float, i
     identity = np.eye(model.design.width)
 
     def joint(terms: Sequence[Term]) -> tuple[float, int]:
-        return wald_statistic(model.estimates, identity[[j for t in terms for j in model.design.columns[t]]])
+        return wald_statistic(
+            model.estimates, identity[[j for t in terms for j in model.design.columns[t]]]
+        )
 
     found = []
     for _, terms, absent in hypotheses:

@@ -21,7 +21,9 @@ def forest(table: Table, crude: Table | None = None, note: str = "") -> Plot:
     if not len(table):
         raise NotApplicableError("The model has no predictors, so there is nothing to draw.")
     if len(table) > _MOST_ROWS:
-        note = f"The first {_MOST_ROWS} of {len(table):,} rows; choose others with variables=. {note}"
+        note = (
+            f"The first {_MOST_ROWS} of {len(table):,} rows; choose others with variables=. {note}"
+        )
     measure, is_ratio = table.columns[1], table.columns[1].endswith("ratio")
     sets = [
         np.array([t[measure], t["conf_low"], t["conf_high"]])[:, :_MOST_ROWS]
@@ -49,11 +51,15 @@ def forest(table: Table, crude: Table | None = None, note: str = "") -> Plot:
     axis.grid(axis="x", color=canvas.PALE, linewidth=0.6)
     if is_ratio:
         ticks = _ratio_ticks(low, high)
-        axis.set_xticks(np.log10(ticks), [text.short(tick, 5) if 1e-4 < tick < 1e5 else f"{tick:.0e}" for tick in ticks])
+        axis.set_xticks(
+            np.log10(ticks),
+            [text.short(tick, 5) if 1e-4 < tick < 1e5 else f"{tick:.0e}" for tick in ticks],
+        )
         axis.xaxis.set_minor_locator(NullLocator())
-    for position, row in zip(positions, sets[0].T, strict=True):
-        place = {"xycoords": ("axes fraction", "data"), "va": "center", "fontsize": canvas.SMALL}
-        axis.annotate(_figures(*row, null=float(is_ratio)), (1.03, position), color=canvas.INK, **place)  # type: ignore[arg-type]
+    for position, (estimate, start, end) in enumerate(sets[0].T):
+        figures = _figures(estimate, start, end, float(is_ratio))
+        beside = axis.get_yaxis_transform()
+        axis.text(1.03, position, figures, transform=beside, va="center", size=canvas.SMALL)
     canvas.label(axis, measure.replace("_", " ").capitalize() + " (log scale)" * is_ratio)
     if note:
         canvas.caption(figure, note)
@@ -67,17 +73,33 @@ def _extent(values: Array, is_ratio: bool) -> tuple[float, float]:
     if is_ratio:
         low, high = max(low, estimates.min() - 1.5, -12), min(high, estimates.max() + 1.5, 12)
     margin = 0.06 * (high - low) or 0.3
-    return low - margin * (1 + 2 * np.isneginf(values).any()), high + margin * (1 + 2 * np.isposinf(values).any())
+    return low - margin * (1 + 2 * np.isneginf(values).any()), high + margin * (
+        1 + 2 * np.isposinf(values).any()
+    )
 
 
 def _intervals(axis: Axes, values: Array, rows: Array, low: float, high: float, k: int) -> object:
     colour = (canvas.COLOURS[0], "#999999")[k]
     estimate, start, end = values
-    axis.hlines(rows, np.clip(start, low, high), np.clip(end, low, high), color=colour, linewidth=1.4)
-    for beyond, edge, arrow in ((np.fmin(start, estimate) < low, low, "<"), (np.fmax(end, estimate) > high, high, ">")):
-        axis.plot([edge] * beyond.sum(), rows[beyond], arrow, color=colour, markersize=5, clip_on=False)
+    axis.hlines(
+        rows, np.clip(start, low, high), np.clip(end, low, high), color=colour, linewidth=1.4
+    )
+    for beyond, edge, arrow in (
+        (np.fmin(start, estimate) < low, low, "<"),
+        (np.fmax(end, estimate) > high, high, ">"),
+    ):
+        axis.plot(
+            [edge] * beyond.sum(), rows[beyond], arrow, color=colour, markersize=5, clip_on=False
+        )
     reference = (estimate == 0) & np.isnan(start)
-    axis.plot(estimate[reference], rows[reference], canvas.MARKERS[k], color=colour, markerfacecolor="white", markersize=5)
+    axis.plot(
+        estimate[reference],
+        rows[reference],
+        canvas.MARKERS[k],
+        color=colour,
+        markerfacecolor="white",
+        markersize=5,
+    )
     shown = ~reference & (estimate >= low) & (estimate <= high)
     return axis.plot(estimate[shown], rows[shown], canvas.MARKERS[k], color=colour, markersize=5)[0]
 
@@ -85,7 +107,12 @@ def _intervals(axis: Axes, values: Array, rows: Array, low: float, high: float, 
 def _ratio_ticks(low: float, high: float) -> list[float]:
     span = high - low
     if span < 0.7:
-        step = next(s * 10.0**p for p in range(-12, 1) for s in (1, 2, 5) if s * 10.0**p > (10**high - 10**low) / 5)
+        step = next(
+            s * 10.0**p
+            for p in range(-12, 1)
+            for s in (1, 2, 5)
+            if s * 10.0**p > (10**high - 10**low) / 5
+        )
         return [x for x in 1 + step * np.arange(-8, 9) if x > 0 and low <= math.log10(x) <= high]
     stride = math.ceil(span / 6)
     powers = range(math.floor(low / stride) * stride, math.ceil(high) + 1, stride)

@@ -23,7 +23,9 @@ def to_html(document: Document) -> str:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters.update(header=header, source=_source, clean=_clean)
-    return environment.get_template("report.html").render(document=document, blocks=list(numbered(document)))
+    return environment.get_template("report.html").render(
+        document=document, blocks=list(numbered(document))
+    )
 
 
 def write_html(document: Document, path: PathLike) -> None:
@@ -32,14 +34,16 @@ def write_html(document: Document, path: PathLike) -> None:
 
 def numbered(document: Document) -> Iterator[tuple[str, int, Any]]:
     """Each block with its kind, and its number among the blocks of that kind."""
-    counters = {kind: itertools.count(1) for kind in (Heading, Picture, Table)}
+    counters: dict[type, Iterator[int]] = {kind: itertools.count(1) for kind in (Heading, Picture, Table)}
     for block in document.blocks:
         counter = counters.get(type(block))
         yield type(block).__name__.lower(), next(counter) if counter else 0, block
 
 
 def _source(picture: Picture) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(picture.figure.image("svg", 130)).decode()
+    return (
+        "data:image/svg+xml;base64," + base64.b64encode(picture.figure.image("svg", 130)).decode()
+    )
 
 
 def _clean(words: str) -> str:

@@ -20,7 +20,9 @@ def _text(block: Any) -> str:
         case Heading():
             return f"{text.printable(block.text)}\n{'-' * min(len(block.text), 96)}"
         case Bullets():
-            return "\n".join([block.title] * bool(block.title) + [text.wrapped(x, "- ") for x in block.items])
+            return "\n".join(
+                [block.title] * bool(block.title) + [text.wrapped(x, "- ") for x in block.items]
+            )
         case Code():
             return "\n".join(_lines(block.text))
     return text.wrapped(block.text)
@@ -55,7 +57,9 @@ def _latex(block: Any) -> str:
             items = [f"\\item {text.for_latex(item)}" for item in block.items]
             return titled(block.title, "\n".join(["\\begin{itemize}", *items, "\\end{itemize}"]))
         case Code():
-            return " \\\\\n".join(f"\\texttt{{{text.for_latex(line)}}}" for line in _lines(block.text))
+            return " \\\\\n".join(
+                f"\\texttt{{{text.for_latex(line)}}}" for line in _lines(block.text)
+            )
     return text.for_latex(block.text)
 
 

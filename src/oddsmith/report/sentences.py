@@ -34,10 +34,23 @@ class Wording:
         return self.event or model.outcome.description
 
 
-_SAME_MEANING = ("factor", "as.factor", "relevel", "lump", "lower", "tolower", "recode", "cut", "bins", "na_if")
+_SAME_MEANING = (
+    "factor",
+    "as.factor",
+    "relevel",
+    "lump",
+    "lower",
+    "tolower",
+    "recode",
+    "cut",
+    "bins",
+    "na_if",
+)
 
 
-def effect_sentences(model: Model, effects: Effects, wording: Wording, adjustment: bool = True) -> list[str]:
+def effect_sentences(
+    model: Model, effects: Effects, wording: Wording, adjustment: bool = True
+) -> list[str]:
     return [
         effect_sentence(model, effects, i, wording, adjustment)
         for i, comparison in enumerate(effects.comparisons)
@@ -45,20 +58,30 @@ def effect_sentences(model: Model, effects: Effects, wording: Wording, adjustmen
     ]
 
 
-def effect_sentence(model: Model, effects: Effects, i: int, wording: Wording, adjustment: bool = True) -> str:
+def effect_sentence(
+    model: Model, effects: Effects, i: int, wording: Wording, adjustment: bool = True
+) -> str:
     comparison, found = effects.comparisons[i], effects.found
-    estimate, low, high = (float(on_effect_scale(model, x[i])) for x in (found.estimate, found.low, found.high))
+    estimate, low, high = (
+        float(on_effect_scale(model, x[i])) for x in (found.estimate, found.low, found.high)
+    )
     subject, against = _contrast(model, comparison, wording)
-    where = text.listing(_setting(model, name, value, wording) for name, value in comparison.at.items())
+    where = text.listing(
+        _setting(model, name, value, wording) for name, value in comparison.at.items()
+    )
     opening = f"Among those with {where}, {subject[0].lower()}{subject[1:]}" if where else subject
     if math.isnan(estimate):
         return f"{opening}{against} has an effect that these data cannot determine."
     measure, null = model.family.ratio_name or "difference", float(bool(model.family.ratio_name))
-    quantity = {"binomial": "odds of {}", "poisson": "rate of {}", "gaussian": "mean {}"}[model.spec.family]
+    quantity = {"binomial": "odds of {}", "poisson": "rate of {}", "gaussian": "mean {}"}[
+        model.spec.family
+    ]
     quantity = quantity.format(wording.outcome(model))
     limits = ""
     if not math.isnan(low):
-        limits = f", {100 * effects.level:g}% CI {text.effect(low, null)} to {text.effect(high, null)}"
+        limits = (
+            f", {100 * effects.level:g}% CI {text.effect(low, null)} to {text.effect(high, null)}"
+        )
     figures = f"({measure} {text.effect(estimate, null)}{limits})"
     adjusted = _adjustment(model, comparison, wording) if adjustment else ""
     if math.isinf(found.estimate[i]):
@@ -81,12 +104,20 @@ def _contrast(model: Model, comparison: Comparison, wording: Wording) -> tuple[s
     label, name = comparison.predictor, wording.name(model, comparison.predictor)
     if comparison.kind == "component":
         return f"Each unit of {comparison.label}", ""
-    if comparison.kind == "step" and model.summaries[label].quartiles[::4] == (0, comparison.high) and model.summaries[label].two_valued:
+    if (
+        comparison.kind == "step"
+        and model.summaries[label].quartiles[::4] == (0, comparison.high)
+        and model.summaries[label].two_valued
+    ):
         return f"Having {name} = {text.short(comparison.high)}", ", compared with 0,"
     if comparison.kind == "step":
         unit = wording.units.get(label) or ("days" if model.summaries[label].kind == "date" else "")
         size = text.short(abs(comparison.high))
-        amount = f"{size}{'' if unit == '%' else ' '}{unit}" if unit else f"{size} unit{'s' * (size != '1')}"
+        amount = (
+            f"{size}{'' if unit == '%' else ' '}{unit}"
+            if unit
+            else f"{size} unit{'s' * (size != '1')}"
+        )
         return f"Each {'increase' if comparison.high > 0 else 'decrease'} of {amount} in {name}", ""
     low = wording.amount(label, profiles.shown(model, label, comparison.low))
     return f"Having {_setting(model, label, comparison.high, wording)}", f", compared with {low},"
@@ -113,12 +144,22 @@ def _doubt(low: float, high: float, null: float, quantity: str) -> str:
     if not low <= null <= high:
         return ""
     if null and low > 0.8 and high < 1.25:
-        return f" The data fit anything from {_change(low)} to {_change(high)} {quantity.split()[0]}."
-    return f" The interval allows both a lower and a higher {quantity.split()[0]}, so it neither shows an association nor rules one out.".replace("a lower and a higher odds", "lower and higher odds")
+        return (
+            f" The data fit anything from {_change(low)} to {_change(high)} {quantity.split()[0]}."
+        )
+    return f" The interval allows both a lower and a higher {quantity.split()[0]}, so it neither shows an association nor rules one out.".replace(
+        "a lower and a higher odds", "lower and higher odds"
+    )
 
 
 def _adjustment(model: Model, comparison: Comparison, wording: Wording) -> str:
-    others = [x for x in profiles.predictors(model.design) if x != comparison.predictor and x not in comparison.at]
+    others = [
+        x
+        for x in profiles.predictors(model.design)
+        if x != comparison.predictor and x not in comparison.at
+    ]
     if len(others) > 5:
         return f", adjusted for the model's {len(others)} other variables"
-    return f", adjusted for {text.listing(wording.name(model, x) for x in others)}" if others else ""
+    return (
+        f", adjusted for {text.listing(wording.name(model, x) for x in others)}" if others else ""
+    )

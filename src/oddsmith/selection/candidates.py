@@ -50,15 +50,24 @@ class Candidates:
 
     def least_rank(self, term: Term) -> int:
         """The fewest parameters that `term` can add to any model."""
-        return len(self._support([term])) - self.training.design.right.intercept if self._shares_columns else 0
+        return (
+            len(self._support([term])) - self.training.design.right.intercept
+            if self._shares_columns
+            else 0
+        )
 
     def fit(self, term_sets: Sequence[Terms]) -> list[Subfit]:
         new = list({frozenset(t): t for t in term_sets if frozenset(t) not in self._fits}.values())
         if self._shares_columns:
             anchor = self._anchor
-            found = together(self._rows, anchor.coefficients, anchor.information, list(map(self._support, new)))
+            found = together(
+                self._rows, anchor.coefficients, anchor.information, list(map(self._support, new))
+            )
         elif self.stable_coding:
-            found = [supremum(self.training.rows, sorted(self.training.design.columns_of(t))) for t in new]
+            found = [
+                supremum(self.training.rows, sorted(self.training.design.columns_of(t)))
+                for t in new
+            ]
         else:
             found = [supremum(self.training.only(terms).rows) for terms in new]
         self._fits.update(zip(map(frozenset, new), found, strict=True))
@@ -66,7 +75,11 @@ class Candidates:
 
     def estimates(self, fit: Subfit) -> Array:
         """In the columns of the largest model if the coding is stable, or else in the fit's own."""
-        return np.asarray(fit.estimates) if fit.coefficients is None else self._basis.to_design(fit.coefficients)
+        return (
+            np.asarray(fit.estimates)
+            if fit.coefficients is None
+            else self._basis.to_design(fit.coefficients)
+        )
 
     def move_to(self, terms: Terms) -> Subfit:
         (fit,) = self.fit([terms])
@@ -86,7 +99,9 @@ class Candidates:
             return np.full(len(others), np.inf), np.zeros(len(others))
         radius = 1e-300
         if rows.family.name != "gaussian":
-            radius = float(np.sqrt(rows.matrix.squared_lengths(inverse_root(anchor.information)).max()))
+            radius = float(
+                np.sqrt(rows.matrix.squared_lengths(inverse_root(anchor.information)).max())
+            )
         inside = self._support(current)
         root = inverse_root(anchor.information[np.ix_(inside, inside)])
         explained = anchor.information[:, inside] @ root
@@ -98,7 +113,9 @@ class Candidates:
             own = self._support([term])[self.training.design.right.intercept :]
             if len(terms) < len(current):
                 spread = root[place[own]]
-                changes.append(-_least_loss(_length(spread @ spread.T, anchor.coefficients[own]), radius))
+                changes.append(
+                    -_least_loss(_length(spread @ spread.T, anchor.coefficients[own]), radius)
+                )
             else:
                 left = anchor.information[np.ix_(own, own)] - explained[own] @ explained[own].T
                 changes.append(_greatest_gain(_length(left, anchor.gradient[own]), radius))
@@ -127,4 +144,6 @@ def _greatest_gain(score: float, radius: float) -> float:
     reach = score * radius
     if not reach < 1:
         return np.inf
-    return score**2 * (0.5 + reach / 3 if reach < 1e-3 else (reach + (1 - reach) * np.log1p(-reach)) / reach**2)
+    return score**2 * (
+        0.5 + reach / 3 if reach < 1e-3 else (reach + (1 - reach) * np.log1p(-reach)) / reach**2
+    )

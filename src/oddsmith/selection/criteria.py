@@ -46,7 +46,9 @@ def criterion_name(training: Training, asked: str) -> str:
     spec = training.spec
     needs = {"adj_r_squared": "gaussian", "log_loss": "binomial", "brier": "binomial"}
     if needs.get(name, spec.family) != spec.family:
-        raise OptionError(f"criterion={name!r} is for the {needs[name]} family. Use 'aic' or 'bic'.")
+        raise OptionError(
+            f"criterion={name!r} is for the {needs[name]} family. Use 'aic' or 'bic'."
+        )
     if spec.method == "firth" and name != "p_value":
         raise OptionError(
             f"Firth fits cannot be ranked by {TITLES[name]}, since the penalty depends on the "
@@ -77,9 +79,12 @@ class Penalised:
         training = self._candidates.training
         if self._name != "adj_r_squared":
             return np.asarray(criterion_of(training, value, rank, self._name))
-        total = deviance_of(training, null_value(training)) / (training.n - training.design.right.intercept)
+        total = deviance_of(training, null_value(training)) / (
+            training.n - training.design.right.intercept
+        )
         with np.errstate(all="ignore"):
-            return np.nan_to_num(deviance_of(training, value) / (training.n - rank) / total - 1, nan=np.inf)
+            variance = np.asarray(deviance_of(training, value) / (training.n - rank))
+        return np.where(np.isnan(variance), np.inf, variance / total - 1)
 
     def scores(self, term_sets: Sequence[Terms]) -> Array:
         fits = self._candidates.fit(term_sets)
@@ -102,12 +107,16 @@ class _Fold:
         self._rows = encode_new(training.design, conformed(training.design, held_out.frame))
         scored = held_out if self._rows.index is None else held_out.take(self._rows.index)
         self.y = scored.y
-        self.weights = np.asarray(product(np.ones(len(scored.y)), product(scored.counts, scored.sampling)))
+        self.weights = np.asarray(
+            product(np.ones(len(scored.y)), product(scored.counts, scored.sampling))
+        )
 
     def linear(self, terms: Terms) -> Array:
         rows, matrix = self._rows, self._rows.matrix
         if not self.candidates.stable_coding:
-            matrix = ModelMatrix(matrix.design.only(terms), rows.values, rows.frame.height, rows.index)
+            matrix = ModelMatrix(
+                matrix.design.only(terms), rows.values, rows.frame.height, rows.index
+            )
         linear = matrix.times(self.candidates.estimates(self.candidates.fit([terms])[0]))
         return linear if rows.offset is None else linear + rows.offset
 
@@ -118,17 +127,24 @@ class HeldOut:
     def __init__(self, training: Training, search: Search) -> None:
         self._name, self._family = search.criterion, training.rows.family
         if search.validation is not None:
-            held_out = subjects_like(training.spec, training.source.outcome, training.design.learned, search.validation)
+            held_out = subjects_like(
+                training.spec, training.source.outcome, training.design.learned, search.validation
+            )
             self._folds = [_Fold(training, held_out)]
         else:
             shares = np.ones(folds.usable_folds(training, search.folds))
             self._folds = [
-                _Fold(training.reweighted(folds.subject_counts(training) - part), training.subjects.drawn(part))
+                _Fold(
+                    training.reweighted(folds.subject_counts(training) - part),
+                    training.subjects.drawn(part),
+                )
                 for part in folds.partition(training, shares, folds.generator(search.seed))
             ]
         self._total = sum(fold.weights.sum() for fold in self._folds)
         if not self._total:
-            raise DataError("No held-out row can be scored: each lacks a value or has an unseen level.")
+            raise DataError(
+                "No held-out row can be scored: each lacks a value or has an unseen level."
+            )
 
     def scores(self, term_sets: Sequence[Terms]) -> Array:
         totals = np.zeros(len(term_sets))

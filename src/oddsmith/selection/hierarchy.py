@@ -12,7 +12,11 @@ from oddsmith.selection.candidates import Terms
 
 def kept_terms(training: Training, keep: str | Iterable[str]) -> Terms:
     """The terms that the user wants kept, with their parts, in the formula's order."""
-    wanted = [term for item in ([keep] if isinstance(keep, str) else keep) for term in _meant(training, item)]
+    wanted = [
+        term
+        for item in ([keep] if isinstance(keep, str) else keep)
+        for term in _meant(training, item)
+    ]
     terms = training.design.terms
     return tuple(term for term in terms if any(term == w or contains(w, term) for w in wanted))
 
@@ -23,14 +27,18 @@ def _meant(training: Training, item: str) -> list[Term]:
     if item in by_label:
         return [by_label[item]]
     try:
-        typed = expand(parse_expression(item, names_for(training.source.frame, training.spec.derive)), list).terms
+        typed = expand(
+            parse_expression(item, names_for(training.source.frame, training.spec.derive)), list
+        ).terms
     except FormulaError:
         typed = ()
     found = []
     for term in typed:
         same = [own for own in design.terms if set(own) == set(term)]
         # A bare column also means the terms that are made from it alone, such as ns(age, 3).
-        made_from = [own for own in design.terms if len(own) == 1 and design.nodes[own[0]].inputs == term]
+        made_from = [
+            own for own in design.terms if len(own) == 1 and design.nodes[own[0]].inputs == term
+        ]
         found.append(same or made_from)
     if not found or not all(found):
         raise OptionError(

@@ -54,25 +54,35 @@ def stepwise(training: Training, search: Search, stepping: Stepping) -> Model:
     if search.criterion == "p_value":
         path = list(_by_tests(candidates, start, search.keep, stepping))
     else:
-        path = list(_by_score(candidates, criterion_for(candidates, search), start, search.keep, stepping))
+        path = list(
+            _by_score(candidates, criterion_for(candidates, search), start, search.keep, stepping)
+        )
     how = f"{'Stepwise' if stepping.direction == 'both' else stepping.direction.capitalize()} selection by {TITLES[search.criterion]}"
     trace = _trace(candidates, path, search.criterion, how)
-    return selected(training, path[-1][0], how, trace, partial(stepwise, search=search, stepping=stepping))
+    return selected(
+        training, path[-1][0], how, trace, partial(stepwise, search=search, stepping=stepping)
+    )
 
 
-def selected(training: Training, terms: Terms, how: str, trace: Table, recipe: partial[Model]) -> Model:
+def selected(
+    training: Training, terms: Terms, how: str, trace: Table, recipe: partial[Model]
+) -> Model:
     """The chosen model, fitted to the rows of the search."""
     if not terms and not training.design.right.intercept:
         raise OptionError("The search removed every term, and there is no intercept. Set keep=.")
     model = fit_model(training.only(terms))
-    notes = [f"{how} chose these terms; p values and intervals ignore the search, so they are optimistic."]
+    notes = [
+        f"{how} chose these terms; p values and intervals ignore the search, so they are optimistic."
+    ]
     if model.design.inputs.keys() < training.design.inputs.keys() and training.exclusions.missing:
         notes.append(
             f"Every candidate, and this fit, used the same {training.exclusions.used:,} rows: those "
             "that are complete for the largest model."
         )
     trace = Table(trace.to_dict(), trace.title, [*trace.notes, model.footer])
-    return replace(model, remarks=(*model.remarks, *notes), selection=trace, recipe=recipe, scope=training)
+    return replace(
+        model, remarks=(*model.remarks, *notes), selection=trace, recipe=recipe, scope=training
+    )
 
 
 def _by_score(
@@ -100,7 +110,9 @@ def _idle(candidates: Candidates, current: Terms, drops: list[Term]) -> list[Ter
     return [term for term, fit in zip(doubtful, fits, strict=True) if fit.rank == full.rank]
 
 
-def _decisive_scores(criterion: Criterion, current: Terms, score: float, others: list[Terms]) -> Array:
+def _decisive_scores(
+    criterion: Criterion, current: Terms, score: float, others: list[Terms]
+) -> Array:
     """The score of each model that could win, and infinity for the rest."""
     scores = np.full(len(others), np.inf)
     if not others:
@@ -114,7 +126,9 @@ def _decisive_scores(criterion: Criterion, current: Terms, score: float, others:
     return scores
 
 
-def _by_tests(candidates: Candidates, current: Terms, keep: Terms, stepping: Stepping) -> Iterator[_Step]:
+def _by_tests(
+    candidates: Candidates, current: Terms, keep: Terms, stepping: Stepping
+) -> Iterator[_Step]:
     visited, p_value = set(), math.nan
     while True:
         yield current, p_value
@@ -133,15 +147,24 @@ def _by_tests(candidates: Candidates, current: Terms, keep: Terms, stepping: Ste
         current = toggled(current, term)
 
 
-def _tests(candidates: Candidates, current: Terms, terms: list[Term]) -> list[tuple[float, float, Term]]:
+def _tests(
+    candidates: Candidates, current: Terms, terms: list[Term]
+) -> list[tuple[float, float, Term]]:
     """The p value, minus the statistic, and the term, from the most significant to the least."""
     training = candidates.training
     if not terms:
         return []
     if training.spec.robust or training.spec.method == "firth":
-        groups = [(current, terms)] if terms[0] in current else [((*current, t), [t]) for t in terms]
-        tables = [tested(fit_model(training.only(larger)), [("", [t], []) for t in own], "") for larger, own in groups]
-        dfs, statistics, p_values = (np.concatenate([t[x] for t in tables]) for x in ("df", "statistic", "p_value"))
+        groups = (
+            [(current, terms)] if terms[0] in current else [((*current, t), [t]) for t in terms]
+        )
+        tables = [
+            tested(fit_model(training.only(larger)), [("", [t], []) for t in own], "")
+            for larger, own in groups
+        ]
+        dfs, statistics, p_values = (
+            np.concatenate([t[x] for t in tables]) for x in ("df", "statistic", "p_value")
+        )
     else:
         here, *fits = candidates.fit([current, *(toggled(current, term) for term in terms)])
         values, ranks = np.array([(fit.value, fit.rank) for fit in fits]).T
@@ -150,7 +173,11 @@ def _tests(candidates: Candidates, current: Terms, terms: list[Term]) -> list[tu
         if training.spec.family == "gaussian":
             spare = training.n - np.maximum(ranks, here.rank)
             with np.errstate(all="ignore"):
-                statistics = statistics / dfs / (deviance_of(training, np.maximum(values, here.value)) / spare)
+                statistics = (
+                    statistics
+                    / dfs
+                    / (deviance_of(training, np.maximum(values, here.value)) / spare)
+                )
             p_values = f_tail(statistics, dfs, spare)
     # A term with no parameters has nothing to offer. One that cannot be tested stays as it is.
     p_values = np.where(dfs == 0, 1.0, p_values)

@@ -47,7 +47,10 @@ class Cone:
         objective = objective / (np.abs(objective).max() or 1)
         while True:
             binding = self._rows[self._binding]
-            tolerances = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+            tolerances = {
+                "primal_feasibility_tolerance": 1e-10,
+                "dual_feasibility_tolerance": 1e-10,
+            }
             result: Any = linprog(
                 -objective, -binding, np.zeros(len(binding)), bounds=(-1, 1), options=tolerances
             )

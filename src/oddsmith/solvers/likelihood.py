@@ -68,7 +68,7 @@ def in_basis(rows: Rows, basis: Basis) -> Rows:
 def solve(design_rows: Rows, among: Array | None = None) -> Solution:
     """Fit the design's columns `among`, or all of them."""
     sample = design_rows.sample()
-    basis = find_basis(design_rows.matrix, sample and sample.matrix, among)
+    basis = find_basis(design_rows.matrix, None if sample is None else sample.matrix, among)
     rows = in_basis(design_rows, basis)
     start, information = null_start(rows), None
     if sample is not None and len(start):

@@ -47,7 +47,9 @@ class Restricted:
 
     @property
     def reach(self) -> Array:
-        return np.asarray(np.abs(self.directions * self.whole.reach[:, None]).max(axis=0, initial=0))
+        return np.asarray(
+            np.abs(self.directions * self.whole.reach[:, None]).max(axis=0, initial=0)
+        )
 
     @property
     def unit(self) -> float:
@@ -140,7 +142,9 @@ def maximise(
         if size > tolerance and gain < 1e-12 * objective.unit**2:
             size = float(moves[np.abs(step) > 1e-12 * np.abs(coefficients)].max(initial=0))
         if point.information is not None:
-            at_rounding = was_exact and last_size / 2 < size < 1e-5
+            at_rounding = was_exact and last_size / 2 < size < (
+                0.1 if gain < 1e-18 * objective.unit**2 else 1e-5
+            )
             if (size <= tolerance or at_rounding) and curvature.regular:
                 return Maximum(coefficients + step, point.value + gain / 2, point.information, True)
             if gain < least_gain and (size > 0.1 or not curvature.regular):

@@ -1,5 +1,6 @@
 """Profile likelihood limits and tests for linear contrasts of the coefficients."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Protocol
@@ -17,9 +18,7 @@ class Batched(Objective, Protocol):
     def evaluate_many(self, coefficients: Array) -> tuple[Array, Array]: ...
 
 
-def profile_limits(
-    objective: Batched, maximum: Maximum, contrasts: Array, z: float
-) -> Array:
+def profile_limits(objective: Batched, maximum: Maximum, contrasts: Array, z: float) -> Array:
     """The lower and upper limit for each row of `contrasts`, where the deviance has risen by z^2.
 
     All the limits advance together under the curvature at the maximum. Each round moves the other
@@ -38,7 +37,9 @@ def profile_limits(
             gains = np.vecdot(steps, gradients)
             roots = np.sqrt(2 * (maximum.value - values) - gains)
             moves = (roots - z) * roots / slopes
-        sound = (slopes < 0) & (np.abs(moves) < 2 * distances[active]) & (moves > -distances[active])
+        sound = (
+            (slopes < 0) & (np.abs(moves) < 2 * distances[active]) & (moves > -distances[active])
+        )
         unsettled += active[~sound].tolist()
         points[active[sound]] += steps[sound] + moves[sound, None] * ridges[active[sound]]
         distances[active[sound]] += moves[sound]
@@ -54,9 +55,7 @@ def profile_limits(
     return np.asarray(limits.reshape(2, -1))
 
 
-def profile_statistics(
-    objective: Batched, maximum: Maximum, contrasts: Array
-) -> Array:
+def profile_statistics(objective: Batched, maximum: Maximum, contrasts: Array) -> Array:
     """The likelihood ratio statistic for each contrast being zero."""
     ridges, errors, within = _geometry(maximum, contrasts)
     points = maximum.coefficients - ridges * (contrasts @ maximum.coefficients / errors)[:, None]
@@ -78,7 +77,9 @@ def profile_statistics(
         if not len(active):
             break
     for k in (*unsettled, *active):
-        best[k] = constrained_value(objective, maximum.coefficients, contrasts[k : k + 1], np.zeros(1))
+        best[k] = constrained_value(
+            objective, maximum.coefficients, contrasts[k : k + 1], np.zeros(1)
+        )
     return np.asarray(np.maximum(2 * (maximum.value - best), 0))
 
 
@@ -93,23 +94,31 @@ def _geometry(
 
     def within(gradients: Array, which: Array) -> Array:
         free = gradients @ root
-        return np.asarray((free - whitened[which] * np.vecdot(free, whitened[which])[:, None]) @ root.T)
+        return np.asarray(
+            (free - whitened[which] * np.vecdot(free, whitened[which])[:, None]) @ root.T
+        )
 
     return whitened @ root.T, errors, within
 
 
 def constrained_value(objective: Objective, near: Array, contrasts: Array, targets: Array) -> float:
     """The supremum of the objective where contrasts @ coefficients = targets."""
+    return _constrained(objective, [near, near / 2, near * 0], contrasts, targets)[0]
+
+
+def _constrained(
+    objective: Objective, guesses: list[Array], contrasts: Array, targets: Array
+) -> tuple[float, Array]:
     scaled = contrasts / objective.reach
     lengths = np.linalg.norm(scaled, axis=1)
     scaled, targets = scaled / lengths[:, None], targets / lengths
     directions = linalg.null_space(scaled)
     origin = np.linalg.lstsq(scaled, targets)[0] / objective.reach
     restricted = Restricted(objective, origin, directions / objective.reach[:, None])
-    start = near * objective.reach @ directions
-    starts = [start, start / 2, start * 0]
-    values = np.nan_to_num([restricted.evaluate(point).value for point in starts], nan=-np.inf)
-    return maximise(restricted, starts[int(np.argmax(values))]).value
+    starts = [guess * objective.reach @ directions for guess in guesses]
+    values = np.nan_to_num([restricted.evaluate(start).value for start in starts], nan=-np.inf)
+    found = maximise(restricted, starts[int(np.argmax(values))])
+    return found.value, restricted.expanded(found.coefficients)
 
 
 def one_limit(
@@ -118,12 +127,23 @@ def one_limit(
     """One limit, by bracketing from `start`. The deviance rises in the direction of `stride`."""
     from scipy.optimize import brentq
 
+    path: dict[float, Array] = {}
+
+    @functools.cache
     def beyond(target: float) -> float:
-        value = constrained_value(objective, maximum.coefficients, contrast[None], np.array([target]))
+        # Far from the maximum the best fits lie along a line, so two neighbours predict the next.
+        near = sorted(path, key=lambda known: abs(known - target))[:2]
+        guesses = [path[near[0]] if near else maximum.coefficients, 0 * contrast]
+        if len(near) == 2:
+            slope = (path[near[1]] - path[near[0]]) / (near[1] - near[0])
+            guesses.append(path[near[0]] + slope * (target - near[0]))
+        value, path[target] = _constrained(objective, guesses, contrast[None], np.array([target]))
         return math.sqrt(max(2 * (maximum.value - value), 0)) - z
 
+    # On a nearly flat likelihood a standard error can be thousands of times too long a stride.
+    stride = math.copysign(min(abs(stride), 4 * np.abs(contrast / objective.reach).max()), stride)
     outside = beyond(start) > 0
-    for doubling in range(60):
+    for doubling in range(50):
         other = start + stride * 2.0**doubling * (-1 if outside else 1)
         if (beyond(other) > 0) != outside:
             return float(brentq(beyond, start, other, xtol=1e-10 * abs(stride), rtol=1e-12))

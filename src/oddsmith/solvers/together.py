@@ -23,7 +23,7 @@ def maximise_together(
     rows: Rows,
     origin: Array,
     information: Array,
-    supports: Sequence[Array | list[int]],
+    supports: Sequence[Array],
     weights: Array | None = None,
     precision: float = 1e-11,
 ) -> Maxima:
@@ -47,7 +47,7 @@ def maximise_together(
     return Maxima(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _inverses(information: Array, supports: Sequence[Array | list[int]]) -> Array:
+def _inverses(information: Array, supports: Sequence[Array]) -> Array:
     """The inverse information of each set of columns, padded with zeros."""
     stack = np.zeros((len(supports), *information.shape))
     for k, support in enumerate(supports):
@@ -64,7 +64,7 @@ def _advance(
     rows: Rows,
     origin: Array,
     information: Array,
-    supports: Sequence[Array | list[int]],
+    supports: Sequence[Array],
     weights: Array | None,
     precision: float,
 ) -> Maxima:
@@ -93,12 +93,16 @@ def _advance(
         better = new_values >= values[active] - 1e-12 * np.abs(values[active])
         lengths[active] = np.where(better, 1, lengths[active] / 4)
         moved = active[better]
-        inverses[moved] = _bfgs(inverses[moved], steps[better], gradients[moved] - new_gradients[better])
+        inverses[moved] = _bfgs(
+            inverses[moved], steps[better], gradients[moved] - new_gradients[better]
+        )
         coefficients[moved] += steps[better]
         values[moved], gradients[moved] = new_values[better], new_gradients[better]
     for k in (*alone, *active):
         own_rows = rows if weights is None else replace(rows, weights=weights[k])
-        restricted = Restricted(own_rows, np.zeros(len(origin)), np.eye(len(origin))[:, supports[k]])
+        restricted = Restricted(
+            own_rows, np.zeros(len(origin)), np.eye(len(origin))[:, supports[k]]
+        )
         starts = coefficients[k, supports[k]], np.zeros(len(supports[k]))
         better_start = starts[0] if values[k] >= restricted.evaluate(starts[1]).value else starts[1]
         found = maximise(restricted, better_start)

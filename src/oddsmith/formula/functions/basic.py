@@ -1,6 +1,7 @@
 """Functions that work on each row alone."""
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -51,7 +52,7 @@ def offset(call: Call, x: Value) -> Value:
     return numeric_column(x)
 
 
-def log(call: Call, x: Value, base: Value = np.e) -> Value:
+def log(call: Call, x: Value, base: Value = math.e) -> Value:
     divisor = np.log(number_list(base, "base")[0])
     return _elementwise(lambda values: np.log(values) / divisor)(call, x)
 
@@ -84,7 +85,11 @@ def na_if(call: Call, x: Value, values: Value) -> Value:
     hit = operators.member(call, x, constants(values, "values")).codes == 1
     if isinstance(x, Factor):
         return replace(x, codes=np.where(hit, -1, x.codes))
-    return Dates(np.where(hit, np.nan, x.days)) if isinstance(x, Dates) else np.where(hit, np.nan, numbers(x))
+    return (
+        Dates(np.where(hit, np.nan, x.days))
+        if isinstance(x, Dates)
+        else np.where(hit, np.nan, numbers(x))
+    )
 
 
 def as_numeric(call: Call, x: Value) -> Value:
@@ -104,7 +109,9 @@ def ifelse(call: Call, test: Value, yes: Value, no: Value) -> Value:
     condition = truth(test)
     if condition.ndim == 0:
         raise MisuseError("The test must depend on a column of the data.")
-    if not any(isinstance(x, str | Factor) and getattr(x, "kind", "") != "logical" for x in (yes, no)):
+    if not any(
+        isinstance(x, str | Factor) and getattr(x, "kind", "") != "logical" for x in (yes, no)
+    ):
         chosen = np.where(condition == 1, numbers(yes), numbers(no))
         chosen[np.isnan(condition)] = np.nan
         truths = all(x is None or isinstance(x, bool | Factor) for x in (yes, no))
@@ -113,8 +120,15 @@ def ifelse(call: Call, test: Value, yes: Value, no: Value) -> Value:
     levels = list(dict.fromkeys(first.levels + second.levels))
     if all(branch.kind == "text" for branch in (first, second)):
         levels.sort(key=natural_order)
-    codes = np.where(condition == 1, first.with_levels(levels).codes, second.with_levels(levels).codes)
-    return Factor(np.where(np.isnan(condition), -1, codes), tuple(levels), "text", first.problem or second.problem)
+    codes = np.where(
+        condition == 1, first.with_levels(levels).codes, second.with_levels(levels).codes
+    )
+    return Factor(
+        np.where(np.isnan(condition), -1, codes),
+        tuple(levels),
+        "text",
+        first.problem or second.problem,
+    )
 
 
 def _as_labels(branch: Value, height: int) -> Factor:
@@ -137,11 +151,11 @@ def _months(x: Value) -> Array:
 
 
 def year(call: Call, x: Value) -> Value:
-    return 1970 + _months(x) // 12
+    return np.asarray(1970 + _months(x) // 12)
 
 
 def month(call: Call, x: Value) -> Value:
-    return _months(x) % 12 + 1
+    return np.asarray(_months(x) % 12 + 1)
 
 
 FUNCTIONS: dict[str, Callable[..., Value]] = {

@@ -39,7 +39,9 @@ def cut(
         count = whole(edges[0], "A single value of breaks", 2, limits.BINS)
         edges = call.remember(lambda: _padded_edges(call.training(values)[0], count))
     if len(set(edges)) < len(edges):
-        raise MisuseError(f"The breaks are not all different: {text.listing(map(text.short, edges))}.")
+        raise MisuseError(
+            f"The breaks are not all different: {text.listing(map(text.short, edges))}."
+        )
     codes = np.searchsorted(edges, values, side="left" if closed_right else "right") - 1
     if closed_end:
         codes[values == edges[0 if closed_right else -1]] = 0 if closed_right else len(edges) - 2
@@ -63,7 +65,9 @@ def _padded_edges(values: Array, count: int) -> list[float]:
     return [float(edge) for edge in edges]
 
 
-def _distinct_texts(edges: list[float], least: int, write: Callable[[float, int], str]) -> list[str]:
+def _distinct_texts(
+    edges: list[float], least: int, write: Callable[[float, int], str]
+) -> list[str]:
     for digits in range(least, 18):
         written = [write(edge, digits) for edge in edges]
         if len(set(written)) == len(written):
@@ -98,7 +102,7 @@ def bins(call: Call, x: Value, n: Value = 4, method: Value = "frequency") -> Val
             found = np.linspace(known.min(), known.max(), count + 1)[1:-1]
         else:
             found = quantiles(known, np.arange(1, count) / count, counts)
-        return [_plainest(edge, known) for edge in np.unique(found) if edge < known.max()]
+        return [plainest(edge, known) for edge in np.unique(found) if edge < known.max()]
 
     return binned(values, sorted(set(call.remember(learn))))
 
@@ -107,11 +111,14 @@ def binned(values: Array, breaks: list[float]) -> Factor:
     ends = _distinct_texts(breaks, 12, text.short)
     inner = [f"({low},{high}]" for low, high in itertools.pairwise(ends)]
     labels = [f"<={ends[0]}", *inner, f">{ends[-1]}"] if ends else ["all"]
-    codes = np.where(np.isnan(values), -1, np.searchsorted(breaks, values))
-    return Factor(codes.astype(code_type(len(labels))), tuple(labels), "ordered")
+    codes = np.zeros(len(values), dtype=code_type(len(labels)))
+    for edge in breaks:  # For a few breaks, this is much quicker than a search for each row.
+        codes += values > edge
+    codes[np.isnan(values)] = -1
+    return Factor(codes, tuple(labels), "ordered")
 
 
-def _plainest(edge: float, values: Array) -> float:
+def plainest(edge: float, values: Array) -> float:
     """`edge` with the fewest digits, from 3, that leave every value on the same side of it."""
     below, above = values[values <= edge].max(), values[values > edge].min()
     rounded = (float(f"{edge:.{digits}g}") for digits in range(3, 18))
@@ -137,7 +144,9 @@ def _tree_breaks(values: Array, counts: Array | None, outcome: Array, count: int
     distinct, positions = np.unique(values, return_inverse=True)
     sizes = np.bincount(positions, counts)
     means = np.bincount(positions, outcome if counts is None else outcome * counts) / sizes
-    tree = DecisionTreeRegressor(max_leaf_nodes=count, min_weight_fraction_leaf=0.05, random_state=0)
+    tree = DecisionTreeRegressor(
+        max_leaf_nodes=count, min_weight_fraction_leaf=0.05, random_state=0
+    )
     tree.fit(np.arange(len(distinct))[:, None], means, sample_weight=sizes)
     below = tree.tree_.threshold[tree.tree_.feature >= 0].astype(int)
     return np.asarray((distinct[below] + distinct[below + 1]) / 2)

@@ -54,7 +54,11 @@ def _learned(call: Call, partial: bool, values: Array, count: int, scale: bool) 
     covariance = weighted @ standard.T
     if not np.isfinite(covariance).all() or np.linalg.matrix_rank(covariance) < count:
         raise MisuseError(f"These columns do not have {count} independent components. Lower n.")
-    weights, loadings = _partial(covariance, weighted @ outcome, count) if partial else _principal(covariance, count)
+    weights, loadings = (
+        _partial(covariance, weighted @ outcome, count)
+        if partial
+        else _principal(covariance, count)
+    )
     if not np.isfinite(weights).all():
         raise MisuseError(f"Fewer than {count} components are related to the outcome. Lower n.")
     variances = np.diag(weights.T @ covariance @ weights) * (loadings**2).sum(axis=0)

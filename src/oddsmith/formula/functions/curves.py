@@ -108,7 +108,11 @@ def _knots(
 
     def learn() -> list[float]:
         known, counts = call.training(values)
-        ends = [known.min(), known.max()] if boundary is None else number_list(boundary, "Boundary.knots")
+        ends = (
+            [known.min(), known.max()]
+            if boundary is None
+            else number_list(boundary, "Boundary.knots")
+        )
         low, high = float(min(ends)), float(max(ends))
         within = (known >= low) & (known <= high)
         if not -np.inf < low < high < np.inf or not within.any():

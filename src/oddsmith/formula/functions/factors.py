@@ -35,7 +35,9 @@ def factor(
         names = [label_of(label) for label in constants(labels, "labels")]
         old = call.remember(lambda: found.observed() if levels is None else list(found.levels))
         if len(names) != len(old):
-            raise MisuseError(f"There are {len(names)} labels for the {len(old)} levels {listing(old)}.")
+            raise MisuseError(
+                f"There are {len(names)} labels for the {len(old)} levels {listing(old)}."
+            )
         found = _renamed(_in_order(call, found, old), dict(zip(old, names, strict=True)))
     if flag(ordered, "ordered"):
         found = replace(found, kind="ordered")
@@ -57,7 +59,11 @@ def relevel(call: Call, x: Value, ref: Value) -> Value:
 def lower(call: Call, x: Value) -> Value:
     found = categories(x)
     merged = _renamed(found, {level: level.lower() for level in found.levels})
-    return merged.with_levels(sorted(merged.levels, key=natural_order)) if found.kind == "text" else merged
+    return (
+        merged.with_levels(sorted(merged.levels, key=natural_order))
+        if found.kind == "text"
+        else merged
+    )
 
 
 def recode(call: Call, x: Value, /, **changes: Value) -> Value:
@@ -74,7 +80,9 @@ def recode(call: Call, x: Value, /, **changes: Value) -> Value:
             level = _level(old, found) if call.learning else matching_level(old, found.levels)
             if level is not None:
                 renames[level] = name if merging else label_of(items[0])
-    return replace(_renamed(found, renames), kind="ordered" if found.kind == "ordered" else "category")
+    return replace(
+        _renamed(found, renames), kind="ordered" if found.kind == "ordered" else "category"
+    )
 
 
 def lump(
@@ -112,7 +120,9 @@ def lump(
     kept, known = set(state["kept"]), {*state["kept"], *state["pooled"]}
     if not call.learning:
         unseen = found.lookup([level not in known for level in found.levels], False)
-        call.caution(unseen, f"{call.node.text} pooled a level that training never saw into {other}")
+        call.caution(
+            unseen, f"{call.node.text} pooled a level that training never saw into {other}"
+        )
     labels = [level if level in kept else other for level in found.levels]
     levels = [*(level for level in state["kept"] if level != other), other]
     return replace(found.relabelled(labels, levels), kind="category")
@@ -132,7 +142,8 @@ def _level(wanted: object, found: Factor) -> str:
 def _in_order(call: Call, found: Factor, wanted: Sequence[object]) -> Factor:
     """The wanted levels first. In training no other may occur, as R would drop its rows."""
     levels = [
-        matching_level(item, found.levels) or str(label_of(item) if isinstance(item, float) else item)
+        matching_level(item, found.levels)
+        or str(label_of(item) if isinstance(item, float) else item)
         for item in wanted
     ]
     unlisted = [level for level in found.observed() if level not in levels]

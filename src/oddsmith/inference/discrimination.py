@@ -1,0 +1,39 @@
+"""How well scores rank events above non-events. Ties count one half."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.arrays import Array
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The events and non-events at each distinct score, from the lowest score up."""
+
+    scores: Array
+    events: Array
+    others: Array
+    of_row: Array
+
+    @classmethod
+    def of(cls, scores: Array, y: Array, weights: Array | None = None) -> "Ranking":
+        distinct, of_row = np.unique(scores, return_inverse=True)
+        events, others = (x if weights is None else x * weights for x in (y, 1 - y))
+        return cls(distinct, np.bincount(of_row, events), np.bincount(of_row, others), of_row)
+
+    def placements(self) -> tuple[Array, Array]:
+        """At each score, the share of non-events ranked below, and of events ranked above."""
+        with np.errstate(invalid="ignore"):
+            below = (np.cumsum(self.others) - self.others / 2) / self.others.sum()
+            above = 1 - (np.cumsum(self.events) - self.events / 2) / self.events.sum()
+        return below, above
+
+    @property
+    def auc(self) -> float:
+        with np.errstate(invalid="ignore"):
+            return float(self.placements()[0] @ self.events / self.events.sum())
+
+
+def auc(scores: Array, y: Array, weights: Array | None = None) -> float:
+    return Ranking.of(scores, y, weights).auc

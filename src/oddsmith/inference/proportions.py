@@ -1,0 +1,66 @@
+"""Counting events in groups of subjects."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oddsmith.arrays import Array, pick, product, quantiles
+from oddsmith.data.columns import Column, Dates, Factor, as_factor, date_label
+from oddsmith.fitting.cells import Cells
+from oddsmith.fitting.wald import critical_value
+from oddsmith.formula.functions.binning import binned, plainest
+
+
+def wilson(events: Any, total: Any, level: float = 0.95) -> tuple[Any, Any, Any]:
+    """A proportion and its Wilson limits; NaN where there are no subjects."""
+    z = critical_value(level)
+    with np.errstate(all="ignore"):
+        share = np.divide(events, total)
+        centre = (events + z**2 / 2) / (total + z**2)
+        margin = z * np.sqrt(events * (1 - share) + z**2 / 4) / (total + z**2)
+    return share, np.clip(centre - margin, 0, share), np.clip(centre + margin, share, 1)
+
+
+def banded(column: Column, bands: int, counts: Array | None = None) -> Factor:
+    """Categories as they are; numbers by value if they have few, and otherwise by quantile."""
+    if isinstance(column, Factor):
+        return column
+    values = column.days if isinstance(column, Dates) else column
+    known = np.isfinite(values)
+    present = values if known.all() else values[known]
+    if len(np.unique(present[:200])) <= bands and len(np.unique(present)) <= bands:
+        return as_factor(column)
+    marks = quantiles(present, np.arange(1, bands + 1) / bands, pick(counts, known))
+    edges = np.unique(marks[marks < marks[-1]])
+    if not len(edges):
+        edges = np.array([present[present < marks[-1]].max()])
+    if isinstance(column, Dates):
+        labels = [*(f"to {date_label(edge)}" for edge in edges), f"after {date_label(edges[-1])}"]
+        return Factor(binned(values, list(edges)).codes, tuple(labels), "ordered")
+    # A few thousand rows place a tidy break well enough.
+    sample = np.append(present[:: len(present) // 3000 + 1], [present.min(), marks[-1]])
+    return binned(values, sorted({plainest(float(edge), sample) for edge in edges}))
+
+
+def tally(factors: Sequence[Factor], y: Array, counts: Array | None) -> tuple[Array, Array]:
+    """The subjects and the events in each cell, leaving out rows that lack a level or an outcome."""
+    known = ~np.isnan(y)
+    for factor in factors:
+        known &= factor.codes >= 0
+    if not known.all():
+        factors, y, counts = [factor[known] for factor in factors], y[known], pick(counts, known)
+    cells = Cells(factors)
+    return cells.sums(counts).reshape(cells.shape), cells.sums(product(y, counts)).reshape(cells.shape)
+
+
+def empirical_logits(values: Array, y: Array, counts: Array | None, bands: int = 10) -> dict[str, Array]:
+    """The log odds in each band of a number, with half added to each count, and 95% limits."""
+    groups = banded(values, bands, counts)
+    sizes, events = tally([groups], y, counts)
+    totals = tally([groups], np.where(np.isnan(y), np.nan, values), counts)[1]
+    sizes, events, totals = (x[sizes > 0] for x in (sizes, events, totals))
+    logit = np.log((events + 0.5) / (sizes - events + 0.5))
+    margin = critical_value(0.95) * np.sqrt(1 / (events + 0.5) + 1 / (sizes - events + 0.5))
+    limits = {"conf_low": logit - margin, "conf_high": logit + margin}
+    return {"value": totals / sizes, "n": sizes, "events": events, "logit": logit, **limits}

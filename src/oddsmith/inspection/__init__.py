@@ -1,0 +1,1 @@
+"""Looking at data before any model is fitted."""

@@ -1,0 +1,128 @@
+"""Findings about how a single column is coded."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from oddsmith import text
+from oddsmith.arrays import Array
+from oddsmith.data.columns import Factor, number_label
+from oddsmith.data.identifiers import named_like_id
+from oddsmith.inspection.finding import Finding
+from oddsmith.inspection.variables import MOST_LEVELS, Variable
+
+_CATEGORY_NAME = re.compile(
+    r"(?i)race|ethn|group|grp|type|stage|grade|region|code|site|cent(er|re)$|class|status|educ"
+    r"|marital|occup|relig|categ|clinic|hospital|ward|country|county|state|district|season|colou?r|(^|_)(arm|cat|zip)$"
+)
+_COUNT_NAME = re.compile(r"(?i)^(n|num|no|nr)[_. ]|count$|number|visits|child|kids|parity|times|size|years|days|dose|score")
+_NEVER_ZERO = re.compile(r"(?i)insulin|gluc|press|bmi|mass|weight|height|chol|skin|tricep|creat|pulse")
+_OFTEN_ZERO = re.compile(r"(?i)price|cost|fee|ship|spen[dt]|income|wage|salary|amount|balance|dose|hours")
+_HIGH_CODES = {9, 77, 88, 97, 98, 99, 99.9, 777, 888, 997, 998, 999, 999.9, 8888, 9998, 9999, 99999, 999999}
+_LOW_CODES = {-1, -2, -7, -8, -9, -77, -88, -98, -99, -888, -999, -9999, -99999}
+
+
+def coding_findings(variable: Variable, rows: int, grouped: bool) -> Iterator[Finding]:
+    name, typed = variable.name, variable.node.text
+    if variable.problem:
+        fix = f"lower({typed})" if "letter case" in variable.problem else ""
+        yield Finding("serious", "unreadable", name, variable.problem, fix, fix or None)
+    elif variable.kind in ("empty", "constant"):
+        what = "has no values" if variable.kind == "empty" else "has the same value in every row"
+        yield Finding("warning", "constant", name, f"{name} {what}.", f"- {typed}")
+    elif variable.kind == "id":
+        what = f"{name} is different in nearly every row: it names the rows, and is no predictor."
+        yield Finding("warning", "id", name, what, f"- {typed}")
+    elif variable.kind == "date":
+        yield Finding("note", "date", name, f"{name} holds dates, which a dot in a formula skips.", f"year({typed})")
+    elif not grouped and named_like_id(name) and variable.distinct >= 10:
+        yield Finding(
+            "serious",
+            "repeated subjects",
+            name,
+            f"{name} has {variable.distinct:,} values in {rows:,} rows. If subjects repeat, the rows "
+            "are not independent and ordinary intervals are too narrow.",
+            f"cluster={name!r}",
+        )
+    elif isinstance(variable.column, Factor):
+        yield from _sparse_levels(variable)
+    elif variable.lowest is not None and variable.highest is not None:
+        yield from _numeric_findings(variable, variable.lowest, variable.highest)
+
+
+def _sparse_levels(variable: Variable) -> Iterator[Finding]:
+    assert variable.sizes is not None
+    name, rare = variable.name, np.flatnonzero(variable.sizes < 5)
+    if len(rare) and variable.distinct > 2 and variable.sizes.sum() >= 30:
+        levels = text.listing((f"{variable.groups[i]} ({variable.sizes[i]:.0f})" for i in rare[:50]), 4)
+        some = levels if len(rare) <= 50 else f"{len(rare):,} of its {variable.distinct:,}"
+        what = f"{name} has levels with under 5 subjects, too few to estimate: {some}."
+        fix = f"lump({variable.node.text}{', n = 20' * (variable.distinct > MOST_LEVELS)})"
+        yield Finding("warning", "sparse levels", name, what, fix, fix)
+
+
+def _numeric_findings(variable: Variable, lowest: Array, highest: Array) -> Iterator[Finding]:
+    name, typed = variable.name, variable.node.text
+    codes = _missing_codes(variable, lowest, highest) if variable.distinct > 2 else {}
+    if codes:
+        labels = [number_label(code) for code in sorted(codes)]
+        fix = f"na_if({typed}, {labels[0] if len(codes) == 1 else 'c(' + ', '.join(labels) + ')'})"
+        what = (
+            f"{name} is {text.listing(labels, last='or')} in {text.counted(sum(codes.values()), 'row')}, "
+            "far from its other values. That probably means missing."
+        )
+        yield Finding("serious", "missing code", name, what, fix, fix)
+        typed = fix
+    values, counts = lowest[:, ~np.isin(lowest[0], list(codes))]
+    if 3 <= len(values) and variable.distinct <= 30 and (values == np.round(values)).all():
+        consecutive = values[-1] - values[0] == len(values) - 1 and len(values) <= 9
+        # A count thins out steadily; the codes of categories have no reason to.
+        thinning = counts[1:].max() <= counts[0] and (np.diff(counts) <= 0.05 * counts[0]).all()
+        plain = consecutive and (values[0] == 1 or (values[0] == 0 and len(values) <= 4)) and not (thinning and (values[0] == 0 or len(values) > 4))
+        if not _COUNT_NAME.search(name) and (plain or _CATEGORY_NAME.search(name)):
+            what = (
+                f"{name} takes only the values {text.listing(map(number_label, values), 6)}. If those "
+                "are codes for categories, treating them as a number gives a wrong model."
+            )
+            yield Finding("warning", "coded categories", name, what, f"factor({typed})", f"factor({typed})")
+
+
+def _missing_codes(variable: Variable, lowest: Array, highest: Array) -> dict[float, float]:
+    """The values that stand apart as codes do, with the rows that have each."""
+    codes = {}
+    for ends, known in ((highest[:, ::-1], _HIGH_CODES), (lowest, _LOW_CODES)):
+        count = next((i for i, value in enumerate(ends[0]) if value not in known), ends.shape[1])
+        for taken in range(min(count, ends.shape[1] - 2), 0, -1):
+            if _stands_apart(variable, ends, taken, lowest[0], highest[0]):
+                codes |= dict(zip(*ends[:, :taken].tolist(), strict=True))
+                break
+    zero = np.flatnonzero(lowest[0] == 0)
+    if len(zero) and zero[0] == sum(code < 0 for code in codes) and _zero_is_apart(variable, lowest[:, zero[0] + 1 :]):
+        codes[0.0] = float(lowest[1, zero[0]])
+    return codes
+
+
+def _stands_apart(variable: Variable, ends: Array, taken: int, lowest: Array, highest: Array) -> bool:
+    code, neighbour = ends[0, taken - 1], ends[0, taken]
+    gap = abs(code - neighbour)
+    if code < 0:
+        others = highest[highest < 90] if highest[-1] in _HIGH_CODES else highest
+        spike = ends[1, 0] >= 2 and (gap > 1 or variable.distinct > 30)
+        return bool((neighbour >= 0 and spike) or (code <= -77 and gap > np.max(others, initial=neighbour) - neighbour))
+    if code == 9:
+        return bool(neighbour <= 5 and ends[1, 0] >= 3 and variable.distinct <= 7)
+    spike = ends[1, :taken].sum() >= 5 * ends[1, taken : taken + 5].mean() and gap >= 3
+    least = lowest[lowest >= 0][0]
+    return bool(spike or (gap > 0.5 * (neighbour - least) and (code > 900 or ends[1, 0] >= 2)))
+
+
+def _zero_is_apart(variable: Variable, positive: Array) -> bool:
+    """Whether the other values taper off well above zero, as measurements of a body do."""
+    if variable.distinct < 20 or _OFTEN_ZERO.search(variable.name):
+        return False
+    values = np.asarray(variable.column)
+    tenth, median = np.quantile(values[values > 0][:50_000], [0.1, 0.5])
+    least, step = positive[0, 0], np.median(np.diff(positive[0]))
+    apart = least >= 4 * step and tenth - least > 0.15 * (median - least)
+    return bool(apart and (least > 0.2 * median or _NEVER_ZERO.search(variable.name)))

@@ -1,0 +1,159 @@
+"""The summary of a data set, and what deserves attention in it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from oddsmith import text
+from oddsmith.arrays import Array
+from oddsmith.data.columns import as_factor
+from oddsmith.data.frame import Frame
+from oddsmith.design.spec import Spec
+from oddsmith.design.subjects import Subjects, for_learning, gather
+from oddsmith.errors import DataError, OptionError, nearest_hint
+from oddsmith.formula.context import Lessons
+from oddsmith.formula.evaluate import Scope
+from oddsmith.formula.names import Names
+from oddsmith.formula.parser import names_for, parse_expression, parse_variable
+from oddsmith.formula.syntax import Node
+from oddsmith.inference.proportions import wilson
+from oddsmith.inspection import relations
+from oddsmith.inspection.coding import coding_findings
+from oddsmith.inspection.correlations import correlation_matrix
+from oddsmith.inspection.finding import SEVERITIES, Finding
+from oddsmith.inspection.variables import COLUMNS, MOST_LEVELS, Variable, describe
+from oddsmith.parallel import in_order, one_blas_thread
+from oddsmith.table import Table
+
+_MOST_CORRELATED = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """`y` is None when there is no usable outcome."""
+
+    subjects: Subjects
+    y: Array | None
+    described: list[Variable]
+    numeric: list[Variable]
+    matrix: Array
+    found: list[Finding]
+
+    @property
+    def counts(self) -> Array | None:
+        return for_learning(self.subjects.counts)
+
+    @cached_property
+    def headline(self) -> str:
+        frame, exclusions = self.subjects.frame, self.subjects.exclusions
+        words = [f"{text.counted(exclusions.used, 'row')} and {text.counted(len(frame.names), 'column')}."]
+        if self.y is not None:
+            counts = np.ones(len(self.y)) if self.counts is None else self.counts
+            events, total = counts @ (self.y == 1), counts @ ~np.isnan(self.y)
+            words.append(
+                f"Event: {self.subjects.outcome.description}, in {events:,.0f} of {total:,.0f} "
+                f"({text.percent(events / total)})."
+            )
+        return " ".join([*words, *[exclusions.sentence()] * (exclusions.used < exclusions.total), *frame.notes])
+
+    @cached_property
+    def variables(self) -> Table:
+        """One row for each column: its kind, what is missing, and a summary."""
+        return Table.from_rows(COLUMNS, (variable.row() for variable in self.described), "Variables")
+
+    @cached_property
+    def levels(self) -> Table:
+        """The subjects, and the event rate, in each level or fifth of each variable."""
+        rows = [
+            (v.name, *row)
+            for v in self.described
+            if v.sizes is not None and v.events is not None and len(v.groups) <= MOST_LEVELS
+            for row in zip(v.groups, v.sizes, v.events, strict=True)
+        ]
+        table = Table.from_rows(("variable", "level", "n", "events"), rows)
+        if self.y is None:
+            return Table(table.select("variable", "level", "n").to_dict(), "Subjects by level or quantile")
+        shares = dict(zip(("proportion", "conf_low", "conf_high"), wilson(table["events"], table["n"]), strict=True))
+        note = f"The proportion with {self.subjects.outcome.description}, and its 95% Wilson limits."
+        return Table({**table.to_dict(), **shares}, "Events by level or quantile", [note])
+
+    @cached_property
+    def correlations(self) -> Table:
+        names = [variable.name for variable in self.numeric]
+        first = "variable" + " " * ("variable" in names)
+        note = "Pearson's, each on the rows that have both values."
+        return Table({first: np.array(names, dtype=object), **dict(zip(names, self.matrix.round(12), strict=True))}, "Correlations", [note])
+
+    @cached_property
+    def findings(self) -> Table:
+        """What deserves attention, worst first, each with the text that fixes it."""
+        rows = ((f.severity, f.kind, f.variable, f.text, f.fix) for f in self.found)
+        return Table.from_rows(("severity", "kind", "variable", "finding", "fix"), rows, "Findings")
+
+    def variable(self, name: str) -> Variable:
+        by_name = {variable.name: variable for variable in self.described}
+        found = by_name.get(name) or by_name.get(str(self.subjects.frame.find(name)).strip())
+        if found is None:
+            raise OptionError(f"There is no predictor {name!r}.{nearest_hint(name, by_name)}")
+        return found
+
+
+@one_blas_thread
+def survey(frame: Frame, outcome: str | None, spec: Spec) -> Survey:
+    """`spec` holds the event, filter, derived variables and weights; its formula is not read."""
+    names = names_for(frame, spec.derive)
+    subjects, y, found = _subjects(names, outcome, spec)
+    span = subjects.outcome.node.span
+    nodes = [names.resolve(name, span) for name in dict.fromkeys([*frame.names, *names.derived])]
+    nodes = [node for node in nodes if subjects.reserved.isdisjoint(node.inputs)]
+    counts, height = for_learning(subjects.counts), subjects.frame.height
+    for node in (node for node in nodes if node.kind == "derived"):
+        Scope(subjects.frame, subjects.learned, Lessons(counts, y)).value(node)
+    described = list(in_order(lambda node: describe(node, subjects, y), nodes))
+    numeric = [v for v in described if v.usable and isinstance(v.column, np.ndarray)][:_MOST_CORRELATED]
+    matrix = correlation_matrix(numeric, counts)
+
+    def own_findings(variable: Variable) -> Iterator[Finding]:
+        own = list(coding_findings(variable, height, counts is not None))
+        yield from own
+        if y is not None and not any(finding.kind == "repeated subjects" for finding in own):
+            yield from relations.against_outcome(variable, y, counts)
+
+    found += [f for own in in_order(lambda v: list(own_findings(v)), described) for f in own]
+    subject_ids = {finding.variable for finding in found if finding.kind == "repeated subjects"}
+    found += relations.redundancy(described, numeric, matrix)
+    found += relations.missing_values(described, counts, height if counts is None else counts.sum())
+    found += relations.sample_size([v for v in described if v.name not in subject_ids], y, counts, height)
+    found.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+    return Survey(subjects, y, described, numeric, matrix, found)
+
+
+def _subjects(names: Names, outcome: str | None, spec: Spec) -> tuple[Subjects, Array | None, list[Finding]]:
+    """An outcome that cannot be modelled as it stands is a finding, not an error."""
+    if outcome is None:
+        return gather(spec, names, parse_expression("NA", names)), None, []
+    left = parse_variable(outcome, names)
+    try:
+        subjects = gather(spec, names, left)
+    except DataError as error:
+        subjects = gather(spec, names, parse_expression("NA", names))
+        finding = Finding("serious", "outcome", left.label, str(error))
+        if rarer := _rarer_of_two(subjects, left):
+            subjects = gather(replace(spec, event=rarer), names, left)
+            return subjects, subjects.y, [replace(finding, severity="warning", fix=f"event={rarer!r}")]
+        return subjects, None, [finding]
+    lost = np.count_nonzero(np.isnan(subjects.y))
+    what = f"The outcome is missing in {text.counted(lost, 'row')}, which every model leaves out."
+    return subjects, subjects.y, [Finding("warning", "missing", left.label, what)] if lost else []
+
+
+def _rarer_of_two(subjects: Subjects, left: Node) -> str | None:
+    if left.kind != "column":
+        return None
+    factor = as_factor(subjects.frame[left.inputs[0]])
+    factor = factor.with_levels(factor.observed())
+    if len(factor.levels) != 2 or factor.problem:
+        return None
+    return factor.levels[int(np.argmin(factor.counts(for_learning(subjects.counts))))]

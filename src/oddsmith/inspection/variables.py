@@ -1,0 +1,118 @@
+"""What each column holds."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from oddsmith import text
+from oddsmith.arrays import Array, pick, quantiles
+from oddsmith.data.columns import Column, Dates, Factor, date_label, is_missing
+from oddsmith.data.identifiers import is_identifier
+from oddsmith.design.subjects import Subjects, for_learning
+from oddsmith.errors import DataError
+from oddsmith.formula.evaluate import Scope
+from oddsmith.formula.syntax import Node
+from oddsmith.formula.values import Matrix
+from oddsmith.inference.proportions import banded, tally
+
+MOST_LEVELS = 50
+COLUMNS = ("variable", "kind", "missing", "distinct", "mean", "sd", "min", "median", "max", "skew", "values")
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """`lowest` and `highest` are the first and last few distinct numbers, each above its count."""
+
+    node: Node
+    kind: str
+    column: Column
+    missing: int
+    distinct: int
+    problem: str | None = None
+    figures: tuple[float, ...] = (math.nan,) * 6  # Mean, sd, least, median, greatest and skew.
+    lowest: Array | None = None
+    highest: Array | None = None
+    groups: tuple[str, ...] = ()  # Levels or bands, with the subjects and events in each.
+    sizes: Array | None = None
+    events: Array | None = None
+
+    @property
+    def name(self) -> str:
+        return self.node.label
+
+    @property
+    def usable(self) -> bool:
+        """Whether it can be a predictor as it stands."""
+        return self.kind in ("number", "binary", "category") and self.problem is None
+
+    @cached_property
+    def gaps(self) -> Array:
+        return is_missing(self.column)
+
+    def row(self) -> tuple[object, ...]:
+        values = ""
+        if self.kind == "date":
+            values = f"{date_label(self.figures[2])} to {date_label(self.figures[4])}"
+        elif self.kind in ("binary", "category", "constant") and self.sizes is not None:
+            pairs = zip(self.groups, self.sizes, strict=True)
+            values = text.listing((f"{level[:30]} ({size:,.0f})" for level, size in pairs), 4)
+        figures = self.figures if self.kind == "number" else (math.nan,) * 6
+        return self.name, self.kind, self.missing, self.distinct, *figures, values
+
+
+def describe(node: Node, subjects: Subjects, y: Array | None) -> Variable:
+    frame, counts = subjects.frame, for_learning(subjects.counts)
+    try:
+        column = Scope(frame, subjects.learned).column(node)
+    except DataError as error:
+        return Variable(node, "unreadable", np.zeros(frame.height), 0, 0, str(error))
+    column = column.values[0] if isinstance(column, Matrix) else column
+    gaps = is_missing(column)
+    missing = int(np.count_nonzero(gaps) if counts is None else counts @ gaps)
+    if gaps.all():
+        return Variable(node, "empty", column, missing, 0)
+    if isinstance(column, Factor):
+        column = column.with_levels(column.observed())
+        distinct, kind, problem, numeric = len(column.levels), "category", column.problem, {}
+        kind = "unreadable" if problem and "letter case" not in problem else kind
+    else:
+        values = column.days if isinstance(column, Dates) else column
+        distinct, problem, numeric = _numbers(node, values, counts)
+        kind = "date" if isinstance(column, Dates) else "number"
+    if distinct <= 2 and kind != "unreadable":
+        kind = "binary" if distinct == 2 else "constant"
+    elif kind != "unreadable" and counts is None and is_identifier(node.label, column):
+        kind = "id"
+    if kind in ("id", "unreadable"):
+        return Variable(node, kind, column, missing, distinct, problem, **numeric)
+    groups = banded(column, 5, counts)
+    sizes, events = tally([groups], np.zeros(frame.height) if y is None else y, counts)
+    return Variable(
+        node, kind, column, missing, distinct, problem, **numeric, groups=groups.levels, sizes=sizes, events=events
+    )
+
+
+def _numbers(node: Node, values: Array, counts: Array | None) -> tuple[int, str | None, dict[str, Any]]:
+    finite = np.isfinite(values)
+    infinite = 0 if finite.all() else np.count_nonzero(np.isinf(values))
+    problem = f"{node.label} is infinite in {text.counted(infinite, 'row')}." if infinite else None
+    if not finite.any():
+        return 1, problem, {}
+    values, counts = (values if finite.all() else values[finite]).astype(float, copy=False), pick(counts, finite)
+    ordered = np.sort(values)
+    starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True])
+    lowest, highest = (np.array([ordered[part[:-1]], np.diff(part)]) for part in (starts[:31], starts[-31:]))
+    total = len(values) if counts is None else counts.sum()
+    with np.errstate(all="ignore"):
+        mean = np.average(values, weights=counts)
+        centred = values - mean
+        squares = np.square(centred) if counts is None else counts * np.square(centred)
+        spread = squares.sum() / total
+        skew = squares @ centred / total / spread**1.5
+        sd = np.sqrt(spread * total / (total - 1))
+    middle = ordered[[(total - 1) // 2, total // 2]].mean() if counts is None else quantiles(values, 0.5, counts)
+    figures = tuple(map(float, (mean, sd, ordered[0], middle, ordered[-1], skew)))
+    return len(starts) - 1, problem, {"figures": figures, "lowest": lowest, "highest": highest}

@@ -1,0 +1,57 @@
+"""The plots of an inspection. matplotlib is imported only when one is drawn."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from oddsmith.inspection import views
+from oddsmith.inspection.correlations import correlation_matrix
+from oddsmith.inspection.inspect import Survey
+
+if TYPE_CHECKING:
+    from oddsmith.plots.canvas import Plot
+
+Names = Sequence[str] | str | None
+_ANY_KIND = ("number", "binary", "category")
+
+
+@dataclass(frozen=True)
+class DataPlots:
+    """Where no variables are named, a plot shows those most associated with the outcome."""
+
+    survey: Survey
+
+    def pairs(self, variables: Names = None) -> Plot:
+        """Histograms, scatter plots with correlation ellipses, and correlations."""
+        from oddsmith.plots import exploratory
+
+        chosen = views.chosen(self.survey, variables, ["number"], 6)
+        matrix = correlation_matrix(chosen, self.survey.counts)
+        return exploratory.pairs(views.sampled_points(self.survey, chosen), matrix)
+
+    def distributions(self, variables: Names = None) -> Plot:
+        """Each variable's distribution among events and among non-events."""
+        from oddsmith.plots import exploratory
+
+        chosen = views.chosen(self.survey, variables, _ANY_KIND, 9)
+        tables = [views.distribution(self.survey, variable) for variable in chosen]
+        outcome = self.survey.subjects.outcome
+        return exploratory.distributions(tables, outcome.description, outcome.opposite)
+
+    def logits(self, variables: Names = None) -> Plot:
+        """Empirical logits, which show whether a straight line suits a number."""
+        from oddsmith.plots import exploratory
+
+        chosen = views.chosen(self.survey, variables, ["number"], 9)
+        tables = [views.logits(self.survey, variable) for variable in chosen]
+        return exploratory.logits(tables, self.survey.subjects.outcome.description)
+
+    def interaction(self, variable: str, by: str) -> Plot:
+        """Event rates by two variables."""
+        from oddsmith.plots import exploratory
+
+        first, second = views.chosen(self.survey, [variable, by], _ANY_KIND, 2)
+        table = views.two_way_rates(self.survey, first, second)
+        return exploratory.interaction(table, first.name, second.name, self.survey.subjects.outcome.description)
