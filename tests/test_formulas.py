@@ -33,7 +33,11 @@ DATA = made_up(0, 200).assign(**{"blood pressure": lambda d: d["x"] ** 2})
         ("y ~ I(0 < x < 1)", "Join two comparisons", "<"),
         ("y ~ log(g)", "needs numbers", "log(g)"),
         ("y ~ ns(x, dff = 3)", "dff", "ns(x, dff = 3)"),
-        ("y ~ factor(h, levels = c('a', 'b'))", "leaves out 'c'", "factor(h, levels = c('a', 'b'))"),
+        (
+            "y ~ factor(h, levels = c('a', 'b'))",
+            "leaves out 'c'",
+            "factor(h, levels = c('a', 'b'))",
+        ),
         ("y ~ x + (1 | g)", "Random effects", "1 | g"),
         ("y ~ x + y", "cannot also be a predictor", "y"),
         ("y ~ __import__('os')", "no function", "__import__('os')"),
@@ -90,13 +94,23 @@ def test_limits_refuse(right):
 
 def test_long_formulas_within_the_limits_work():
     total = odd.fit("y ~ I(" + " + ".join(["x"] * 2000) + ")", DATA)
-    close(total.coefficients()["estimate"] * [1, 2000], odd.fit("y ~ x", DATA).coefficients()["estimate"])
+    close(
+        total.coefficients()["estimate"] * [1, 2000],
+        odd.fit("y ~ x", DATA).coefficients()["estimate"],
+    )
     close(odd.fit("y ~ " + "I(" * 90 + "x" + ")" * 90, DATA).statistics.aic, total.statistics.aic)
 
 
 def test_derive_and_where_equal_preparing_the_data_by_hand():
-    derived = odd.fit("y ~ ns(x, 2) + big", DATA, derive={"x": "x * 2", "big": "x > 1"}, where="z < 1 & h %in% c('a', 'b')")
-    by_hand = DATA.query("z < 1 and h != 'c'").assign(x=lambda d: d["x"] * 2, big=lambda d: d["x"] > 1)
+    derived = odd.fit(
+        "y ~ ns(x, 2) + big",
+        DATA,
+        derive={"x": "x * 2", "big": "x > 1"},
+        where="z < 1 & h %in% c('a', 'b')",
+    )
+    by_hand = DATA.query("z < 1 and h != 'c'").assign(
+        x=lambda d: d["x"] * 2, big=lambda d: d["x"] > 1
+    )
     same_fit(derived, odd.fit("y ~ ns(x, 2) + big", by_hand))
 
 
@@ -116,16 +130,25 @@ def test_labels_that_differ_in_case():
         odd.fit("y ~ h", data)
     close(odd.fit("y ~ lower(h)", data).statistics.aic, odd.fit("y ~ h", DATA).statistics.aic)
     assert odd.fit("y ~ factor(h)", data).statistics.parameters == 6
-    words = np.where(DATA["y"], np.where(DATA.index % 3, "Yes", "YES"), np.where(DATA.index % 2, "no", "No"))
+    words = np.where(
+        DATA["y"], np.where(DATA.index % 3, "Yes", "YES"), np.where(DATA.index % 2, "no", "No")
+    )
     same_fit(odd.fit("y ~ x", DATA.assign(y=words)), odd.fit("y ~ x", DATA))
 
 
 @pytest.mark.parametrize(
     ("outcome", "event"),
-    [("I(amount >= 0)", "TRUE"), ("cut(amount, c(-Inf, 0, Inf))", "(0,Inf]"), ("ranked", "ill"), ("amount >= 0", "TRUE")],
+    [
+        ("I(amount >= 0)", "TRUE"),
+        ("cut(amount, c(-Inf, 0, Inf))", "(0,Inf]"),
+        ("ranked", "ill"),
+        ("amount >= 0", "TRUE"),
+    ],
 )
 def test_evident_events(outcome, event):
-    ranked = pd.Categorical(np.where(DATA["amount"] >= 0, "ill", "well"), ["well", "ill"], ordered=True)
+    ranked = pd.Categorical(
+        np.where(DATA["amount"] >= 0, "ill", "well"), ["well", "ill"], ordered=True
+    )
     fit = odd.fit(f"{outcome} ~ x", DATA.assign(ranked=ranked))
     assert fit.event == event
     same_fit(fit, odd.fit("y ~ x", DATA.assign(y=1 * (DATA["amount"] >= 0))))
@@ -133,7 +156,14 @@ def test_evident_events(outcome, event):
 
 def test_bands_written_as_text_are_categories():
     bands = np.array(["0", "1", "2", "3", "4-6", "10+"])[np.arange(200) % 6]
-    assert odd.fit("y ~ n", DATA.assign(n=bands)).design.levels["n"] == ("0", "1", "2", "3", "4-6", "10+")
+    assert odd.fit("y ~ n", DATA.assign(n=bands)).design.levels["n"] == (
+        "0",
+        "1",
+        "2",
+        "3",
+        "4-6",
+        "10+",
+    )
 
 
 def levels_and_counts(term, data):
@@ -145,7 +175,12 @@ def levels_and_counts(term, data):
 def test_bins():
     x = np.r_[np.arange(1, 61), 1000 + np.arange(20), 2000 + np.arange(21)]
     data = {"x": x, "y": 1 * ((x > 40) ^ (np.arange(101) % 10 == 3))}
-    assert levels_and_counts("bins(x, 4)", data)[0] == {"<=26": 26, "(26,51]": 25, "(51,1015]": 25, ">1015": 25}
+    assert levels_and_counts("bins(x, 4)", data)[0] == {
+        "<=26": 26,
+        "(26,51]": 25,
+        "(51,1015]": 25,
+        ">1015": 25,
+    }
     assert levels_and_counts("bins(x, 2, 'width')", data)[0] == {"<=1010": 71, ">1010": 30}
     assert list(levels_and_counts("bins(x, 3, 'kmeans')", data)[0].values()) == [60, 20, 21]
     counts, fit = levels_and_counts("bins(x, 2, method = 'tree')", data)
@@ -157,7 +192,11 @@ def test_bins():
 def test_lump_and_recode():
     data = {"g": np.repeat(list("abcde"), [40, 30, 9, 4, 17]), "y": np.arange(100) % 2}
     assert levels_and_counts("lump(g)", data)[0] == {"a": 40, "b": 30, "e": 17, "Other": 13}
-    assert levels_and_counts("lump(g, n = 2, other = 'rest')", data)[0] == {"a": 40, "b": 30, "rest": 30}
+    assert levels_and_counts("lump(g, n = 2, other = 'rest')", data)[0] == {
+        "a": 40,
+        "b": 30,
+        "rest": 30,
+    }
     assert levels_and_counts("lump(g, prop = 0.35)", data)[0] == {"a": 40, "Other": 60}
     merged = levels_and_counts("recode(g, a = 'first', late = c('d', 'e'), c = NA)", data)[0]
     assert merged == {"first": 40, "b": 30, "late": 21}
@@ -171,23 +210,75 @@ def test_centring_uses_the_training_mean():
     close(fit.predict(x=[1.0, 1.5]), plain.predict(x=[1.0, 1.5]))
 
 
-SMALL = made_up(1, 30).assign(z=lambda d: d["z"].where(d.index % 9 > 0), t=pd.date_range("2024-01-01", periods=30))
-ATOMS = st.sampled_from(["x", "z", "g", "w", "t", "y", ".", "0", "1", "2", "3", "-1", "1e999", "'a'", "TRUE", "NA", "c(0, 1)", "c()", "c('a', NA)"])
+SMALL = made_up(1, 30).assign(
+    z=lambda d: d["z"].where(d.index % 9 > 0), t=pd.date_range("2024-01-01", periods=30)
+)
+ATOMS = st.sampled_from(
+    [
+        "x",
+        "z",
+        "g",
+        "w",
+        "t",
+        "y",
+        ".",
+        "0",
+        "1",
+        "2",
+        "3",
+        "-1",
+        "1e999",
+        "'a'",
+        "TRUE",
+        "NA",
+        "c(0, 1)",
+        "c()",
+        "c('a', NA)",
+    ]
+)
 OPERATORS = st.sampled_from(["+", "-", "*", "/", ":", "^", "%in%", "%%", "==", "<", "&", "|"])
-TAGS = st.sampled_from(["", "", "", "", "n = ", "df = ", "ref = ", "labels = ", "knots = ", "call = ", "x = ", ".default = "])
+TAGS = st.sampled_from(
+    [
+        "",
+        "",
+        "",
+        "",
+        "n = ",
+        "df = ",
+        "ref = ",
+        "labels = ",
+        "knots = ",
+        "call = ",
+        "x = ",
+        ".default = ",
+    ]
+)
 
 
 def compounds(parts):
     arguments = st.lists(st.tuples(TAGS, parts).map("".join), max_size=3).map(", ".join)
-    calls = st.tuples(st.sampled_from(sorted(FUNCTIONS)), arguments).map(lambda c: f"{c[0]}({c[1]})")
-    return calls | st.tuples(parts, OPERATORS, parts).map(lambda p: f"I({' '.join(p)})") | st.tuples(parts, OPERATORS, parts).map(" ".join)
+    calls = st.tuples(st.sampled_from(sorted(FUNCTIONS)), arguments).map(
+        lambda c: f"{c[0]}({c[1]})"
+    )
+    return (
+        calls
+        | st.tuples(parts, OPERATORS, parts).map(lambda p: f"I({' '.join(p)})")
+        | st.tuples(parts, OPERATORS, parts).map(" ".join)
+    )
 
 
 @settings(max_examples=1500)
-@given(st.recursive(ATOMS, compounds, max_leaves=5) | st.text("xzg+*:^()`'\"~,=.1 \\é%-"), st.sampled_from(["y ~ {}", "y ~ {}", "{} ~ x", "where"]))
+@given(
+    st.recursive(ATOMS, compounds, max_leaves=5) | st.text("xzg+*:^()`'\"~,=.1 \\é%-"),
+    st.sampled_from(["y ~ {}", "y ~ {}", "{} ~ x", "where"]),
+)
 def test_any_formula_raises_only_our_errors(piece, place):
     try:
-        fit = odd.fit("y ~ x", SMALL, where=piece) if place == "where" else odd.fit(place.format(piece), SMALL)
+        fit = (
+            odd.fit("y ~ x", SMALL, where=piece)
+            if place == "where"
+            else odd.fit(place.format(piece), SMALL)
+        )
         assert len(fit.predict(SMALL, interval=True)) == len(SMALL)
         assert str(fit) and fit.odds_ratios().title
     except odd.OddsmithError as error:

@@ -23,10 +23,19 @@ def check(fit, values):
     rows = {bare(row["term"]): row for row in fit.coefficients() if not np.isnan(row["estimate"])}
     assert list(rows) == list(map(bare, values["coef"]))
     errors = np.array(list(values["se"].values()))
-    close([row["estimate"] for row in rows.values()] / errors, list(values["coef"].values()) / errors, 0, 1e-8)
+    close(
+        [row["estimate"] for row in rows.values()] / errors,
+        list(values["coef"].values()) / errors,
+        0,
+        1e-8,
+    )
     close([row["std_error"] for row in rows.values()], errors, 1e-8, 0)
     found = fit.statistics
-    close([found.deviance, found.null_deviance, found.aic], [values[k] for k in ("deviance", "null_deviance", "aic")], 1e-9)
+    close(
+        [found.deviance, found.null_deviance, found.aic],
+        [values[k] for k in ("deviance", "null_deviance", "aic")],
+        1e-9,
+    )
     assert found.rows == values["n"]
     assert not fit.separated
 
@@ -35,7 +44,9 @@ def said(fit, words):
     return any(words in note for note in fit.notes)
 
 
-@pytest.mark.parametrize("name", [k for k, v in CASES.items() if "coef" in v["values"] and k != "category_none_na"])
+@pytest.mark.parametrize(
+    "name", [k for k, v in CASES.items() if "coef" in v["values"] and k != "category_none_na"]
+)
 def test_right_values(name):
     fit = fitted(name)
     check(fit, CASES[name]["values"])
@@ -76,7 +87,9 @@ def test_none_is_a_level_and_na_among_codes_is_asked_about():
 def test_log_of_zero_names_the_rows():
     with pytest.raises(odd.DataError, match=r"log\(dose\) .* rows 4, 41, 78 and 102.* dose is 0"):
         fitted("log_of_zero")
-    check(fitted("log_of_zero", where="dose > 0"), CASES["log_of_zero"]["values"]["if_rows_excluded"])
+    check(
+        fitted("log_of_zero", where="dose > 0"), CASES["log_of_zero"]["values"]["if_rows_excluded"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -100,7 +113,11 @@ def test_the_cause_is_named(name, words):
 def test_calendar_years(name):
     fit = fitted(name)
     assert not fit.notes
-    close(fit.predict({"year": np.arange(2010, 2021)}), CASES[name]["values"]["fitted_2010_to_2020"], 1e-6)
+    close(
+        fit.predict({"year": np.arange(2010, 2021)}),
+        CASES[name]["values"]["fitted_2010_to_2020"],
+        1e-6,
+    )
     centred = fitted(name, f"y ~ poly(year, {len(fit.terms)})")
     close(*(f.predict(year=2015, interval=True)["conf_low"] for f in (fit, centred)), 1e-6)
     close(*(f.odds_ratios()["conf_low"] for f in (fit, centred)), 1e-6)
@@ -121,8 +138,14 @@ def test_models_are_compared_on_the_same_rows():
     with pytest.raises(odd.DataError, match=r"different rows.*!is.na\(noise\)"):
         odd.compare(fitted(name, "y ~ x + z"), larger)
     _, row = odd.compare(fitted(name, "y ~ x + z", where="!is.na(noise)"), larger)
-    close([row["statistic"], row["df"], row["p_value"]], [values[k] for k in ("lr_chisq", "lr_df", "lr_p")], 1e-6)
-    chosen = odd.stepwise(CASES[name]["formula"], FOLDER / CASES[name]["file"], direction="backward")
+    close(
+        [row["statistic"], row["df"], row["p_value"]],
+        [values[k] for k in ("lr_chisq", "lr_df", "lr_p")],
+        1e-6,
+    )
+    chosen = odd.stepwise(
+        CASES[name]["formula"], FOLDER / CASES[name]["file"], direction="backward"
+    )
     assert chosen.formula == values["selected"] and said(chosen, "same 140 rows")
     close(chosen.statistics.aic, values["aic_reduced_same_rows"])
 
@@ -164,7 +187,11 @@ def test_complete_separation():
     table = fit.coefficients()
     close(table["estimate"], [np.nan, np.inf, np.inf])
     assert np.isnan(table["p_value"]).all()
-    close(fitted("separation_complete", method="firth").coefficients()["estimate"], list(values["firth_coef"].values()), 1e-6)
+    close(
+        fitted("separation_complete", method="firth").coefficients()["estimate"],
+        list(values["firth_coef"].values()),
+        1e-6,
+    )
 
 
 def test_quasi_complete_separation():
@@ -172,16 +199,30 @@ def test_quasi_complete_separation():
     table = fit.coefficients("profile")
     close(table["estimate"], [*values["limit_coef"].values(), -np.inf])
     close(table["std_error"][:3], list(values["limit_se"].values()))
-    close([table["conf_low"][3], table["conf_high"][3]], [-np.inf, values["clinicC_profile_upper_95"]], 1e-6)
+    close(
+        [table["conf_low"][3], table["conf_high"][3]],
+        [-np.inf, values["clinicC_profile_upper_95"]],
+        1e-6,
+    )
     close(fit.statistics.deviance, values["infimum_deviance"])
     row = fit.term_tests().row("clinic")
     close([row["statistic"], row["p_value"]], [values["clinic_lr_chisq"], values["clinic_lr_p"]])
-    close(fitted("separation_quasi", method="firth").coefficients()["estimate"], list(values["firth_coef"].values()), 1e-6)
+    close(
+        fitted("separation_quasi", method="firth").coefficients()["estimate"],
+        list(values["firth_coef"].values()),
+        1e-6,
+    )
 
 
 def test_a_separated_reference_level_keeps_what_is_estimable():
-    usual, moved = fitted("separation_quasi"), fitted("separation_quasi", "y ~ x + factor(clinic, ref = 'C')")
-    close(moved.coefficients()["estimate"], [-np.inf, usual.coefficients()["estimate"][1], np.inf, np.inf])
+    usual, moved = (
+        fitted("separation_quasi"),
+        fitted("separation_quasi", "y ~ x + factor(clinic, ref = 'C')"),
+    )
+    close(
+        moved.coefficients()["estimate"],
+        [-np.inf, usual.coefficients()["estimate"][1], np.inf, np.inf],
+    )
     close(moved.predict(), usual.predict())
     wanted = usual.odds_ratios().row("clinic[B]")
     (_, found) = moved.odds_ratios("clinic", between={"clinic": ("A", "B")})
@@ -191,7 +232,13 @@ def test_a_separated_reference_level_keeps_what_is_estimable():
 def test_hauck_donner():
     fit, values = fitted("hauck_donner"), CASES["hauck_donner"]["values"]
     row = fit.coefficients("profile").row("x")
-    close([row["p_value"], row["conf_low"], row["conf_high"]], [values["wald_p"], *values["profile_ci_95"]["x"]], 1e-6)
+    close(
+        [row["p_value"], row["conf_low"], row["conf_high"]],
+        [values["wald_p"], *values["profile_ci_95"]["x"]],
+        1e-6,
+    )
     close(fit.odds_ratios()["p_value"], [values["lr_p"]], 1e-6, 0)
     for criterion in ("aic", "p_value"):
-        assert odd.stepwise("y ~ x", FOLDER / "hauck_donner.csv", criterion=criterion).terms == ["x"]
+        assert odd.stepwise("y ~ x", FOLDER / "hauck_donner.csv", criterion=criterion).terms == [
+            "x"
+        ]

@@ -12,7 +12,7 @@ from support import close, made_up, matrix_of, plain_logistic, same_fit
 
 import oddsmith as odd
 from oddsmith.design import matrix
-from oddsmith.selection.candidates import Candidates
+from oddsmith.inference.candidates import Candidates
 
 SEEDS = range(6)
 OUTCOMES = {"binomial": "y", "poisson": "count", "gaussian": "amount"}

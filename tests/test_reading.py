@@ -57,7 +57,9 @@ TEXTS = {
     "old mac lines": lambda rows: joined(rows, end="\r"),
     "no last newline": lambda rows: joined(rows).rstrip(),
     "sep line": lambda rows: "sep=;\n" + joined(rows, ";"),
-    "titles": lambda rows: "Our study\nExported on Monday, by the clinic, in full\n\n" + joined(rows),
+    "titles": lambda rows: (
+        "Our study\nExported on Monday, by the clinic, in full\n\n" + joined(rows)
+    ),
     "padded titles": lambda rows: joined([["Our study", *[""] * (len(rows[0]) - 1)], *rows]),
     "blank rows": lambda rows: joined([[], *rows[:9], [], [""] * len(rows[0]), *rows[9:], [], []]),
     "trailing separator": lambda rows: joined(rows, end=",\n"),
@@ -65,14 +67,21 @@ TEXTS = {
     "padding": lambda rows: joined([[f" {cell}  " for cell in row] for row in rows]),
     "NA": lambda rows: joined(mapped(rows, lambda cell: cell or "NA")),
     "dots": lambda rows: joined(mapped(rows, lambda cell: cell or ".")),
-    "late N/A": lambda rows: joined([*rows[:500], *mapped(rows[499:], lambda cell: cell or "N/A")[1:]]),
+    "late N/A": lambda rows: joined(
+        [*rows[:500], *mapped(rows[499:], lambda cell: cell or "N/A")[1:]]
+    ),
     "row numbers": lambda rows: joined([[str(i or ""), *row] for i, row in enumerate(rows)]),
 }
 BYTES = {
     **{name: lambda rows, make=make: make(rows).encode() for name, make in TEXTS.items()},
-    **{code: lambda rows, code=code: joined(rows).encode(code) for code in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")},
+    **{
+        code: lambda rows, code=code: joined(rows).encode(code)
+        for code in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")
+    },
     "gzip": lambda rows: gzip.compress(joined(rows).encode()),
-    "all at once": lambda rows: gzip.compress(("Titel\r\n\r\n" + joined(commas(rows), ";", ";\r\n")).encode("utf-16")),
+    "all at once": lambda rows: gzip.compress(
+        ("Titel\r\n\r\n" + joined(commas(rows), ";", ";\r\n")).encode("utf-16")
+    ),
 }
 
 
@@ -108,7 +117,9 @@ def write_workbook(path, sheets):
 def test_workbooks(name, cli, tmp_path):
     data = example(name)
     rows = [[], ["Our study"], [], data.columns, *data.rows()]
-    write_workbook(tmp_path / "d.xlsx", {"About": [["Read me"]], "Data": rows, "Other": [["a", "b"], [1, 2]]})
+    write_workbook(
+        tmp_path / "d.xlsx", {"About": [["Read me"]], "Data": rows, "Other": [["a", "b"], [1, 2]]}
+    )
     for options in ([], ["--sheet", "data"], ["--sheet", "2"]):
         check_same(estimates(cli, "d.xlsx", name, *options), name)
 
@@ -124,7 +135,11 @@ def test_statistical_packages(kind, name, cli, tmp_path):
     more = {} if kind == "xpt" else {"variable_value_labels": labels}
     if kind == "sav":
         data, more["missing_ranges"] = data.fillna(-9), {column: [-9] for column in data}
-    write = {"sav": pyreadstat.write_sav, "dta": pyreadstat.write_dta, "xpt": pyreadstat.write_xport}[kind]
+    write = {
+        "sav": pyreadstat.write_sav,
+        "dta": pyreadstat.write_dta,
+        "xpt": pyreadstat.write_xport,
+    }[kind]
     write(data, str(tmp_path / f"d.{kind}"), column_labels={"age": "Age in years"}, **more)
     check_same(estimates(cli, f"d.{kind}", name), name)
     assert odd.variable_labels(tmp_path / f"d.{kind}") == {"age": "Age in years"}
@@ -132,8 +147,12 @@ def test_statistical_packages(kind, name, cli, tmp_path):
 
 def test_standard_input():
     command = [sys.executable, "-m", "oddsmith", "fit", "-", MODELS["titanic"], "--format", "json"]
-    done = subprocess.run(command, input=BYTES["all at once"](cells("titanic")), capture_output=True, check=True)
-    check_same({row["term"]: row["estimate"] for row in json.loads(done.stdout)["coefficients"]}, "titanic")
+    done = subprocess.run(
+        command, input=BYTES["all at once"](cells("titanic")), capture_output=True, check=True
+    )
+    check_same(
+        {row["term"]: row["estimate"] for row in json.loads(done.stdout)["coefficients"]}, "titanic"
+    )
 
 
 @pytest.fixture
@@ -163,9 +182,15 @@ def read(tmp_path):
         ("x,y\n01234,1\n99501,0", ["01234", "99501"]),
         ('x,y\n5" nail,1\n"a, ""b""\nc",0', ['5" nail', 'a, "b"\nc']),
         ("x,y\nNone,1\nNA,0\nMild,1", ["None", None, "Mild"]),
-        ("x,y\n13/02/2024,1\n01/03/2024,0", [datetime.date(2024, 2, 13), datetime.date(2024, 3, 1)]),
+        (
+            "x,y\n13/02/2024,1\n01/03/2024,0",
+            [datetime.date(2024, 2, 13), datetime.date(2024, 3, 1)],
+        ),
         ("x,y\n2/13/2024,1\n,0", [datetime.date(2024, 2, 13), None]),
-        ("x,y\n5 March 2024,1\n13-Feb-2024,0", [datetime.date(2024, 3, 5), datetime.date(2024, 2, 13)]),
+        (
+            "x,y\n5 March 2024,1\n13-Feb-2024,0",
+            [datetime.date(2024, 3, 5), datetime.date(2024, 2, 13)],
+        ),
         ("x,y\n2024-02-13T06:16:41+01:00,1", [datetime.datetime(2024, 2, 13, 5, 16, 41)]),
     ],
 )
@@ -237,26 +262,66 @@ def test_dates_count_as_days_and_doubtful_ones_are_asked_about(tmp_path):
     path.write_text("y,t\n" + "".join(f"{a},{d:%d/%m/%Y}\n" for a, d in zip(y, days, strict=True)))
     with pytest.raises(odd.DataError, match="date_order"):
         odd.fit("y ~ t", path)
-    for data in (odd.read(path, date_order="dmy"), {"y": y, "t": days}, {"y": y, "t": list(map(str, days))}):
-        close(odd.fit("y ~ t", data).coefficients()["estimate"], expected.coefficients()["estimate"])
+    for data in (
+        odd.read(path, date_order="dmy"),
+        {"y": y, "t": days},
+        {"y": y, "t": list(map(str, days))},
+    ):
+        close(
+            odd.fit("y ~ t", data).coefficients()["estimate"], expected.coefficients()["estimate"]
+        )
         assert odd.fit("y ~ .", data).terms == []
-        assert odd.fit("y ~ 1", data, where='t >= "2024-07-01"').statistics.n == sum(d.month >= 7 for d in days)
+        assert odd.fit("y ~ 1", data, where='t >= "2024-07-01"').statistics.n == sum(
+            d.month >= 7 for d in days
+        )
 
 
 def test_a_labelled_refusal_among_numbers_is_not_used_as_a_number(tmp_path):
     data = pl.DataFrame({"y": np.arange(40) % 2, "age": [99.0, *range(20, 59)]}).to_pandas()
-    pyreadstat.write_sav(data, str(tmp_path / "d.sav"), variable_value_labels={"age": {99: "Refused"}})
+    pyreadstat.write_sav(
+        data, str(tmp_path / "d.sav"), variable_value_labels={"age": {99: "Refused"}}
+    )
     with pytest.raises(odd.DataError, match="'Refused' in row 1"):
         odd.fit("y ~ age", tmp_path / "d.sav")
     for word in ("Refused", 99):
         assert odd.fit("y ~ age", tmp_path / "d.sav", missing=[word]).statistics.n == 39
 
 
-PIECES = st.sampled_from([*",,,;\t\n\n\n\r\" .-", "y", "x", "0", "1", "12", "1,234", "NA", "é", "\0", "Total", "2024-01-31", "1e999", "sep=", "%", "^.*$", "*"])
+PIECES = st.sampled_from(
+    [
+        *',,,;\t\n\n\n\r" .-',
+        "y",
+        "x",
+        "0",
+        "1",
+        "12",
+        "1,234",
+        "NA",
+        "é",
+        "\0",
+        "Total",
+        "2024-01-31",
+        "1e999",
+        "sep=",
+        "%",
+        "^.*$",
+        "*",
+    ]
+)
 
 
 @settings(max_examples=400)
-@given(st.one_of(st.binary(max_size=60), st.lists(PIECES, max_size=60).map(lambda parts: ("y,x\n" * (len(parts) % 2) + "".join(parts)).encode())), st.sampled_from([b"", b"", b"", b"", b"PK\x03\x04", b"\x1f\x8b", b"$FL2", b"\xff\xfe", b"PAR1"]))
+@given(
+    st.one_of(
+        st.binary(max_size=60),
+        st.lists(PIECES, max_size=60).map(
+            lambda parts: ("y,x\n" * (len(parts) % 2) + "".join(parts)).encode()
+        ),
+    ),
+    st.sampled_from(
+        [b"", b"", b"", b"", b"PK\x03\x04", b"\x1f\x8b", b"$FL2", b"\xff\xfe", b"PAR1"]
+    ),
+)
 def test_any_bytes_raise_only_our_errors(tmp_path_factory, content, start):
     path = tmp_path_factory.getbasetemp() / "fuzz.csv"
     path.write_bytes(start + content)
@@ -267,7 +332,16 @@ def test_any_bytes_raise_only_our_errors(tmp_path_factory, content, start):
         assert str(error)
 
 
-@given(st.lists(st.tuples(st.floats(allow_nan=False, allow_infinity=False), st.text('ab ,;"\né', min_size=1).map(lambda x: f"k{x}k")), min_size=1), st.sampled_from(",;\t"))
+@given(
+    st.lists(
+        st.tuples(
+            st.floats(allow_nan=False, allow_infinity=False),
+            st.text('ab ,;"\né', min_size=1).map(lambda x: f"k{x}k"),
+        ),
+        min_size=1,
+    ),
+    st.sampled_from(",;\t"),
+)
 def test_what_is_written_is_read_back(tmp_path_factory, rows, separator):
     buffer = io.StringIO()
     csv.writer(buffer, delimiter=separator).writerows([("x", "g"), (0.25, "k"), *rows])

@@ -14,6 +14,7 @@ from oddsmith.errors import (
     FitError,
     FormulaError,
     LimitError,
+    ModelFileError,
     NotApplicableError,
     OddsmithError,
     OddsmithWarning,
@@ -23,6 +24,11 @@ from oddsmith.version import __version__
 
 # Names are imported on first use, so that `oddsmith --help` does not wait for SciPy or polars.
 _HOMES = {
+    "Classifier": "estimator",
+    "crosstab": "api",
+    "load": "api",
+    "penalized": "api",
+    "best_subset": "api",
     "Inspection": "api",
     "inspect": "api",
     "Fit": "api",
@@ -36,11 +42,20 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from oddsmith.api import Inspection
-    from oddsmith.api import inspect
-    from oddsmith.api import Fit, fit, stepwise
+    from oddsmith.api import (
+        Fit,
+        Inspection,
+        best_subset,
+        crosstab,
+        fit,
+        inspect,
+        load,
+        penalized,
+        stepwise,
+    )
     from oddsmith.data.examples import example
     from oddsmith.data.files import read, variable_labels
+    from oddsmith.estimator import Classifier
     from oddsmith.inference.compare import compare
     from oddsmith.table import Table
 else:
@@ -56,22 +71,28 @@ else:
 
 
 __all__ = [
-    "Inspection",
-    "inspect",
+    "Classifier",
     "DataError",
     "Fit",
     "FitError",
     "FormulaError",
+    "Inspection",
     "LimitError",
+    "ModelFileError",
     "NotApplicableError",
     "OddsmithError",
     "OddsmithWarning",
     "OptionError",
     "Table",
     "__version__",
+    "best_subset",
     "compare",
+    "crosstab",
     "example",
     "fit",
+    "inspect",
+    "load",
+    "penalized",
     "read",
     "stepwise",
     "variable_labels",

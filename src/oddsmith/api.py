@@ -3,27 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any, TypedDict, Unpack
 
+from oddsmith import saving
 from oddsmith.data.frame import Frame, as_frame
 from oddsmith.data.options import ReadOptions
 from oddsmith.design.spec import Spec
 from oddsmith.design.training import Training, prepare
-from oddsmith.effects import ratios
+from oddsmith.diagnostics.checks import Checks
+from oddsmith.effects import confounding, contrasts, margins, modification, ratios
+from oddsmith.effects.crosstab import CrossTable, cross_table
 from oddsmith.errors import OptionError, nearest_hint
 from oddsmith.fitting.estimate import fit_model
 from oddsmith.inference import coefficients, predict, residuals, term_tests
 from oddsmith.inspection.inspect import Survey, survey
-from oddsmith.plots.of_data import DataPlots
-from oddsmith.report.inspection import inspection_blocks
-from oddsmith.model import Model
+from oddsmith.model import Model, training_of
+from oddsmith.output import PathLike
 from oddsmith.parallel import one_blas_thread
+from oddsmith.plots.of_data import DataPlots
+from oddsmith.plots.of_model import ModelPlots
 from oddsmith.report import plain, summary
+from oddsmith.report.inspection import inspection_blocks
+from oddsmith.selection import best_subset as subsets
+from oddsmith.selection import penalized as shrinking
 from oddsmith.selection import stepwise as steps
 from oddsmith.selection.criteria import HELD_OUT, Search, criterion_name
 from oddsmith.selection.hierarchy import kept_terms
+from oddsmith.validation import (
+    baseline,
+    curves,
+    monitoring,
+    performance,
+    resampling,
+    rivals,
+    thresholds,
+)
 
 
 class Fit(Model):
@@ -50,6 +66,43 @@ class Fit(Model):
     predict = predict.predict
     residuals = residuals.residuals
     summary = summary.summary
+    contrast = contrasts.contrast
+    versus = contrasts.versus
+    wald_test = contrasts.wald_test
+    effects = margins.effects
+    crude_and_adjusted = confounding.crude_and_adjusted
+    confounders = confounding.confounders
+    standardized = confounding.standardized
+    effect_modification = modification.effect_modification
+    compare_auc = performance.compare_auc
+    performance = performance.performance
+    roc = curves.roc
+    precision_recall = curves.precision_recall
+    calibration = curves.calibration
+    decision_curve = curves.decision_curve
+    with_cutoff = thresholds.with_cutoff
+    classify = thresholds.classify
+    classification = thresholds.classification
+    validate = resampling.validate
+    rivals = rivals.rivals
+    monitor = monitoring.monitor
+    recalibrate = baseline.recalibrate
+    save = saving.save
+
+    @property
+    def check(self) -> Checks:
+        """Call it to run every check, or call one of its methods."""
+        return Checks(self)
+
+    @property
+    def plot(self) -> ModelPlots:
+        return ModelPlots(self)
+
+    def refit(self, formula: str) -> Fit:
+        """Another formula, with the same options and on the same rows, so that the two compare."""
+        training = training_of(self, "refit()")
+        spec = replace(self.spec, formula=formula)
+        return Fit.of(fit_model(prepare(spec, training.source.frame.root, training.row_numbers())))
 
     def __repr__(self) -> str:
         return self.summary()
@@ -131,6 +184,66 @@ def stepwise(
     )
 
 
+def best_subset(
+    formula: str,
+    data: Any,
+    *,
+    criterion: str = "aic",
+    keep: str | Iterable[str] = (),
+    folds: int = 10,
+    validation: Any = None,
+    seed: int | None = 0,
+    **options: Unpack[FitOptions],
+) -> Fit:
+    """The best of all subsets of the formula's terms; `.selection` has the best of each size.
+
+    The keywords are those of `stepwise`.
+    """
+    training = _prepared(formula, data, options)
+    return Fit.of(
+        subsets.best_subset(training, _search(training, criterion, keep, folds, seed, validation))
+    )
+
+
+def penalized(
+    formula: str,
+    data: Any,
+    *,
+    l1_ratio: float = 1.0,
+    folds: int = 10,
+    keep: str | Iterable[str] = (),
+    seed: int | None = 0,
+    penalty: str | float = "min",
+    **options: Unpack[FitOptions],
+) -> Fit:
+    """The lasso, ridge or elastic net. `.selection` is the path, and `.path` its coefficients.
+
+    Args:
+        l1_ratio: 1 for the lasso, 0 for ridge, and between them the elastic net.
+        keep: Terms that are not penalised.
+        penalty: "min" for the least cross-validated deviance, "1se" for the strongest penalty
+            within one standard error of that, or a lambda on glmnet's scale.
+    """
+    training = _prepared(formula, data, options)
+    shrinkage = shrinking.Shrinkage(l1_ratio, penalty, kept_terms(training, keep), folds, seed)
+    return Fit.of(shrinking.penalized(training, shrinkage))
+
+
+def load(path: PathLike) -> Fit:
+    """Read a model that `Fit.save` wrote."""
+    return Fit.of(saving.load(path))
+
+
+def crosstab(
+    formula: str, data: Any, *, level: float = 0.95, **options: Unpack[FitOptions]
+) -> CrossTable:
+    """Events by exposure, as in "low ~ smoke", or within strata, as in "low ~ smoke + race".
+
+    The result has the tables `.counts`, `.measures`, `.strata` and `.tests`.
+    """
+    return cross_table(_prepared(formula, data, options), level)
+
+
 def _search(
     training: Training,
     criterion: str,
@@ -182,7 +295,11 @@ def _prepared(formula: str, data: Any, options: FitOptions) -> Training:
 def _specified(formula: str, data: Any, options: FitOptions) -> tuple[Spec, Frame]:
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     for name in options.keys() - FitOptions.__annotations__.keys():
-        hint = " Write offset(x) in the formula." if name == "offset" else nearest_hint(name, FitOptions.__annotations__)
+        hint = (
+            " Write offset(x) in the formula."
+            if name == "offset"
+            else nearest_hint(name, FitOptions.__annotations__)
+        )
         raise OptionError(f"There is no option {name}=.{hint}")
     frame = as_frame(data, ReadOptions(missing=given.pop("missing", None)))
     for role in ("weights", "sampling_weights", "cluster"):

@@ -32,6 +32,10 @@ class NotApplicableError(OddsmithError):
     """The result is not defined for this kind of model."""
 
 
+class ModelFileError(OddsmithError):
+    """A saved model is damaged, or comes from a newer release."""
+
+
 class OddsmithWarning(UserWarning):
     """Rows that got no prediction, or one that needs care."""
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import nan
+from typing import Any
 
 import numpy as np
 
@@ -96,8 +97,18 @@ class Cutoff:
     """An event is predicted at or above `value`. The rest is how that was chosen."""
 
     value: float
-    rule: str
+    rule: str  # "value", "costs", "youden", "sensitivity" or "specificity".
     target: float = nan
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What monitoring compares new data with, besides each variable's summary."""
+
+    missing: dict[str, float]  # The share of `offered` subjects that lacked each input.
+    offered: float
+    scores: Summary  # Of the linear predictor.
+    measures: dict[str, list[float]]  # Each one's expected value and standard error.
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,9 +130,12 @@ class Model:
 
     estimator: str = "ml"  # Or "firth", "penalized" or "recalibrated".
     selection: Table | None = None
+    path: Table | None = None  # A penalised fit's coefficients, for each row of `selection`.
+    search: Mapping[str, Any] = field(default_factory=dict)  # The settings of the search.
     recipe: Callable[[Training], Model] | None = None  # Repeats the search on a resample, ...
     scope: Training | None = None  # ... of these rows, which hold every candidate term.
     cutoff: Cutoff | None = None
+    baseline: Baseline | None = None  # Set where there are no training rows to work it out from.
 
     @cached_property
     def statistics(self) -> Statistics:

@@ -214,6 +214,19 @@ class Table:
         )
 
 
+class Tables:
+    """Base of a result that is a few tables, each a field of a dataclass."""
+
+    def tables(self) -> dict[str, Table]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Table)}
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(repr, self.tables().values()))
+
+    def _repr_html_(self) -> str:
+        return "".join(table._repr_html_() for table in self.tables().values())
+
+
 def for_json(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else str(value)

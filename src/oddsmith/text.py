@@ -4,6 +4,7 @@ import math
 import re
 import textwrap
 from collections.abc import Iterable
+from typing import Any
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _MARKDOWN = re.compile(r"([\\`*_\[\]<>|$~&#])")
@@ -70,7 +71,7 @@ def percent(share: float) -> str:
     return f"{100 * share:.1f}%" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
 
 
-def counted(count: float, noun: str, plural: str | None = None) -> str:
+def counted(count: Any, noun: str, plural: str | None = None) -> str:
     return f"{count:,.0f} {noun if count == 1 else plural or noun + 's'}"
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from oddsmith.cli import demo, fit, inspect, select
+from oddsmith.cli import check, demo, explain, fit, inspect, monitor, predict, select, validate
 from oddsmith.cli.options import with_groups
 from oddsmith.cli.printing import tell
 from oddsmith.errors import OddsmithError
@@ -19,7 +19,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo.demo, inspect.inspect, fit.fit, select.select):
+for command in (
+    demo.demo,
+    inspect.inspect,
+    explain.table,
+    fit.fit,
+    explain.explain,
+    check.check,
+    select.select,
+    validate.validate,
+    predict.predict,
+    monitor.monitor,
+):
     app.command()(with_groups(command))
 
 

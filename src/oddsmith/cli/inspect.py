@@ -24,7 +24,19 @@ def inspect(
     from oddsmith import api
     from oddsmith.report.inspection import inspection_blocks
 
-    found = api.inspect(reading.open(data), outcome, event=event, weights=weights, where=where, derive=assignments("--derive", derive))
-    tables = {"variables": found.variables, "levels": found.levels, "correlations": found.correlations, "findings": found.findings}
+    found = api.inspect(
+        reading.open(data),
+        outcome,
+        event=event,
+        weights=weights,
+        where=where,
+        derive=assignments("--derive", derive),
+    )
+    tables = {
+        "variables": found.variables,
+        "levels": found.levels,
+        "correlations": found.correlations,
+        "findings": found.findings,
+    }
     show(format, tables, [found.headline], inspection_blocks(found))
     save_plots(found.plot, plot, data)

@@ -27,6 +27,8 @@ Data = Annotated[
     typer.Argument(help="A CSV, Excel, Parquet, Stata, SPSS or SAS file; - for standard input."),
 ]
 Formula = Annotated[str, typer.Argument(help='Such as "died ~ age + sex * stage".')]
+ModelFile = Annotated[str, typer.Argument(help="A model that was written with --save.")]
+Save = Annotated[str | None, option("Write the model as JSON.", "FILE")]
 Format = Annotated[Literal["text", "csv", "json", "markdown", "latex"], option("How to print.")]
 Level = Annotated[float, option("The confidence level.")]
 Seed = Annotated[int, option("The seed of any random choice.")]

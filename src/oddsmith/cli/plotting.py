@@ -19,7 +19,9 @@ def save_plots(plots: Any, requests: list[str] | None, *inputs: str) -> None:
         what, _, path = request.rpartition("=")
         name, _, variables = what.partition(":")
         if not what:
-            raise OptionError(f"--plot takes a name and a file, such as forest=forest.png, not {request!r}.")
+            raise OptionError(
+                f"--plot takes a name and a file, such as forest=forest.png, not {request!r}."
+            )
         methods = [x for x, _ in inspect.getmembers(type(plots), inspect.isfunction) if x[0] != "_"]
         check_choice("The plot", name, methods)
         draw, arguments = getattr(plots, name), listed([variables])

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from oddsmith.output import refuse_overwrite
 from oddsmith.text import printable
 
 if TYPE_CHECKING:
@@ -77,3 +78,10 @@ def show_fit(
 
     more = [Paragraph(f"Equation: {fit.equation()}"), *trimmed(after)]
     show(style, {}, blocks=[*trimmed(before), *summary_blocks(fit, interval, level, more)])
+
+
+def save_model(fit: Fit, path: str | None, *inputs: str) -> None:
+    if path is not None:
+        refuse_overwrite(path, *inputs)
+        fit.save(path)
+        tell(f"Wrote {path}")

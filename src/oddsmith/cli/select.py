@@ -1,7 +1,7 @@
-from typing import Annotated
-
-from oddsmith.cli.options import Data, Format, Formula, Modelling, Reading, listed, option
-from oddsmith.cli.printing import show_fit
+from oddsmith.cli.building import Cutting, Searching
+from oddsmith.cli.options import Data, Format, Formula, Modelling, Reading, Save
+from oddsmith.cli.plotting import PlotRequests, save_plots
+from oddsmith.cli.printing import save_model, show_fit
 from oddsmith.cli.tables import Showing
 
 
@@ -9,31 +9,31 @@ def select(
     data: Data,
     formula: Formula,
     *,
-    direction: Annotated[str, option("both, forward or backward.")] = "both",
-    criterion: Annotated[str, option("aic or bic.")] = "aic",
-    keep: Annotated[list[str] | None, option("Terms that always stay.", "TERM,...")] = None,
+    searching: Searching,
     format: Format = "text",
+    save: Save = None,
+    plot: PlotRequests = None,
     modelling: Modelling,
     showing: Showing,
+    cutting: Cutting,
     reading: Reading,
 ) -> None:
-    """Select among the terms of a formula, and print the search and the chosen model."""
-    from oddsmith import api
+    """Select among a formula's terms, and print the search and the chosen model.
 
-    model = api.stepwise(
-        formula,
-        reading.open(data),
-        direction=direction,
-        criterion=criterion,
-        keep=listed(keep),
-        **modelling.keywords(),
-    )
-    assert model.selection is not None
+    The plots are those of fit, and for a penalised search also path and error.
+    """
+    model = cutting.applied(searching.build(formula, data, modelling, reading, "stepwise"))
+    trace = model.selection
+    assert trace is not None
+    if "rule" in trace and format not in ("csv", "json"):
+        trace = trace.take([i for i, rule in enumerate(trace["rule"]) if rule or i % 10 == 0])
     show_fit(
         model,
         format,
         showing.interval or "wald",
         showing.level,
-        {"selection": model.selection},
+        {"selection": trace},
         showing.tables(model, format),
     )
+    save_plots(model.plot, plot, data)
+    save_model(model, save, data)

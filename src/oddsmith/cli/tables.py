@@ -11,54 +11,117 @@ if TYPE_CHECKING:
     from oddsmith.api import Fit
     from oddsmith.table import Table
 
-_NAMES = "odds-ratios, pairs, term-tests, sequential, blocks, importance, loadings or residuals"
+_NAMES = (
+    "odds-ratios, pairs, crude, term-tests, sequential, blocks, importance, loadings, residuals, "
+    "performance, classification, calibration, roc, precision-recall or decision-curve"
+)
+Repeated = list[str] | None
 
 
 @dataclass
-class Showing:
-    show: Annotated[list[str] | None, option(f"More tables: {_NAMES}.", "TABLE,...")] = None
+class Stating:
     interval: Annotated[str | None, option("wald or profile limits, in every table.")] = None
     level: Level = 0.95
-    step: Annotated[list[str] | None, option("The change that a ratio is for.", "NAME=SIZE")] = None
-    at: Annotated[list[str] | None, option("Values of an interacting variable.", "NAME=A,B")] = None
+    step: Annotated[Repeated, option("The change that a ratio is for.", "NAME=SIZE")] = None
+    at: Annotated[Repeated, option("Values of an interacting variable.", "NAME=A,B")] = None
     between: Annotated[
-        list[str] | None, option("A reference, and values to set against it.", "NAME=A,B")
+        Repeated, option("A reference, and values to set against it.", "NAME=A,B")
     ] = None
 
     def choices(self) -> dict[str, Any]:
-        def lists(name: str, values: list[str] | None) -> dict[str, list[str]]:
+        """As keywords of `odds_ratios`."""
+
+        def lists(name: str, values: Repeated) -> dict[str, list[str]]:
             return {key: listed([value]) for key, value in assignments(name, values).items()}
 
-        steps = {name: number_or_text(x) for name, x in assignments("--step", self.step).items()}
         return {
-            "step": steps,
+            "interval": self.interval or "auto",
+            "level": self.level,
+            "step": _numbers("--step", self.step),
             "at": lists("--at", self.at),
             "between": lists("--between", self.between),
         }
+
+
+@dataclass
+class Showing(Stating):
+    show: Annotated[Repeated, option(f"More tables: {_NAMES}.", "TABLE,...")] = None
+    effects: Annotated[str | None, option("Predictions over these variables.", "X,BY,PANEL")] = None
+    contrast: Annotated[Repeated, option("A contrast of coefficients.", "NAME=WEIGHT,...")] = None
+    versus: Annotated[
+        str | None, option("Two profiles: 'age=60,sex=m vs age=40,sex=f'.", "TEXT")
+    ] = None
+    wald_test: Annotated[
+        str | None, option("Terms or coefficients to test jointly.", "NAME,...")
+    ] = None
+    against: Annotated[
+        str | None, option("A model to compare with, on the same rows.", "FORMULA")
+    ] = None
 
     def tables(self, fit: "Fit", style: str) -> "dict[str, Table]":
         """By default people see the ratios, and programs only what they ask for."""
         from oddsmith.effects.ratios import effect_table, effects_of, measure_name
 
-        def ratios(pairwise: bool) -> "Table":
-            options = {"interval": self.interval or "auto", "level": self.level, **self.choices()}
-            return effect_table(fit, effects_of(fit, pairwise=pairwise, **options))
-
-        makers: dict[str, Callable[[], Table]] = {
-            "odds-ratios": lambda: ratios(False),
-            "pairs": lambda: ratios(True),
+        choices, level = self.choices(), self.level
+        makers: dict[str, Callable[[], Any]] = {
+            "odds-ratios": lambda: effect_table(fit, effects_of(fit, **choices)),
+            "pairs": lambda: effect_table(fit, effects_of(fit, pairwise=True, **choices)),
+            "crude": lambda: fit.crude_and_adjusted(**choices),
             "term-tests": fit.term_tests,
             "sequential": lambda: fit.term_tests("sequential"),
             "blocks": lambda: fit.term_tests("order"),
             "importance": fit.importance,
             "loadings": fit.loadings,
             "residuals": fit.residuals,
+            "performance": lambda: fit.performance(level=level).table,
+            "classification": lambda: fit.classification(level=level),
+            "calibration": lambda: fit.calibration(level=level),
+            "roc": fit.roc,
+            "precision-recall": fit.precision_recall,
+            "decision-curve": fit.decision_curve,
         }
+        found, wanted = self._asked_for(fit), listed(self.show)
         usual = style not in ("csv", "json") and fit.terms and fit.family.ratio_name
-        wanted = listed(self.show)
-        if self.show is None and (usual or self.step or self.at or self.between):
-            wanted = ["odds-ratios"]
+        if self.show is None and not found and (usual or self.step or self.at or self.between):
+            wanted = ["odds-ratios", *["classification"] * (fit.cutoff is not None)]
         for name in wanted:
             check_choice("--show", name, makers)
-        keys = {"odds-ratios": f"{measure_name(fit)}s"}
-        return {keys.get(name, name.replace("-", "_")): makers[name]() for name in wanted}
+            key, made = (
+                f"{measure_name(fit)}s" if name == "odds-ratios" else name.replace("-", "_"),
+                makers[name](),
+            )
+            found |= made.tables() if hasattr(made, "tables") else {key: made}
+        return found
+
+    def _asked_for(self, fit: "Fit") -> "dict[str, Table]":
+        from oddsmith.inference.compare import compare
+
+        found = {}
+        how: dict[str, Any] = {"interval": self.interval or "auto", "level": self.level}
+        if self.effects:
+            first, by, panel = [*listed([self.effects]), None, None][:3]
+            found["effects"] = fit.effects(
+                str(first), by, panel, at=self.choices()["at"], level=self.level
+            )
+        if self.contrast:
+            found["contrasts"] = fit.contrast(
+                *(_numbers("--contrast", listed([x])) for x in self.contrast), **how
+            )
+        if self.versus:
+            one, _, other = (
+                assignments("--versus", listed([x]) if x != " vs " else [])
+                for x in self.versus.partition(" vs ")
+            )
+            found["versus"] = fit.versus(one, other, **how)
+        if self.wald_test:
+            found["wald_test"] = fit.wald_test(*listed([self.wald_test]))
+        if self.against:
+            other_fit = fit.refit(self.against)
+            found["comparison"] = compare(other_fit, fit)
+            if fit.spec.family == "binomial":
+                found["auc_comparison"] = fit.compare_auc(other_fit, level=self.level)
+        return found
+
+
+def _numbers(name: str, values: Repeated) -> dict[str, Any]:
+    return {key: number_or_text(value) for key, value in assignments(name, values).items()}

@@ -14,6 +14,7 @@ from oddsmith.arrays import Array
 EVENT_WORDS = frozenset({"true", "yes", "y", "pos", "positive", "case", "present"})
 NON_EVENT_WORDS = frozenset({"false", "no", "n", "neg", "negative", "control", "absent"})
 LOGICAL_LEVELS = ("FALSE", "TRUE")
+_NARROWED = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # Full-width letters and digits
 
 # "raw" is text as it was found; "text" has been trimmed, sorted and searched for numbers.
 FactorKind = Literal["raw", "text", "category", "ordered", "logical"]
@@ -117,7 +118,9 @@ def as_factor(column: Column) -> Factor:
 
 
 def tidy(label: str) -> str:
-    return unicodedata.normalize("NFC", label).strip().strip("\ufeff\u200b")
+    if label.isascii():
+        return label.strip("\0").strip()
+    return unicodedata.normalize("NFC", label).translate(_NARROWED).strip("\0\ufeff\u200b").strip()
 
 
 @functools.lru_cache(4096)

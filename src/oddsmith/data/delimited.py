@@ -22,8 +22,8 @@ _SEPARATORS = "\t;|,"
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{0,14}(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 
 
-def read_delimited(raw: bytes, options: ReadOptions, keep_empty: bool) -> Sheet:
-    content = _as_utf8(raw, options.encoding)
+def read_delimited(raw: bytes, options: ReadOptions, keep_empty: bool, as_text: bool) -> Sheet:
+    content, encoding = _as_utf8(raw, options.encoding)
     lines = _first_lines(content)
     declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\s*', lines[0], re.I) if lines else None
     if declared:
@@ -45,31 +45,43 @@ def read_delimited(raw: bytes, options: ReadOptions, keep_empty: bool) -> Sheet:
     numeric = {
         name: _missing_word(sample, options)
         for name, sample in zip(names, samples, strict=True)
-        if decimal in (None, ".") and _plainly_numeric(sample, options)
+        if not as_text and decimal in (None, ".") and _plainly_numeric(sample, options)
     }
     body = _parse(content, ends[header], separator, names, numeric, keep_empty)
     body, notes = layout.data_rows(body, options, keep_empty)
     if titles := sum(map(any, head[:header])):
         notes.insert(0, f"{text.counted(titles, 'line')} above the header passed over.")
-    return Sheet(body, options, notes, untyped=True, decimal=decimal)
+    if encoding == "cp1252" and options.encoding is None:
+        notes.append("The file was read as Windows-1252; if its words look wrong, pass encoding=.")
+    return Sheet(
+        body, options, notes, untyped=True, decimal=decimal, separator=separator.replace(" ", ",")
+    )
 
 
-def _as_utf8(raw: bytes, encoding: str | None) -> bytes:
+def _as_utf8(raw: bytes, encoding: str | None) -> tuple[bytes, str]:
+    """The text as UTF-8, and the encoding that it was in."""
     if encoding is not None:
         try:
-            return raw.decode(encoding).encode()
+            return raw.decode(encoding).encode(), encoding
         except (LookupError, UnicodeError) as error:
             raise OptionError(f"The file cannot be read as {encoding}: {error}.") from None
-    usual = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-    match = charset_normalizer.from_bytes(
-        raw, cp_isolation=usual, preemptive_behaviour=False
-    ).best()
+    # Tables are full of symbols, which the library would take for a wrong guess: hence the high
+    # threshold, and the precedence for UTF-8, which other text is almost never valid as.
+    usual = (
+        ["utf_16", "utf_16_le", "utf_16_be"]
+        if raw[:400].count(0) > len(raw[:400]) / 8
+        else ["utf_8", "cp1252"]
+    )
+    matches = charset_normalizer.from_bytes(
+        raw, cp_isolation=usual, threshold=1e3, preemptive_behaviour=False
+    )
+    match = min(matches, key=lambda found: found.encoding != "utf_8", default=None)
     if match is None:
         raise DataError(
             "The file is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its "
             "encoding with encoding= (--encoding)."
         )
-    return raw if match.encoding == "utf_8" else str(match).encode()
+    return raw if match.encoding == "utf_8" else str(match).encode(), match.encoding
 
 
 def _lines(content: bytes) -> io.TextIOWrapper:

@@ -69,7 +69,7 @@ def read(
         date_order,
     )
     table = read_sheet(path, options)
-    return pl.DataFrame([_finished(table, name) for name in table.body.columns])
+    return pl.DataFrame([finished(table, name) for name in table.body.columns])
 
 
 def variable_labels(path: PathLike) -> dict[str, str]:
@@ -81,17 +81,20 @@ def open_file(path: PathLike, options: ReadOptions) -> Frame:
     return frame_of(read_sheet(path, options))
 
 
-def read_like(path: PathLike, trained: ReadOptions, given: ReadOptions) -> Sheet:
+def read_like(
+    path: PathLike, trained: ReadOptions, given: ReadOptions, as_text: bool = False
+) -> Sheet:
     """New data for a model, read as its training data were unless `given` says otherwise.
 
-    Rows whose cells are all empty are kept, since results go one to a row.
+    Rows whose cells are all empty are kept, since results go one to a row. `as_text` keeps each
+    cell as it was typed, for writing back out.
     """
     options = replace(
         given,
         missing=trained.missing if given.missing is None else given.missing,
         date_order=given.date_order or trained.date_order,
     )
-    sheet = read_sheet(path, options, keep_empty=True)
+    sheet = read_sheet(path, options, keep_empty=True, as_text=as_text)
     if sheet.decimal in (None, "?"):
         sheet.decimal = trained.decimal or sheet.decimal
     return sheet
@@ -105,7 +108,9 @@ def frame_of(sheet: Sheet) -> Frame:
     return frame
 
 
-def read_sheet(source: PathLike, options: ReadOptions, keep_empty: bool = False) -> Sheet:
+def read_sheet(
+    source: PathLike, options: ReadOptions, keep_empty: bool = False, as_text: bool = False
+) -> Sheet:
     path = Path(source).expanduser()
     raw = _bytes_of(path)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
@@ -132,7 +137,7 @@ def read_sheet(source: PathLike, options: ReadOptions, keep_empty: bool = False)
         )
     from oddsmith.data.delimited import read_delimited
 
-    return read_delimited(raw, options, keep_empty)
+    return read_delimited(raw, options, keep_empty, as_text)
 
 
 def _bytes_of(path: Path) -> bytes:
@@ -148,7 +153,7 @@ def _bytes_of(path: Path) -> bytes:
         ) from None
 
 
-def _finished(sheet: Sheet, name: str) -> pl.Series:
+def finished(sheet: Sheet, name: str) -> pl.Series:
     """The column with its missing codes applied, and as integers if the file gave only those."""
     column = sheet[name]
     words = sheet.options.missing or ()

@@ -40,7 +40,22 @@ def cleaned(name: str, raw: Factor, options: ReadOptions, row_numbers: Array | N
         if len(factor.levels) <= 20_000:  # More than this can never be used as categories.
             factor = factor.with_levels(sorted(factor.levels, key=natural_order))
         factor = replace(factor, kind="text")
-    return _with_cases_settled(name, factor)
+    return _with_slips_flagged(name, _with_cases_settled(name, factor))
+
+
+def _with_slips_flagged(name: str, factor: Factor) -> Factor:
+    """A label that is another but for a closing stop or a doubled space is almost surely a slip."""
+    if factor.problem or len(factor.levels) > 1000:
+        return factor
+    for level in factor.levels:
+        meant = " ".join(level.split()).rstrip(".,;")
+        if meant != level and meant in factor.levels and {level, meant} <= set(factor.observed()):
+            return replace(
+                factor,
+                problem=f"Column {name!r} has both {meant!r} and {level!r}. Write recode({name}, "
+                f"{level!r} = {meant!r}) to merge them, or factor({name}) to keep them apart.",
+            )
+    return factor
 
 
 def _as_values(

@@ -185,14 +185,16 @@ def _closing_kind(above: pl.DataFrame, row: list[str]) -> str | None:
     words = [j for j in sorted(_filled(row)) if not is_numeral(row[j])]
     if words and row[words[0]].lower() not in MISSING_NUMBER_WORDS:
         j, word = words[0], row[words[0]]
-        alone = len(_filled(row)) == 1 and above.width > 1 and (j in numeric or " " in word)
+        alone = _filled(row) == {0} and above.width > 1 and (j in numeric or " " in word)
         summary = _SUMMARY.fullmatch(word) and (j in numeric or len(_filled(row)) < above.width)
         total = _TOTAL.fullmatch(word) or summary
         if (total or alone) and not (above[:, j].cast(pl.String) == word).any():
             return "a row of totals" if total else "a footnote"
     given = [j for j in numeric if is_numeral(row[j])]
     telling = above.height >= 8 and len(given) > (len(_filled(row)) == above.width)
-    return "a row of totals" if telling and all(_is_sum(above[:, j], row[j]) for j in given) else None
+    return (
+        "a row of totals" if telling and all(_is_sum(above[:, j], row[j]) for j in given) else None
+    )
 
 
 def _is_sum(column: pl.Series, cell: str) -> bool:

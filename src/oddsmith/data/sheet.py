@@ -16,6 +16,7 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
     untyped: bool = False  # Text and spreadsheet files leave it to us to tell numbers from words.
     decimal: str | None = None
+    separator: str = ","
     variable_labels: dict[str, str] = field(default_factory=dict)
     column_notes: dict[str, str] = field(default_factory=dict)
 

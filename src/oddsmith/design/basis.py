@@ -56,6 +56,13 @@ class Basis:
         result[..., self.mixed] = contrasts @ _uncentred(self.mixing, self.centre)
         return result
 
+    def from_design(self, coefficients: Array) -> Array:
+        """The working coefficients that give the same linear predictor."""
+        if not len(self.mixed):
+            return np.asarray(coefficients[self.kept])
+        transform = self.to_design(np.eye(len(self.kept)))[self.kept]
+        return np.asarray(linalg.solve_triangular(transform, coefficients[self.kept]))
+
     @cached_property
     def columnwise(self) -> bool:
         """Whether dropping a design column comes to dropping just its working column."""
@@ -175,3 +182,24 @@ def _without_rounding(weights: Array, centre: Array, lengths: Array, aliased: Ar
     null[sizes <= 1e-8 * sizes.max(axis=0, initial=0)] = 0
     null[aliased, np.arange(len(aliased))] = 1
     return null
+
+
+def centred_basis(matrix: ModelMatrix) -> Basis:
+    """Every column, aliased or not, with those far from zero centred. The first is the intercept."""
+    width, dense = matrix.width, matrix.dense_columns[1:]
+    (means,), (squares,) = matrix.moments(np.full((1, matrix.height), 1 / matrix.height))
+    centre, largest = np.zeros(width), matrix.largest()
+    centre[dense] = means[dense]
+    mixed = np.flatnonzero(centre**2 > 0.999 * squares)
+    unit = np.eye(width)
+    return Basis(
+        width,
+        np.arange(width),
+        largest,
+        mixed,
+        centre,
+        unit[:, mixed],
+        mixed[:0],
+        unit[:, :0],
+        largest,
+    )

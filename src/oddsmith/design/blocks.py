@@ -42,11 +42,14 @@ class Block:
     def width(self) -> int:
         return len(self.dense) + sum(term.width for term in self.coded)
 
-    def times(self, coefficients: Array) -> Array:
-        """X b, for one vector b or for each row of a matrix."""
-        if not self.coded:
-            return np.asarray(coefficients @ self.dense)
-        result = coefficients[..., : len(self.dense)] @ self.dense
+    def times(self, coefficients: Array, evenly: bool = False) -> Array:
+        """X b, for one vector b or for each row of a matrix.
+
+        BLAS rounds a block's last rows differently from the rest, which would split ties.
+        `evenly` is a little slower, and gives equal rows equal results wherever they stand.
+        """
+        own = coefficients[..., : len(self.dense)] if self.coded else coefficients
+        result = np.einsum("i,ij->j", own, self.dense) if evenly else own @ self.dense
         for term in self.coded:
             picked = coefficients[..., term.slots].take(term.cell, axis=-1, mode="wrap")
             result += picked if term.value is None else picked * term.value
@@ -89,6 +92,10 @@ class Block:
         sums = [_scatter(grouping, per_row) @ self.dense.T]
         sums += [_cross_table(grouping, term, per_row) for term in self.coded]
         return present, np.hstack(sums)
+
+    def squared(self) -> "Block":
+        coded = tuple(Coded(x.slots, x.cell, product(x.value, x.value)) for x in self.coded)
+        return Block(np.square(self.dense, out=scratch("weighted", *self.dense.shape)), coded)
 
     def largest(self) -> Array:
         """The largest magnitude in each column; for a coded term, in the whole term."""

@@ -147,7 +147,12 @@ class ModelMatrix:
     def times(self, coefficients: Array) -> Array:
         by_slot = self.spread(coefficients)
         result = np.empty((*coefficients.shape[:-1], self.height))
-        list(self.each(lambda block, span: np.copyto(result[..., span], block.times(by_slot))))
+        evenly = coefficients.ndim == 1
+        list(
+            self.each(
+                lambda block, span: np.copyto(result[..., span], block.times(by_slot, evenly))
+            )
+        )
         return result
 
     def squared_lengths(self, transform: Array) -> Array:
@@ -172,6 +177,11 @@ class ModelMatrix:
             lambda block, span: block.gram(None if weights is None else weights[span])
         )
         return self.gather_square(sum(parts, np.zeros(1)))
+
+    def moments(self, weights: Array) -> tuple[Array, Array]:
+        """The weighted sums of each column and of its square, for each row of `weights`."""
+        squares = self.each(lambda block, span: block.squared().transposed_times(weights[:, span]))
+        return self.transposed_times(weights), self.gather(sum(squares, np.zeros(1)))
 
     def group_sums(self, per_row: Array, groups: Array, count: int) -> Array:
         """The sum of per_row * x within each of `count` groups, one group a row."""

@@ -97,7 +97,7 @@ def read_binary(
 def _coding(node: Node, factor: Factor, event: object) -> Outcome:
     counts = {x: int(n) for x, n in zip(factor.levels, factor.counts(), strict=True) if n}
     levels, name = list(counts), node.label
-    tally = text.listing(f"{level} ({count:,})" for level, count in counts.items())
+    tally = text.listing(f"{text.printable(level)} ({count:,})" for level, count in counts.items())
     if len(levels) < 2:
         found = f"only the value {tally}" if levels else "no values"
         raise DataError(f"The outcome {name} has {found}. A model needs events and non-events.")

@@ -18,12 +18,12 @@ from oddsmith.data.frame import Frame
 from oddsmith.design import outcome as outcomes
 from oddsmith.design.outcome import Outcome
 from oddsmith.design.spec import Spec
-from oddsmith.errors import DataError
+from oddsmith.errors import DataError, FormulaError
 from oddsmith.formula.context import Lessons
 from oddsmith.formula.evaluate import Scope
 from oddsmith.formula.names import Names
 from oddsmith.formula.parser import names_for, parse_expression, parse_variable
-from oddsmith.formula.syntax import Node, quoted_name
+from oddsmith.formula.syntax import Node
 from oddsmith.formula.values import Matrix, numeric_column
 
 
@@ -42,11 +42,11 @@ class Exclusions:
         return self.total - self.filtered - self.weightless - self.missing
 
     def causes(self) -> list[tuple[str, int]]:
-        columns = ", ".join(f"{name} {count:,}" for name, count in self.missing_by.items())
+        columns = text.listing((f"{name} {count:,}" for name, count in self.missing_by.items()), 12)
         causes = [
             ("not selected by the filter", self.filtered),
             ("with zero weight or no subjects", self.weightless),
-            (f"with missing values ({columns})", self.missing),
+            (f"with missing values{f' ({columns})' if columns else ''}", self.missing),
         ]
         return [cause for cause in causes if cause[1]]
 
@@ -71,6 +71,7 @@ class Subjects:
     exclusions: Exclusions
     learned: dict[str, Any]
     reserved: frozenset[str]  # The columns that a dot in the formula leaves alone.
+    barred: Array | None = None  # Rows to leave out although they may be complete.
 
     def take(self, rows: Array) -> Subjects:
         return replace(
@@ -80,6 +81,7 @@ class Subjects:
             counts=pick(self.counts, rows),
             sampling=pick(self.sampling, rows),
             cluster=pick(self.cluster, rows),
+            barred=pick(self.barred, rows),
         )
 
     def drawn(self, counts: Array) -> Subjects:
@@ -94,12 +96,21 @@ class Subjects:
         return np.asarray(~np.isnan(known).any(axis=0))
 
 
-def subjects_like(spec: Spec, outcome: Outcome, learned: dict[str, Any], frame: Frame) -> Subjects:
-    """New data, filtered and coded as a model's training data were. Weights apply if present."""
+def subjects_like(
+    spec: Spec, outcome: Outcome | None, learned: dict[str, Any], frame: Frame
+) -> Subjects:
+    """New data, filtered and coded as a model's training data were. Weights and the filter
+    apply if their columns are there.
+    """
     weights, sampling = (x and frame.find(x) for x in (spec.weights, spec.sampling_weights))
     spec = replace(spec, weights=weights, sampling_weights=sampling, cluster=None)
     names = names_for(frame, spec.derive, skip_absent=True)
-    return gather(spec, names, parse_expression(outcome.node.text, names), dict(learned), outcome)
+    try:
+        parse_expression(spec.where or "NA", names)
+    except FormulaError:  # The filter reads a column that these data lack, such as a training flag.
+        spec = replace(spec, where=None)
+    left = parse_expression("NA" if outcome is None else outcome.node.text, names)
+    return gather(replace(spec, event=None), names, left, dict(learned), outcome)
 
 
 def gather(
@@ -128,7 +139,8 @@ def gather(
         condition = parse_expression(spec.where, names)
         selected = np.flatnonzero(Scope(frame, learned, lessons).holds(condition) == 1)
         if not len(selected):
-            raise DataError(f"No row meets the filter {condition.text}.")
+            whose = "the" if lessons else "the model's own"
+            raise DataError(f"No row meets {whose} filter {condition.text}.")
         exclusions = replace(exclusions, filtered=frame.height - len(selected))
         frame = frame.take(selected) if exclusions.filtered else frame
     scope = Scope(frame, learned, lessons)

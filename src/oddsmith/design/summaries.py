@@ -11,6 +11,7 @@ from oddsmith.arrays import Array, mean_and_sd, pick, quantiles
 from oddsmith.data.columns import Column, Dates, Factor, is_missing
 from oddsmith.design.coding import InputKind
 from oddsmith.design.training import Training, kind_of
+from oddsmith.formula.functions.binning import binned_codes
 from oddsmith.formula.values import Matrix
 
 Item = TypeVar("Item")
@@ -79,10 +80,7 @@ def summarise(column: Column, counts: Array | None) -> Summary:
 
 
 def band_counts(values: Array, edges: Array, counts: Array | None = None) -> Array:
-    """Subjects in each band. A few comparisons beat a binary search for every row."""
-    below = [values <= edge for edge in (*edges, np.inf)]
-    totals = [np.count_nonzero(rows) if counts is None else counts @ rows for rows in below]
-    return np.diff(totals, prepend=0).astype(float)
+    return np.bincount(binned_codes(values, list(edges)), counts, len(edges) + 1).astype(float)
 
 
 class OnDemand(Mapping[str, Item]):

@@ -83,15 +83,41 @@ class Training:
         smaller.__dict__["subjects"] = self.subjects
         return smaller
 
+    def with_intercept(self) -> Training:
+        return replace(
+            self, design=replace(self.design, right=replace(self.design.right, intercept=True))
+        )
+
+    def extended(self, extra: dict[str, tuple[str, Matrix]]) -> Training:
+        """More terms: for each label, the variable that it is made from and its values."""
+        right = self.design.right
+        nodes = {
+            label: replace(right.variables[source], kind="call", text=label, name="")
+            for label, (source, _) in extra.items()
+        }
+        terms = (*right.terms, *((label,) for label in extra))
+        design = replace(
+            self.design,
+            right=replace(right, terms=terms, variables=right.variables | nodes),
+            parts=self.design.parts | {label: value.parts for label, (_, value) in extra.items()},
+        )
+        return replace(
+            self, design=design, values=self.values | {k: v for k, (_, v) in extra.items()}
+        )
+
     def reweighted(self, counts: Array) -> Training:
         """A resample, with `counts` subjects from each complete row. Transforms learn afresh."""
         return encode(self.spec, self.subjects.drawn(counts), self.design.right)
 
 
-def prepare(spec: Spec, frame: Frame) -> Training:
+def prepare(spec: Spec, frame: Frame, only_rows: Array | None = None) -> Training:
+    """`only_rows` are the numbers of the rows to keep to, such as those that another fit used."""
     names = names_for(frame, spec.derive)
     left, predictors = parse_formula(spec.formula, names)
     subjects = gather(spec, names, left)
+    if only_rows is not None:
+        wanted = np.isin(subjects.frame.row_numbers(np.arange(len(subjects.y))), only_rows)
+        subjects = replace(subjects, barred=~wanted)
     notes = list(frame.notes)
     right = expand(predictors, lambda: _other_columns(names, subjects, predictors, notes))
     if left.label in right.variables:
@@ -224,6 +250,8 @@ def _complete_rows(
         )
         if column is not None and not _is_complete(column)
     }
+    if subjects.barred is not None and subjects.barred.any():
+        gaps["other models' variables"] = subjects.barred
     doubtful = incomplete(values, frame.height)
     undefined = {label: scope.undefined(nodes[label]) for label in doubtful}
     for label in doubtful:

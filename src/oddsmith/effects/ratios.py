@@ -112,6 +112,12 @@ def estimate_effects(
     level: float,
 ) -> Effects:
     listed = comparisons(model, choices, [variables] if isinstance(variables, str) else variables)
+    return estimate_comparisons(model, listed, interval, level)
+
+
+def estimate_comparisons(
+    model: Model, listed: list[Comparison], interval: str, level: float
+) -> Effects:
     contrasts = contrast_matrix(model, listed)
     uncoded = np.isnan(contrasts).any(axis=1)
     contrasts[uncoded] = 0

@@ -128,7 +128,9 @@ def _estimates(training: Training, solution: Solution) -> Estimates:
     null = basis.null
     if null.size:
         null = null / np.abs(null * basis.null_reach[:, None]).max(axis=0)
-    return Estimates(finite, root, basis.aliased, null, _limits(separated) if separated else None, df)
+    return Estimates(
+        finite, root, basis.aliased, null, _limits(separated) if separated else None, df
+    )
 
 
 def _limits(separated: Separated) -> Separation:

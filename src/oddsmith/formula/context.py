@@ -76,7 +76,9 @@ class Call:
 
     def checked(self, result: Array, *operands: Array) -> Array:
         """Record where arithmetic, and not a missing value, gave NaN."""
-        undefined = np.asarray(np.isnan(result).any(axis=0) if result.ndim == 2 else np.isnan(result))
+        undefined = np.asarray(
+            np.isnan(result).any(axis=0) if result.ndim == 2 else np.isnan(result)
+        )
         if undefined.any():
             for operand in operands:
                 undefined = undefined & ~np.isnan(operand)

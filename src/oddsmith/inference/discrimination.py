@@ -19,8 +19,16 @@ class Ranking:
     @classmethod
     def of(cls, scores: Array, y: Array, weights: Array | None = None) -> "Ranking":
         distinct, of_row = np.unique(scores, return_inverse=True)
+        return cls(distinct, distinct, distinct, of_row).reweighted(y, weights)
+
+    def reweighted(self, y: Array, weights: Array | None) -> "Ranking":
         events, others = (x if weights is None else x * weights for x in (y, 1 - y))
-        return cls(distinct, np.bincount(of_row, events), np.bincount(of_row, others), of_row)
+        return Ranking(
+            self.scores,
+            np.bincount(self.of_row, events),
+            np.bincount(self.of_row, others),
+            self.of_row,
+        )
 
     def placements(self) -> tuple[Array, Array]:
         """At each score, the share of non-events ranked below, and of events ranked above."""

@@ -9,7 +9,7 @@ from oddsmith.arrays import Array, pick, product, quantiles
 from oddsmith.data.columns import Column, Dates, Factor, as_factor, date_label
 from oddsmith.fitting.cells import Cells
 from oddsmith.fitting.wald import critical_value
-from oddsmith.formula.functions.binning import binned, plainest
+from oddsmith.formula.functions.binning import binned, binned_codes, plainest
 
 
 def wilson(events: Any, total: Any, level: float = 0.95) -> tuple[Any, Any, Any]:
@@ -51,12 +51,15 @@ def tally(factors: Sequence[Factor], y: Array, counts: Array | None) -> tuple[Ar
     if not known.all():
         factors, y, counts = [factor[known] for factor in factors], y[known], pick(counts, known)
     cells = Cells(factors)
-    return cells.sums(counts).reshape(cells.shape), cells.sums(product(y, counts)).reshape(cells.shape)
+    return cells.sums(counts).reshape(cells.shape), cells.sums(product(y, counts)).reshape(
+        cells.shape
+    )
 
 
-def empirical_logits(values: Array, y: Array, counts: Array | None, bands: int = 10) -> dict[str, Array]:
+def empirical_logits(values: Array, y: Array, counts: Array | None) -> dict[str, Array]:
     """The log odds in each band of a number, with half added to each count, and 95% limits."""
-    groups = banded(values, bands, counts)
+    subjects = len(y) if counts is None else counts.sum()
+    groups = banded(values, int(np.clip(subjects // 40, 4, 10)), counts)
     sizes, events = tally([groups], y, counts)
     totals = tally([groups], np.where(np.isnan(y), np.nan, values), counts)[1]
     sizes, events, totals = (x[sizes > 0] for x in (sizes, events, totals))
@@ -64,3 +67,9 @@ def empirical_logits(values: Array, y: Array, counts: Array | None, bands: int =
     margin = critical_value(0.95) * np.sqrt(1 / (events + 0.5) + 1 / (sizes - events + 0.5))
     limits = {"conf_low": logit - margin, "conf_high": logit + margin}
     return {"value": totals / sizes, "n": sizes, "events": events, "logit": logit, **limits}
+
+
+def quantile_groups(values: Array, groups: int, counts: Array | None) -> Array:
+    """Each row's group, between quantiles and closed on the right. Ties are never split."""
+    edges = np.unique(quantiles(values, np.arange(groups + 1) / groups, counts))
+    return np.asarray(binned_codes(values, edges[1:-1].tolist()), dtype=np.intp)

@@ -5,9 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from oddsmith.arrays import Array
 from oddsmith.errors import NotApplicableError, check_choice
+from oddsmith.fitting.estimate import fit_model
+from oddsmith.fitting.measures import deviance_of
 from oddsmith.fitting.wald import chi_square_tail, f_tail, wald_statistic
 from oddsmith.formula.terms import Term, contains, term_label
+from oddsmith.inference.candidates import Candidates, Terms, toggled
 from oddsmith.inference.coefficients import caveats
 from oddsmith.inference.submodels import subfits
 from oddsmith.model import Model, require_errors, solution_of
@@ -128,3 +132,28 @@ def _wald(model: Model, hypotheses: Sequence[Hypothesis]) -> list[tuple[float, i
         (both, both_df), (rest, rest_df) = joint([*terms, *absent]), joint(absent)
         found.append((both - rest, both_df - rest_df))
     return found
+
+
+def one_term_tests(candidates: Candidates, current: Terms, terms: list[Term]) -> tuple[Array, ...]:
+    """The df, statistic and p value of adding each of `terms` to `current`, or of dropping each."""
+    training = candidates.training
+    if training.spec.robust or training.spec.method == "firth":
+        groups = (
+            [(current, terms)] if terms[0] in current else [((*current, t), [t]) for t in terms]
+        )
+        tables = [
+            tested(fit_model(training.only(larger)), [("", [t], []) for t in own], "")
+            for larger, own in groups
+        ]
+        return tuple(np.concatenate([t[x] for t in tables]) for x in ("df", "statistic", "p_value"))
+    here, *fits = candidates.fit([current, *(toggled(current, term) for term in terms)])
+    values, ranks = np.array([(fit.value, fit.rank) for fit in fits]).T
+    dfs, statistics = np.abs(ranks - here.rank), 2 * np.abs(values - here.value)
+    if training.spec.family != "gaussian":
+        return dfs, statistics, chi_square_tail(statistics, dfs)
+    spare = training.n - np.maximum(ranks, here.rank)
+    with np.errstate(all="ignore"):
+        statistics = (
+            statistics / dfs / (deviance_of(training, np.maximum(values, here.value)) / spare)
+        )
+    return dfs, statistics, f_tail(statistics, dfs, spare)

@@ -16,10 +16,35 @@ _CATEGORY_NAME = re.compile(
     r"(?i)race|ethn|group|grp|type|stage|grade|region|code|site|cent(er|re)$|class|status|educ"
     r"|marital|occup|relig|categ|clinic|hospital|ward|country|county|state|district|season|colou?r|(^|_)(arm|cat|zip)$"
 )
-_COUNT_NAME = re.compile(r"(?i)^(n|num|no|nr)[_. ]|count$|number|visits|child|kids|parity|times|size|years|days|dose|score")
-_NEVER_ZERO = re.compile(r"(?i)insulin|gluc|press|bmi|mass|weight|height|chol|skin|tricep|creat|pulse")
-_OFTEN_ZERO = re.compile(r"(?i)price|cost|fee|ship|spen[dt]|income|wage|salary|amount|balance|dose|hours")
-_HIGH_CODES = {9, 77, 88, 97, 98, 99, 99.9, 777, 888, 997, 998, 999, 999.9, 8888, 9998, 9999, 99999, 999999}
+_COUNT_NAME = re.compile(
+    r"(?i)^(n|num|no|nr)[_. ]|count$|number|visits|child|kids|parity|times|size|years|days|dose|score"
+)
+_NEVER_ZERO = re.compile(
+    r"(?i)insulin|gluc|press|bmi|mass|weight|height|chol|skin|tricep|creat|pulse"
+)
+_OFTEN_ZERO = re.compile(
+    r"(?i)price|cost|fee|ship|spen[dt]|income|wage|salary|amount|balance|dose|hours"
+)
+_HIGH_CODES = {
+    9,
+    77,
+    88,
+    97,
+    98,
+    99,
+    99.9,
+    777,
+    888,
+    997,
+    998,
+    999,
+    999.9,
+    8888,
+    9998,
+    9999,
+    99999,
+    999999,
+}
 _LOW_CODES = {-1, -2, -7, -8, -9, -77, -88, -98, -99, -888, -999, -9999, -99999}
 
 
@@ -35,7 +60,13 @@ def coding_findings(variable: Variable, rows: int, grouped: bool) -> Iterator[Fi
         what = f"{name} is different in nearly every row: it names the rows, and is no predictor."
         yield Finding("warning", "id", name, what, f"- {typed}")
     elif variable.kind == "date":
-        yield Finding("note", "date", name, f"{name} holds dates, which a dot in a formula skips.", f"year({typed})")
+        yield Finding(
+            "note",
+            "date",
+            name,
+            f"{name} holds dates, which a dot in a formula skips.",
+            f"year({typed})",
+        )
     elif not grouped and named_like_id(name) and variable.distinct >= 10:
         yield Finding(
             "serious",
@@ -55,7 +86,9 @@ def _sparse_levels(variable: Variable) -> Iterator[Finding]:
     assert variable.sizes is not None
     name, rare = variable.name, np.flatnonzero(variable.sizes < 5)
     if len(rare) and variable.distinct > 2 and variable.sizes.sum() >= 30:
-        levels = text.listing((f"{variable.groups[i]} ({variable.sizes[i]:.0f})" for i in rare[:50]), 4)
+        levels = text.listing(
+            (f"{variable.groups[i]} ({variable.sizes[i]:.0f})" for i in rare[:50]), 4
+        )
         some = levels if len(rare) <= 50 else f"{len(rare):,} of its {variable.distinct:,}"
         what = f"{name} has levels with under 5 subjects, too few to estimate: {some}."
         fix = f"lump({variable.node.text}{', n = 20' * (variable.distinct > MOST_LEVELS)})"
@@ -75,22 +108,28 @@ def _numeric_findings(variable: Variable, lowest: Array, highest: Array) -> Iter
         yield Finding("serious", "missing code", name, what, fix, fix)
         typed = fix
     values, counts = lowest[:, ~np.isin(lowest[0], list(codes))]
-    if 3 <= len(values) and variable.distinct <= 30 and (values == np.round(values)).all():
+    if len(values) >= 3 and variable.distinct <= 30 and (values == np.round(values)).all():
         consecutive = values[-1] - values[0] == len(values) - 1 and len(values) <= 9
         # A count thins out steadily; the codes of categories have no reason to.
         thinning = counts[1:].max() <= counts[0] and (np.diff(counts) <= 0.05 * counts[0]).all()
-        plain = consecutive and (values[0] == 1 or (values[0] == 0 and len(values) <= 4)) and not (thinning and (values[0] == 0 or len(values) > 4))
+        plain = (
+            consecutive
+            and (values[0] == 1 or (values[0] == 0 and len(values) <= 4))
+            and not (thinning and (values[0] == 0 or len(values) > 4))
+        )
         if not _COUNT_NAME.search(name) and (plain or _CATEGORY_NAME.search(name)):
             what = (
                 f"{name} takes only the values {text.listing(map(number_label, values), 6)}. If those "
                 "are codes for categories, treating them as a number gives a wrong model."
             )
-            yield Finding("warning", "coded categories", name, what, f"factor({typed})", f"factor({typed})")
+            yield Finding(
+                "warning", "coded categories", name, what, f"factor({typed})", f"factor({typed})"
+            )
 
 
 def _missing_codes(variable: Variable, lowest: Array, highest: Array) -> dict[float, float]:
     """The values that stand apart as codes do, with the rows that have each."""
-    codes = {}
+    codes: dict[float, float] = {}
     for ends, known in ((highest[:, ::-1], _HIGH_CODES), (lowest, _LOW_CODES)):
         count = next((i for i, value in enumerate(ends[0]) if value not in known), ends.shape[1])
         for taken in range(min(count, ends.shape[1] - 2), 0, -1):
@@ -98,18 +137,27 @@ def _missing_codes(variable: Variable, lowest: Array, highest: Array) -> dict[fl
                 codes |= dict(zip(*ends[:, :taken].tolist(), strict=True))
                 break
     zero = np.flatnonzero(lowest[0] == 0)
-    if len(zero) and zero[0] == sum(code < 0 for code in codes) and _zero_is_apart(variable, lowest[:, zero[0] + 1 :]):
+    if (
+        len(zero)
+        and zero[0] == sum(code < 0 for code in codes)
+        and _zero_is_apart(variable, lowest[:, zero[0] + 1 :])
+    ):
         codes[0.0] = float(lowest[1, zero[0]])
     return codes
 
 
-def _stands_apart(variable: Variable, ends: Array, taken: int, lowest: Array, highest: Array) -> bool:
+def _stands_apart(
+    variable: Variable, ends: Array, taken: int, lowest: Array, highest: Array
+) -> bool:
     code, neighbour = ends[0, taken - 1], ends[0, taken]
     gap = abs(code - neighbour)
     if code < 0:
         others = highest[highest < 90] if highest[-1] in _HIGH_CODES else highest
         spike = ends[1, 0] >= 2 and (gap > 1 or variable.distinct > 30)
-        return bool((neighbour >= 0 and spike) or (code <= -77 and gap > np.max(others, initial=neighbour) - neighbour))
+        return bool(
+            (neighbour >= 0 and spike)
+            or (code <= -77 and gap > np.max(others, initial=neighbour) - neighbour)
+        )
     if code == 9:
         return bool(neighbour <= 5 and ends[1, 0] >= 3 and variable.distinct <= 7)
     spike = ends[1, :taken].sum() >= 5 * ends[1, taken : taken + 5].mean() and gap >= 3

@@ -25,7 +25,14 @@ def correlation_matrix(variables: list[Variable], counts: Array | None) -> Array
         known = np.isfinite(block)
         block[~known] = 0
         present, weighted = known * roots, block * roots
-        return np.array([weighted @ weighted.T, weighted @ present.T, (weighted * block) @ present.T, present @ present.T])
+        return np.array(
+            [
+                weighted @ weighted.T,
+                weighted @ present.T,
+                (weighted * block) @ present.T,
+                present @ present.T,
+            ]
+        )
 
     with np.errstate(all="ignore"):
         totals = sum(in_order(sums, range(0, len(columns[0]), step), held=8), np.zeros(1))

@@ -48,7 +48,9 @@ class Survey:
     @cached_property
     def headline(self) -> str:
         frame, exclusions = self.subjects.frame, self.subjects.exclusions
-        words = [f"{text.counted(exclusions.used, 'row')} and {text.counted(len(frame.names), 'column')}."]
+        words = [
+            f"{text.counted(exclusions.used, 'row')} and {text.counted(len(frame.names), 'column')}."
+        ]
         if self.y is not None:
             counts = np.ones(len(self.y)) if self.counts is None else self.counts
             events, total = counts @ (self.y == 1), counts @ ~np.isnan(self.y)
@@ -56,12 +58,16 @@ class Survey:
                 f"Event: {self.subjects.outcome.description}, in {events:,.0f} of {total:,.0f} "
                 f"({text.percent(events / total)})."
             )
-        return " ".join([*words, *[exclusions.sentence()] * (exclusions.used < exclusions.total), *frame.notes])
+        return " ".join(
+            [*words, *[exclusions.sentence()] * (exclusions.used < exclusions.total), *frame.notes]
+        )
 
     @cached_property
     def variables(self) -> Table:
         """One row for each column: its kind, what is missing, and a summary."""
-        return Table.from_rows(COLUMNS, (variable.row() for variable in self.described), "Variables")
+        return Table.from_rows(
+            COLUMNS, (variable.row() for variable in self.described), "Variables"
+        )
 
     @cached_property
     def levels(self) -> Table:
@@ -74,9 +80,19 @@ class Survey:
         ]
         table = Table.from_rows(("variable", "level", "n", "events"), rows)
         if self.y is None:
-            return Table(table.select("variable", "level", "n").to_dict(), "Subjects by level or quantile")
-        shares = dict(zip(("proportion", "conf_low", "conf_high"), wilson(table["events"], table["n"]), strict=True))
-        note = f"The proportion with {self.subjects.outcome.description}, and its 95% Wilson limits."
+            return Table(
+                table.select("variable", "level", "n").to_dict(), "Subjects by level or quantile"
+            )
+        shares = dict(
+            zip(
+                ("proportion", "conf_low", "conf_high"),
+                wilson(table["events"], table["n"]),
+                strict=True,
+            )
+        )
+        note = (
+            f"The proportion with {self.subjects.outcome.description}, and its 95% Wilson limits."
+        )
         return Table({**table.to_dict(), **shares}, "Events by level or quantile", [note])
 
     @cached_property
@@ -84,7 +100,14 @@ class Survey:
         names = [variable.name for variable in self.numeric]
         first = "variable" + " " * ("variable" in names)
         note = "Pearson's, each on the rows that have both values."
-        return Table({first: np.array(names, dtype=object), **dict(zip(names, self.matrix.round(12), strict=True))}, "Correlations", [note])
+        return Table(
+            {
+                first: np.array(names, dtype=object),
+                **dict(zip(names, self.matrix.round(12), strict=True)),
+            },
+            "Correlations",
+            [note],
+        )
 
     @cached_property
     def findings(self) -> Table:
@@ -112,7 +135,9 @@ def survey(frame: Frame, outcome: str | None, spec: Spec) -> Survey:
     for node in (node for node in nodes if node.kind == "derived"):
         Scope(subjects.frame, subjects.learned, Lessons(counts, y)).value(node)
     described = list(in_order(lambda node: describe(node, subjects, y), nodes))
-    numeric = [v for v in described if v.usable and isinstance(v.column, np.ndarray)][:_MOST_CORRELATED]
+    numeric = [v for v in described if v.usable and isinstance(v.column, np.ndarray)][
+        :_MOST_CORRELATED
+    ]
     matrix = correlation_matrix(numeric, counts)
 
     def own_findings(variable: Variable) -> Iterator[Finding]:
@@ -125,12 +150,16 @@ def survey(frame: Frame, outcome: str | None, spec: Spec) -> Survey:
     subject_ids = {finding.variable for finding in found if finding.kind == "repeated subjects"}
     found += relations.redundancy(described, numeric, matrix)
     found += relations.missing_values(described, counts, height if counts is None else counts.sum())
-    found += relations.sample_size([v for v in described if v.name not in subject_ids], y, counts, height)
+    found += relations.sample_size(
+        [v for v in described if v.name not in subject_ids], y, counts, height
+    )
     found.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     return Survey(subjects, y, described, numeric, matrix, found)
 
 
-def _subjects(names: Names, outcome: str | None, spec: Spec) -> tuple[Subjects, Array | None, list[Finding]]:
+def _subjects(
+    names: Names, outcome: str | None, spec: Spec
+) -> tuple[Subjects, Array | None, list[Finding]]:
     """An outcome that cannot be modelled as it stands is a finding, not an error."""
     if outcome is None:
         return gather(spec, names, parse_expression("NA", names)), None, []
@@ -142,7 +171,11 @@ def _subjects(names: Names, outcome: str | None, spec: Spec) -> tuple[Subjects, 
         finding = Finding("serious", "outcome", left.label, str(error))
         if rarer := _rarer_of_two(subjects, left):
             subjects = gather(replace(spec, event=rarer), names, left)
-            return subjects, subjects.y, [replace(finding, severity="warning", fix=f"event={rarer!r}")]
+            return (
+                subjects,
+                subjects.y,
+                [replace(finding, severity="warning", fix=f"event={rarer!r}")],
+            )
         return subjects, None, [finding]
     lost = np.count_nonzero(np.isnan(subjects.y))
     what = f"The outcome is missing in {text.counted(lost, 'row')}, which every model leaves out."

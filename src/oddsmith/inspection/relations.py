@@ -15,7 +15,9 @@ from oddsmith.inspection.variables import Variable
 _SAMPLE = 20_000
 
 
-def redundancy(variables: list[Variable], numeric: list[Variable], correlations: Array) -> Iterator[Finding]:
+def redundancy(
+    variables: list[Variable], numeric: list[Variable], correlations: Array
+) -> Iterator[Finding]:
     """Each column that the earlier ones determine, or nearly."""
     kept: list[int] = []
     inverse = np.zeros((0, 0))  # Of the correlations among those kept.
@@ -27,8 +29,12 @@ def redundancy(variables: list[Variable], numeric: list[Variable], correlations:
         jointly = not variable.missing and not any(numeric[i].missing for i in kept)
         closest = int(np.argmax(np.abs(with_kept))) if kept else 0
         if kept and (abs(with_kept[closest]) > 0.95 or (jointly and left < 0.05)):
-            paired = abs(with_kept[closest]) > 0.95 and (left > 1e-9 or abs(with_kept[closest]) > 1 - 1e-9 or not jointly)
-            partners = [closest] if paired else np.flatnonzero(np.abs(slopes) > 0.1 * np.abs(slopes).max())
+            paired = abs(with_kept[closest]) > 0.95 and (
+                left > 1e-9 or abs(with_kept[closest]) > 1 - 1e-9 or not jointly
+            )
+            partners = (
+                [closest] if paired else np.flatnonzero(np.abs(slopes) > 0.1 * np.abs(slopes).max())
+            )
             share = with_kept[closest] ** 2 if paired else 1 - left
             yield _collinear(variable, [numeric[kept[i]] for i in partners], share)
         elif left > 1e-6:
@@ -42,23 +48,35 @@ def _collinear(variable: Variable, partners: list[Variable], share: float) -> Fi
     name, others = variable.name, text.listing(partner.name for partner in partners)
     if share > 1 - 1e-9:
         how = "duplicates" if len(partners) == 1 else "is an exact combination of"
-        return Finding("warning", "duplicate", name, f"{name} {how} {others}.", f"- {variable.node.text}")
+        return Finding(
+            "warning", "duplicate", name, f"{name} {how} {others}.", f"- {variable.node.text}"
+        )
     together = ", ".join(v.node.text for v in (*partners, variable))
     what = f"{name} is collinear with {others} (R-squared {share:.3f}), so their separate effects will be imprecise."
-    return Finding("warning", "collinear", name, what, f"- {variable.node.text}, or pca({together}, n = 1)")
+    return Finding(
+        "warning", "collinear", name, what, f"- {variable.node.text}, or pca({together}, n = 1)"
+    )
 
 
 def _twins(variables: list[Variable]) -> Iterator[Finding]:
     """Categories that are another column under other labels."""
     found = set()
     for first, second in itertools.combinations(variables, 2):
-        if first.distinct != second.distinct or second.name in found or len(first.column) < 3 * first.distinct + 4:
+        if (
+            first.distinct != second.distinct
+            or second.name in found
+            or len(first.column) < 3 * first.distinct + 4
+        ):
             continue
         if not (isinstance(first.column, Factor) or isinstance(second.column, Factor)):
             continue
         for rows in (slice(500), slice(None)):
             one, other = (as_factor(v.column[rows]).codes.astype(np.int64) for v in (first, second))
-            if not len(np.unique(one * 2000 + other)) == len(np.unique(one)) == len(np.unique(other)):
+            if (
+                not len(np.unique(one * 2000 + other))
+                == len(np.unique(one))
+                == len(np.unique(other))
+            ):
                 break
         else:
             found.add(second.name)
@@ -75,11 +93,20 @@ def against_outcome(variable: Variable, y: Array, counts: Array | None) -> Itera
         yield Finding("serious", "leak", name, what, f"- {variable.node.text}")
     elif variable.kind in ("binary", "category"):
         # Levels of under 5 subjects have been reported as sparse.
-        pure = np.flatnonzero((sizes >= (5 if variable.distinct > 2 else 1)) & ((events == 0) | (events == sizes)))
-        cells = [f"{variable.groups[i]} has {'only' if events[i] else 'no'} events in {sizes[i]:,.0f}" for i in pure]
+        pure = np.flatnonzero(
+            (sizes >= (5 if variable.distinct > 2 else 1)) & ((events == 0) | (events == sizes))
+        )
+        cells = [
+            f"{variable.groups[i]} has {'only' if events[i] else 'no'} events in {sizes[i]:,.0f}"
+            for i in pure
+        ]
         if cells:
             what = f"In {name}, {text.listing(cells, 4)}. This is separation: an odds ratio will be 0 or infinite."
-            merged = f", or lump({variable.node.text}, {sizes[pure].max() + 1:.0f})" if variable.distinct > 2 else ""
+            merged = (
+                f", or lump({variable.node.text}, {sizes[pure].max() + 1:.0f})"
+                if variable.distinct > 2
+                else ""
+            )
             yield Finding("serious", "empty cell", name, what, f"method='firth'{merged}")
 
 
@@ -93,9 +120,15 @@ def _gives_away(variable: Variable, y: Array, counts: Array | None) -> str | Non
             return None
         scores = column.lookup(variable.events / np.maximum(variable.sizes, 1), np.nan)
     present = ~np.isnan(scores)
-    for subject, rows, values in ((variable.name, present, scores), (f"Whether {variable.name} is missing", slice(None), 1.0 * present)):
+    for subject, rows, values in (
+        (variable.name, present, scores),
+        (f"Whether {variable.name} is missing", slice(None), 1.0 * present),
+    ):
         weights = np.ones(len(y[rows])) if counts is None else counts[rows]
-        if min(weights @ y[rows], weights @ (1 - y[rows])) >= 10 and abs(auc(values[rows], y[rows], weights) - 0.5) > 0.475:
+        if (
+            min(weights @ y[rows], weights @ (1 - y[rows])) >= 10
+            and abs(auc(values[rows], y[rows], weights) - 0.5) > 0.475
+        ):
             return subject
     return None
 
@@ -105,7 +138,9 @@ def _both_outcomes(y: Array) -> Array:
     return np.concatenate([rows[spread_sample(len(rows), _SAMPLE // 2)] for rows in groups])
 
 
-def missing_values(variables: list[Variable], counts: Array | None, total: float) -> Iterator[Finding]:
+def missing_values(
+    variables: list[Variable], counts: Array | None, total: float
+) -> Iterator[Finding]:
     gappy = sorted((v for v in variables if v.missing and v.usable), key=lambda v: -v.missing)
     lacks = np.sum([v.gaps for v in gappy], axis=0, dtype=np.int32)
     for variable in (v for v in gappy if v.missing >= 0.05 * total):
@@ -119,10 +154,18 @@ def missing_values(variables: list[Variable], counts: Array | None, total: float
         yield Finding("warning", "missing", variable.name, what, f"- {variable.node.text}")
     if minor := [v for v in gappy if v.missing < 0.05 * total]:
         what = f"A few rows are lost to missing values in {text.listing(f'{v.name} ({v.missing:,})' for v in minor)}."
-        yield Finding("note", "missing", text.listing((v.name for v in minor), 3), what, " ".join(f"- {v.node.text}" for v in minor[:8]))
+        yield Finding(
+            "note",
+            "missing",
+            text.listing((v.name for v in minor), 3),
+            what,
+            " ".join(f"- {v.node.text}" for v in minor[:8]),
+        )
 
 
-def sample_size(variables: list[Variable], y: Array | None, counts: Array | None, height: int) -> Iterator[Finding]:
+def sample_size(
+    variables: list[Variable], y: Array | None, counts: Array | None, height: int
+) -> Iterator[Finding]:
     usable = [variable for variable in variables if variable.usable]
     parameters = sum(v.distinct - 1 if isinstance(v.column, Factor) else 1 for v in usable)
     weights = np.ones(height) if counts is None else counts.copy()

@@ -19,7 +19,19 @@ from oddsmith.formula.values import Matrix
 from oddsmith.inference.proportions import banded, tally
 
 MOST_LEVELS = 50
-COLUMNS = ("variable", "kind", "missing", "distinct", "mean", "sd", "min", "median", "max", "skew", "values")
+COLUMNS = (
+    "variable",
+    "kind",
+    "missing",
+    "distinct",
+    "mean",
+    "sd",
+    "min",
+    "median",
+    "max",
+    "skew",
+    "values",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +86,11 @@ def describe(node: Node, subjects: Subjects, y: Array | None) -> Variable:
     missing = int(np.count_nonzero(gaps) if counts is None else counts @ gaps)
     if gaps.all():
         return Variable(node, "empty", column, missing, 0)
+    numeric: dict[str, Any]
     if isinstance(column, Factor):
         column = column.with_levels(column.observed())
         distinct, kind, problem, numeric = len(column.levels), "category", column.problem, {}
-        kind = "unreadable" if problem and "letter case" not in problem else kind
+        kind = "unreadable" if problem and "keep them apart" not in problem else kind
     else:
         values = column.days if isinstance(column, Dates) else column
         distinct, problem, numeric = _numbers(node, values, counts)
@@ -91,20 +104,36 @@ def describe(node: Node, subjects: Subjects, y: Array | None) -> Variable:
     groups = banded(column, 5, counts)
     sizes, events = tally([groups], np.zeros(frame.height) if y is None else y, counts)
     return Variable(
-        node, kind, column, missing, distinct, problem, **numeric, groups=groups.levels, sizes=sizes, events=events
+        node,
+        kind,
+        column,
+        missing,
+        distinct,
+        problem,
+        **numeric,
+        groups=groups.levels,
+        sizes=sizes,
+        events=events,
     )
 
 
-def _numbers(node: Node, values: Array, counts: Array | None) -> tuple[int, str | None, dict[str, Any]]:
+def _numbers(
+    node: Node, values: Array, counts: Array | None
+) -> tuple[int, str | None, dict[str, Any]]:
     finite = np.isfinite(values)
     infinite = 0 if finite.all() else np.count_nonzero(np.isinf(values))
     problem = f"{node.label} is infinite in {text.counted(infinite, 'row')}." if infinite else None
     if not finite.any():
         return 1, problem, {}
-    values, counts = (values if finite.all() else values[finite]).astype(float, copy=False), pick(counts, finite)
+    values, counts = (
+        (values if finite.all() else values[finite]).astype(float, copy=False),
+        pick(counts, finite),
+    )
     ordered = np.sort(values)
     starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True])
-    lowest, highest = (np.array([ordered[part[:-1]], np.diff(part)]) for part in (starts[:31], starts[-31:]))
+    lowest, highest = (
+        np.array([ordered[part[:-1]], np.diff(part)]) for part in (starts[:31], starts[-31:])
+    )
     total = len(values) if counts is None else counts.sum()
     with np.errstate(all="ignore"):
         mean = np.average(values, weights=counts)
@@ -113,6 +142,10 @@ def _numbers(node: Node, values: Array, counts: Array | None) -> tuple[int, str 
         spread = squares.sum() / total
         skew = squares @ centred / total / spread**1.5
         sd = np.sqrt(spread * total / (total - 1))
-    middle = ordered[[(total - 1) // 2, total // 2]].mean() if counts is None else quantiles(values, 0.5, counts)
+    middle = (
+        ordered[[(total - 1) // 2, total // 2]].mean()
+        if counts is None
+        else quantiles(values, 0.5, counts)
+    )
     figures = tuple(map(float, (mean, sd, ordered[0], middle, ordered[-1], skew)))
     return len(starts) - 1, problem, {"figures": figures, "lowest": lowest, "highest": highest}

@@ -12,15 +12,24 @@ from oddsmith.inspection.variables import MOST_LEVELS, Variable
 from oddsmith.table import Table
 
 
-def chosen(survey: Survey, names: Sequence[str] | str | None, kinds: Sequence[str], most: int) -> list[Variable]:
+def chosen(
+    survey: Survey, names: Sequence[str] | str | None, kinds: Sequence[str], most: int
+) -> list[Variable]:
     """The variables named, or else those of the right kinds that the outcome varies most with."""
     if names is not None:
         found = [survey.variable(name) for name in ([names] if isinstance(names, str) else names)]
         for variable in found:
             if variable.kind not in kinds or variable.problem:
-                raise OptionError(variable.problem or f"This plot cannot show {variable.name}, which is of kind {variable.kind!r}.")
+                raise OptionError(
+                    variable.problem
+                    or f"This plot cannot show {variable.name}, which is of kind {variable.kind!r}."
+                )
     else:
-        found = [v for v in survey.described if v.usable and v.kind in kinds and len(v.groups) <= MOST_LEVELS]
+        found = [
+            v
+            for v in survey.described
+            if v.usable and v.kind in kinds and len(v.groups) <= MOST_LEVELS
+        ]
         strongest = sorted(found, key=association, reverse=True)[:most]
         found = [variable for variable in found if variable in strongest]
     if not found:
@@ -30,11 +39,17 @@ def chosen(survey: Survey, names: Sequence[str] | str | None, kinds: Sequence[st
 
 def association(variable: Variable) -> float:
     """Pearson's chi-square of the variable's groups against the outcome, less its df."""
-    if variable.sizes is None or variable.events is None or not 0 < variable.events.sum() < variable.sizes.sum():
+    if (
+        variable.sizes is None
+        or variable.events is None
+        or not 0 < variable.events.sum() < variable.sizes.sum()
+    ):
         return 0.0
     sizes, events = variable.sizes[variable.sizes > 0], variable.events[variable.sizes > 0]
     share = events.sum() / sizes.sum()
-    return float(((events - share * sizes) ** 2 / (sizes * share * (1 - share))).sum() - len(sizes) + 1)
+    return float(
+        ((events - share * sizes) ** 2 / (sizes * share * (1 - share))).sum() - len(sizes) + 1
+    )
 
 
 def _outcome(survey: Survey) -> Array:
@@ -62,10 +77,18 @@ def distribution(survey: Survey, variable: Variable) -> Table:
         place = {"low": edges[:-1], "high": edges[1:]}
         inside = np.clip(values, edges[0], edges[-1])
         events, others = (
-            np.histogram(inside, len(edges) - 1, (edges[0], edges[-1]), weights=x if weights is None else x * weights)[0]
+            np.histogram(
+                inside,
+                len(edges) - 1,
+                (edges[0], edges[-1]),
+                weights=x if weights is None else x * weights,
+            )[0]
             for x in (1.0 * y, 1.0 - y)
         )
-    shares = {"event_share": events / max(events.sum(), 1), "non_event_share": others / max(others.sum(), 1)}
+    shares = {
+        "event_share": events / max(events.sum(), 1),
+        "non_event_share": others / max(others.sum(), 1),
+    }
     return Table({**place, **shares}, variable.name)
 
 
@@ -77,20 +100,25 @@ def _bar_edges(values: Array, counts: Array | None) -> Array:
     bars = int(np.clip(np.sqrt(len(values)), 8, 24))
     if (values[:1000] == np.round(values[:1000])).all():
         width = np.ceil((high - low + 1) / bars)
-        return np.asarray(np.floor(low) - 0.5 + width * np.arange(np.ceil((high - np.floor(low) + 1) / width) + 1))
+        return np.asarray(
+            np.floor(low) - 0.5 + width * np.arange(np.ceil((high - np.floor(low) + 1) / width) + 1)
+        )
     return np.linspace(low, high + (high == low), bars + 1)
 
 
 def logits(survey: Survey, variable: Variable) -> Table:
     y = _outcome(survey)
-    bands = int(np.clip(len(y) // 40, 4, 10))
-    return Table(empirical_logits(np.asarray(variable.column), y, survey.counts, bands), variable.name)
+    return Table(empirical_logits(np.asarray(variable.column), y, survey.counts), variable.name)
 
 
 def two_way_rates(survey: Survey, first: Variable, second: Variable) -> Table:
-    across, groups = (banded(v.column, bands, survey.counts) for v, bands in ((first, 4), (second, 3)))
+    across, groups = (
+        banded(v.column, bands, survey.counts) for v, bands in ((first, 4), (second, 3))
+    )
     if len(across.levels) > MOST_LEVELS or len(groups.levels) > 12:
-        raise OptionError(f"Too many levels to draw: {first.name} may have {MOST_LEVELS}, and {second.name} 12. Use lump().")
+        raise OptionError(
+            f"Too many levels to draw: {first.name} may have {MOST_LEVELS}, and {second.name} 12. Use lump()."
+        )
     sizes, events = (x.T.ravel() for x in tally([across, groups], _outcome(survey), survey.counts))
     columns = {
         "value": np.tile(np.array(across.levels, dtype=object), len(groups.levels)),

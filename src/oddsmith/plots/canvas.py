@@ -125,8 +125,17 @@ def colour(position: int, count: int) -> Any:
 
 
 def points_with_limits(
-    axis: Axes, x: Any, y: Any, low: Any, high: Any, colour: Any, kind: int = 0, joined: bool = False
+    axis: Axes,
+    x: Any,
+    y: Any,
+    low: Any,
+    high: Any,
+    colour: Any,
+    kind: int = 0,
+    joined: bool = False,
 ) -> Any:
     axis.vlines(x, low, high, color=colour, linewidth=1, alpha=0.8)
     marker, line = MARKERS[kind % len(MARKERS)], "-" if joined else ""
-    return axis.plot(x, y, marker=marker, linestyle=line, color=colour, markersize=4.5, linewidth=1.3)[0]
+    return axis.plot(
+        x, y, marker=marker, linestyle=line, color=colour, markersize=4.5, linewidth=1.3
+    )[0]

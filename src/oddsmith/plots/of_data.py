@@ -54,4 +54,6 @@ class DataPlots:
 
         first, second = views.chosen(self.survey, [variable, by], _ANY_KIND, 2)
         table = views.two_way_rates(self.survey, first, second)
-        return exploratory.interaction(table, first.name, second.name, self.survey.subjects.outcome.description)
+        return exploratory.interaction(
+            table, first.name, second.name, self.survey.subjects.outcome.description
+        )

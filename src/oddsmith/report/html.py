@@ -34,7 +34,9 @@ def write_html(document: Document, path: PathLike) -> None:
 
 def numbered(document: Document) -> Iterator[tuple[str, int, Any]]:
     """Each block with its kind, and its number among the blocks of that kind."""
-    counters: dict[type, Iterator[int]] = {kind: itertools.count(1) for kind in (Heading, Picture, Table)}
+    counters: dict[type, Iterator[int]] = {
+        kind: itertools.count(1) for kind in (Heading, Picture, Table)
+    }
     for block in document.blocks:
         counter = counters.get(type(block))
         yield type(block).__name__.lower(), next(counter) if counter else 0, block

@@ -18,7 +18,10 @@ def inspection_blocks(survey: Survey) -> list[Block]:
     figures = [name for name in variables.columns if name not in ("kind", "values")]
     tables = [
         Table(variables.take(numbers).select(*figures).to_dict(), "Numbers"),
-        Table(variables.take(~numbers).select(*variables.columns[:4], "values").to_dict(), "Other columns"),
+        Table(
+            variables.take(~numbers).select(*variables.columns[:4], "values").to_dict(),
+            "Other columns",
+        ),
         levels if survey.y is not None else levels.take([]),
     ]
     blocks: list[Block] = [Paragraph(survey.headline), *(table for table in tables if len(table))]
@@ -28,6 +31,13 @@ def inspection_blocks(survey: Survey) -> list[Block]:
         rounded = {name: [f"{round(r, 2) + 0:5.2f}" for r in table[name]] for name in names}
         blocks.append(Table({first: table[first], **rounded}, table.title, table.notes))
     elif len(survey.numeric) > 1:
-        blocks.append(Paragraph("The correlations are too many to print; see .correlations, or --format json."))
+        blocks.append(
+            Paragraph(
+                "The correlations are too many to print; see .correlations, or --format json."
+            )
+        )
     sentences = [finding_sentence(finding) for finding in survey.found]
-    return [*blocks, Bullets(sentences, "Findings, worst first") if sentences else Paragraph("No findings.")]
+    return [
+        *blocks,
+        Bullets(sentences, "Findings, worst first") if sentences else Paragraph("No findings."),
+    ]

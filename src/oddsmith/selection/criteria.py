@@ -6,16 +6,15 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from oddsmith.arrays import Array, product
+from oddsmith.arrays import Array
 from oddsmith.data.frame import Frame
 from oddsmith.design import folds
-from oddsmith.design.matrix import ModelMatrix
-from oddsmith.design.new_rows import conformed, encode_new
+from oddsmith.design.held_out import HeldRows
 from oddsmith.design.subjects import Subjects, subjects_like
 from oddsmith.design.training import Training
 from oddsmith.errors import DataError, OptionError, check_choice
 from oddsmith.fitting.measures import criterion_of, deviance_of, null_value
-from oddsmith.selection.candidates import Candidates, Terms
+from oddsmith.inference.candidates import Candidates, Terms
 
 TITLES = {
     "aic": "AIC",
@@ -38,6 +37,16 @@ class Search:
     folds: int = 10
     seed: int | None = 0
     validation: Frame | None = None
+
+    def settings(self) -> dict[str, Any]:
+        held_out = (
+            {"validation": True} if self.validation else {"folds": self.folds, "seed": self.seed}
+        )
+        return {
+            "criterion": self.criterion,
+            "keep": self.keep,
+            **(held_out if self.criterion in HELD_OUT else {}),
+        }
 
 
 def criterion_name(training: Training, asked: str) -> str:
@@ -103,22 +112,12 @@ class _Fold:
 
     def __init__(self, training: Training, held_out: Subjects) -> None:
         self.candidates = Candidates(training)
-        held_out = held_out.take(np.flatnonzero(held_out.complete()))
-        self._rows = encode_new(training.design, conformed(training.design, held_out.frame))
-        scored = held_out if self._rows.index is None else held_out.take(self._rows.index)
-        self.y = scored.y
-        self.weights = np.asarray(
-            product(np.ones(len(scored.y)), product(scored.counts, scored.sampling))
-        )
+        self.held = HeldRows.of(training.design, held_out)
 
     def linear(self, terms: Terms) -> Array:
-        rows, matrix = self._rows, self._rows.matrix
-        if not self.candidates.stable_coding:
-            matrix = ModelMatrix(
-                matrix.design.only(terms), rows.values, rows.frame.height, rows.index
-            )
-        linear = matrix.times(self.candidates.estimates(self.candidates.fit([terms])[0]))
-        return linear if rows.offset is None else linear + rows.offset
+        candidates = self.candidates
+        own = None if candidates.stable_coding else candidates.training.design.only(terms)
+        return self.held.linear(candidates.estimates(candidates.fit([terms])[0]), own)
 
 
 class HeldOut:
@@ -140,7 +139,7 @@ class HeldOut:
                 )
                 for part in folds.partition(training, shares, folds.generator(search.seed))
             ]
-        self._total = sum(fold.weights.sum() for fold in self._folds)
+        self._total = sum(fold.held.weights.sum() for fold in self._folds)
         if not self._total:
             raise DataError(
                 "No held-out row can be scored: each lacks a value or has an unseen level."
@@ -152,9 +151,11 @@ class HeldOut:
             fold.candidates.fit(term_sets)
             for i, linear in enumerate(map(fold.linear, term_sets)):
                 if self._name == "brier":
-                    totals[i] += fold.weights @ self._family.residual(linear, fold.y) ** 2
+                    totals[i] += fold.held.weights @ self._family.residual(linear, fold.held.y) ** 2
                 else:
-                    totals[i] += fold.weights @ self._family.unit_deviance(linear, fold.y) / 2
+                    totals[i] += (
+                        fold.held.weights @ self._family.unit_deviance(linear, fold.held.y) / 2
+                    )
         return totals / self._total
 
     def move_to(self, terms: Terms) -> None:

@@ -7,7 +7,7 @@ from oddsmith.design.training import Training
 from oddsmith.errors import FormulaError, OptionError, nearest_hint
 from oddsmith.formula.parser import names_for, parse_expression
 from oddsmith.formula.terms import Term, contains, expand, term_label
-from oddsmith.selection.candidates import Terms
+from oddsmith.inference.candidates import Terms
 
 
 def kept_terms(training: Training, keep: str | Iterable[str]) -> Terms:
@@ -56,7 +56,3 @@ def droppable(current: Terms, keep: Terms) -> list[Term]:
 def addable(current: Terms, scope: Terms) -> list[Term]:
     absent = [term for term in scope if term not in current]
     return [t for t in absent if len(t) == 1 or not any(contains(t, part) for part in absent)]
-
-
-def toggled(current: Terms, term: Term) -> Terms:
-    return tuple(t for t in current if t != term) if term in current else (*current, term)

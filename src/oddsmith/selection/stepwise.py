@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,14 +13,13 @@ from oddsmith.design.training import Training
 from oddsmith.errors import OptionError, check_choice, check_fraction
 from oddsmith.fitting.estimate import check_outcome_varies, fit_model
 from oddsmith.fitting.measures import deviance_of
-from oddsmith.fitting.wald import chi_square_tail, f_tail
 from oddsmith.formula.terms import Term, term_label
-from oddsmith.inference.term_tests import tested
+from oddsmith.inference.candidates import Candidates, Terms, toggled
+from oddsmith.inference.term_tests import one_term_tests
 from oddsmith.model import Model
 from oddsmith.parallel import one_blas_thread
-from oddsmith.selection.candidates import Candidates, Terms
 from oddsmith.selection.criteria import TITLES, Criterion, Search, as_reported, criterion_for
-from oddsmith.selection.hierarchy import addable, droppable, toggled
+from oddsmith.selection.hierarchy import addable, droppable
 from oddsmith.table import Table
 
 _Step = tuple[Terms, float]  # A model on the path, and the score or p value that led to it.
@@ -59,20 +59,21 @@ def stepwise(training: Training, search: Search, stepping: Stepping) -> Model:
         )
     how = f"{'Stepwise' if stepping.direction == 'both' else stepping.direction.capitalize()} selection by {TITLES[search.criterion]}"
     trace = _trace(candidates, path, search.criterion, how)
+    settings = {"kind": "stepwise", **asdict(stepping), **search.settings()}
     return selected(
-        training, path[-1][0], how, trace, partial(stepwise, search=search, stepping=stepping)
+        training, path[-1][0], trace, settings, partial(stepwise, search=search, stepping=stepping)
     )
 
 
 def selected(
-    training: Training, terms: Terms, how: str, trace: Table, recipe: partial[Model]
+    training: Training, terms: Terms, trace: Table, settings: dict[str, Any], recipe: partial[Model]
 ) -> Model:
     """The chosen model, fitted to the rows of the search."""
     if not terms and not training.design.right.intercept:
         raise OptionError("The search removed every term, and there is no intercept. Set keep=.")
     model = fit_model(training.only(terms))
     notes = [
-        f"{how} chose these terms; p values and intervals ignore the search, so they are optimistic."
+        f"{trace.title} chose these terms; p values and intervals ignore the search, so they are optimistic."
     ]
     if model.design.inputs.keys() < training.design.inputs.keys() and training.exclusions.missing:
         notes.append(
@@ -81,7 +82,12 @@ def selected(
         )
     trace = Table(trace.to_dict(), trace.title, [*trace.notes, model.footer])
     return replace(
-        model, remarks=(*model.remarks, *notes), selection=trace, recipe=recipe, scope=training
+        model,
+        remarks=(*model.remarks, *notes),
+        selection=trace,
+        search=settings,
+        recipe=recipe,
+        scope=training,
     )
 
 
@@ -151,34 +157,9 @@ def _tests(
     candidates: Candidates, current: Terms, terms: list[Term]
 ) -> list[tuple[float, float, Term]]:
     """The p value, minus the statistic, and the term, from the most significant to the least."""
-    training = candidates.training
     if not terms:
         return []
-    if training.spec.robust or training.spec.method == "firth":
-        groups = (
-            [(current, terms)] if terms[0] in current else [((*current, t), [t]) for t in terms]
-        )
-        tables = [
-            tested(fit_model(training.only(larger)), [("", [t], []) for t in own], "")
-            for larger, own in groups
-        ]
-        dfs, statistics, p_values = (
-            np.concatenate([t[x] for t in tables]) for x in ("df", "statistic", "p_value")
-        )
-    else:
-        here, *fits = candidates.fit([current, *(toggled(current, term) for term in terms)])
-        values, ranks = np.array([(fit.value, fit.rank) for fit in fits]).T
-        dfs, statistics = np.abs(ranks - here.rank), 2 * np.abs(values - here.value)
-        p_values = chi_square_tail(statistics, dfs)
-        if training.spec.family == "gaussian":
-            spare = training.n - np.maximum(ranks, here.rank)
-            with np.errstate(all="ignore"):
-                statistics = (
-                    statistics
-                    / dfs
-                    / (deviance_of(training, np.maximum(values, here.value)) / spare)
-                )
-            p_values = f_tail(statistics, dfs, spare)
+    dfs, statistics, p_values = one_term_tests(candidates, current, terms)
     # A term with no parameters has nothing to offer. One that cannot be tested stays as it is.
     p_values = np.where(dfs == 0, 1.0, p_values)
     found = zip(p_values.tolist(), (-np.nan_to_num(statistics)).tolist(), terms, strict=True)

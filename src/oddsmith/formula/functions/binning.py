@@ -111,11 +111,15 @@ def binned(values: Array, breaks: list[float]) -> Factor:
     ends = _distinct_texts(breaks, 12, text.short)
     inner = [f"({low},{high}]" for low, high in itertools.pairwise(ends)]
     labels = [f"<={ends[0]}", *inner, f">{ends[-1]}"] if ends else ["all"]
-    codes = np.zeros(len(values), dtype=code_type(len(labels)))
-    for edge in breaks:  # For a few breaks, this is much quicker than a search for each row.
+    return Factor(binned_codes(values, breaks), tuple(labels), "ordered")
+
+
+def binned_codes(values: Array, breaks: list[float]) -> Array:
+    codes: Array = np.zeros(len(values), dtype=code_type(len(breaks) + 1))
+    for edge in breaks:  # For a few dozen breaks, this is quicker than a search for each row.
         codes += values > edge
     codes[np.isnan(values)] = -1
-    return Factor(codes, tuple(labels), "ordered")
+    return codes
 
 
 def plainest(edge: float, values: Array) -> float:

@@ -16,6 +16,10 @@ from oddsmith.solvers.newton import cholesky, inverse_root
 Terms = tuple[Term, ...]
 
 
+def toggled(current: Terms, term: Term) -> Terms:
+    return tuple(t for t in current if t != term) if term in current else (*current, term)
+
+
 @dataclass(frozen=True)
 class _Anchor:
     """The likelihood of all the columns, around one fit."""
@@ -29,12 +33,15 @@ class _Anchor:
 class Candidates:
     """Every fit uses the rows of the largest model, and starts from the last one moved to."""
 
-    def __init__(self, training: Training) -> None:
+    def __init__(self, training: Training, near: Array | None = None) -> None:
+        """`near` is a guess at the design's coefficients."""
         self.training = training
         self._basis = find_basis(training.rows.matrix)
         self._rows = in_basis(training.rows, self._basis)
         self._fits: dict[frozenset[Term], Subfit] = {}
-        self._anchor = self._around(null_start(self._rows))
+        self._anchor = self._around(
+            null_start(self._rows) if near is None else self._basis.from_design(near)
+        )
         design = training.design
         # Otherwise a factor's coding depends on which other terms are present.
         self.stable_coding = not design.levels or (

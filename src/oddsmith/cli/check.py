@@ -1,0 +1,45 @@
+from typing import Annotated
+
+import typer
+
+from oddsmith.cli.options import Data, Format, Formula, Modelling, Reading
+from oddsmith.cli.plotting import PlotRequests, save_plots
+from oddsmith.cli.printing import show
+
+
+def check(
+    data: Data,
+    formula: Formula,
+    *,
+    details: Annotated[
+        bool, typer.Option("--details", help="Print each check's figures too.")
+    ] = False,
+    format: Format = "text",
+    plot: PlotRequests = None,
+    modelling: Modelling,
+    reading: Reading,
+) -> None:
+    """Run every check of a model, and print the verdicts.
+
+    Plots: influence, residuals, linearity, calibration.
+    """
+    from oddsmith import api
+    from oddsmith.diagnostics.checks import verdicts
+    from oddsmith.report.document import Bullets, Paragraph
+
+    model = api.fit(formula, reading.open(data), **modelling.keywords())
+    checks = model.check.each()
+    figures = {
+        name.lower().replace("-", "_").replace(" ", "_"): x.table
+        for name, x in checks.items()
+        if len(x)
+    }
+    figures = figures if details or format == "json" else {}
+    sentences = [f"[{x.status}] {name}: {x.verdict}" for name, x in checks.items()]
+    blocks = [
+        *(table.without_notes([model.footer]) for table in figures.values()),
+        Bullets(sentences, f"Checks of {model.formula}"),
+        Paragraph(model.footer),
+    ]
+    show(format, {"checks": verdicts(model, checks), **figures}, blocks=blocks)  # type: ignore[arg-type]
+    save_plots(model.plot, plot, data)

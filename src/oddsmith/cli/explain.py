@@ -1,0 +1,66 @@
+from typing import Annotated
+
+import typer
+
+from oddsmith.cli.options import Data, Format, Formula, Level, Modelling, Reading, option
+from oddsmith.cli.plotting import PlotRequests, save_plots
+from oddsmith.cli.printing import show
+from oddsmith.cli.tables import Stating
+from oddsmith.errors import NotApplicableError
+
+
+def table(
+    data: Data,
+    formula: Annotated[str, typer.Argument(help='"outcome ~ exposure", then + any strata.')],
+    *,
+    level: Level = 0.95,
+    format: Format = "text",
+    modelling: Modelling,
+    reading: Reading,
+) -> None:
+    """Count events by exposure, with crude measures and, over strata, Mantel-Haenszel's."""
+    from oddsmith import api
+
+    show(
+        format,
+        api.crosstab(formula, reading.open(data), level=level, **modelling.keywords()).tables(),
+    )
+
+
+def explain(
+    data: Data,
+    formula: Formula,
+    *,
+    exposure: Annotated[str, option("The variable in question.", "NAME")],
+    by: Annotated[str | None, option("A variable that may modify its effect.", "NAME")] = None,
+    stating: Stating,
+    format: Format = "text",
+    plot: PlotRequests = None,
+    modelling: Modelling,
+    reading: Reading,
+) -> None:
+    """Show one exposure's effect: crude, adjusted, standardised and by stratum."""
+    from oddsmith import api
+    from oddsmith.report.document import Paragraph
+
+    model, choices = api.fit(formula, reading.open(data), **modelling.keywords()), stating.choices()
+    tables = {"crude_and_adjusted": model.crude_and_adjusted(exposure, **choices)}
+    values, notes = next(iter(choices["between"].values()), None), []
+    for name, make in (
+        ("confounders", lambda: model.confounders(exposure, **choices)),
+        ("standardized", lambda: model.standardized(exposure, values, level=stating.level)),
+    ):
+        try:
+            tables[name] = make()  # type: ignore[no-untyped-call]
+        except NotApplicableError as error:
+            notes.append(str(error))
+    if by is not None:
+        tables |= model.effect_modification(exposure, by, **choices).tables()
+    notes += [*model.notes, model.footer]
+    show(
+        format,
+        tables,
+        notes,
+        [*(t.without_notes(notes) for t in tables.values()), *map(Paragraph, notes)],
+    )
+    save_plots(model.plot, plot, data)

@@ -1,0 +1,62 @@
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from oddsmith.cli.building import Cutting, Searching
+from oddsmith.cli.options import Data, Format, Formula, Modelling, Reading, Save, option
+from oddsmith.cli.plotting import PlotRequests, save_plots
+from oddsmith.cli.printing import save_model, show
+
+_RESAMPLINGS = ("bootstrap", "cv", "split")
+
+
+def validate(
+    data: Data,
+    formula: Formula,
+    *,
+    resampling: Annotated[
+        str | None, option("bootstrap, cv or split. --method takes these too.")
+    ] = None,
+    repeats: Annotated[
+        int | None, option("By default 200 resamples, 5 rounds of folds or 1 split.")
+    ] = None,
+    holdout: Annotated[float, option("The share that a split sets aside.")] = 0.3,
+    new: Annotated[
+        str | None, option("New data to validate on, in place of resampling.", "FILE")
+    ] = None,
+    rivals: Annotated[
+        bool, typer.Option("--rivals", help="Add other classifiers on the same folds.")
+    ] = False,
+    searching: Searching,
+    cutting: Cutting,
+    format: Format = "text",
+    save: Save = None,
+    plot: PlotRequests = None,
+    modelling: Modelling,
+    reading: Reading,
+) -> None:
+    """Estimate how a model will do on new subjects, repeating any search in each resample."""
+    from oddsmith.report.document import Paragraph
+
+    if modelling.method in _RESAMPLINGS:  # In Python, both choices are called method.
+        resampling, modelling = modelling.method, replace(modelling, method="ml")
+    model = cutting.applied(searching.build(formula, data, modelling, reading, None))
+    fresh = None if new is None else reading.open(new)
+    found = model.validate(
+        resampling, repeats, searching.folds, searching.seed, holdout=holdout, data=fresh
+    )
+    tables = {"validation": found, "frequencies": found.frequencies}
+    if model.cutoff is not None:
+        tables |= model.classification(fresh).tables()
+    if rivals:
+        tables["rivals"] = model.rivals(searching.folds, searching.seed)
+    shown = {name: table for name, table in tables.items() if table is not None}
+    show(
+        format,
+        shown,
+        blocks=[Paragraph(f"Model: {model.formula}"), *shown.values()],
+        facts={"formula": model.formula},
+    )
+    save_plots(model.plot, plot, data)
+    save_model(model, save, data)

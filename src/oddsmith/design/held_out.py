@@ -1,0 +1,39 @@
+"""Subjects that a fit has not seen, coded by that fit's design."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.arrays import Array, product
+from oddsmith.design.coding import Design
+from oddsmith.design.matrix import ModelMatrix
+from oddsmith.design.new_rows import NewRows, conformed, encode_new
+from oddsmith.design.subjects import Subjects
+
+
+@dataclass(frozen=True)
+class HeldRows:
+    """Only the rows that can be scored, which are the same for every subset of the terms."""
+
+    coded: NewRows
+    y: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, design: Design, subjects: Subjects) -> "HeldRows":
+        subjects = subjects.take(np.flatnonzero(subjects.complete()))
+        coded = encode_new(design, conformed(design, subjects.frame))
+        scored = subjects if coded.index is None else subjects.take(coded.index)
+        weights = product(np.ones(len(scored.y)), product(scored.counts, scored.sampling))
+        return cls(coded, scored.y, np.asarray(weights))
+
+    def linear(self, coefficients: Array, design: Design | None = None) -> Array:
+        """`design`, if given, has a subset of the terms."""
+        coded = self.coded
+        matrix = (
+            coded.matrix
+            if design is None
+            else ModelMatrix(design, coded.values, coded.frame.height, coded.index)
+        )
+        linear = matrix.times(coefficients)
+        return linear if coded.offset is None else np.asarray(linear + coded.offset)

@@ -1,0 +1,1 @@
+"""Checks of a fitted model. Each gives numbers and a plain verdict; plots live elsewhere."""

@@ -1,0 +1,120 @@
+"""The result of a check, and the fitted values that most checks start from."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from oddsmith.arrays import Array
+from oddsmith.data.columns import Factor
+from oddsmith.design.training import Training
+from oddsmith.formula.values import Matrix
+from oddsmith.inference.residuals import training_linear
+from oddsmith.model import Model, training_of
+from oddsmith.table import Table
+
+Status = Literal["ok", "caution", "problem", "not applicable"]
+
+
+class Check(Table):
+    """A table of figures with a verdict, and the test behind that if there is one."""
+
+    def __init__(
+        self,
+        table: Table,
+        status: Status,
+        verdict: str,
+        statistic: float = math.nan,
+        df: float = math.nan,
+        p_value: float = math.nan,
+    ) -> None:
+        super().__init__(table.to_dict(), table.title, [verdict, *table.notes])
+        self.table, self.status, self.verdict = table, status, verdict
+        self.statistic, self.df, self.p_value = statistic, df, p_value
+
+
+def nothing_to_test(title: str, why: str) -> Check:
+    return Check(Table({}, title), "not applicable", why)
+
+
+def graded(p_value: float) -> Status:
+    return "problem" if p_value < 0.01 else "caution" if p_value < 0.05 else "ok"
+
+
+def dependence_note(model: Model) -> list[str]:
+    caveat = "This treats subjects as independent and equally weighted, so here it is only a guide."
+    return [caveat] if model.spec.cluster or model.spec.sampling_weights else []
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Rows that share a linear predictor, taken together."""
+
+    of_row: Array
+    first: Array  # The position of each group's first row.
+    sizes: Array
+    observed: Array  # The mean outcome.
+    linear: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A model's view of its training rows, shared between checks."""
+
+    model: Model
+
+    @cached_property
+    def training(self) -> Training:
+        return training_of(self.model, "This check")
+
+    @cached_property
+    def linear(self) -> Array:
+        return training_linear(self.model, "This check")
+
+    @cached_property
+    def weights(self) -> Array:
+        weights = self.training.rows.weights
+        return np.ones(len(self.linear)) if weights is None else weights
+
+    @cached_property
+    def patterns(self) -> Groups:
+        """Rows with the same value of every variable."""
+        training = self.training
+        columns = [training.variable(label) for label in training.design.right.variables]
+        return self._grouped(_fingerprints([*columns, training.offset], len(self.linear)))
+
+    @cached_property
+    def rows(self) -> Groups:
+        """The rows of the user's data, where one of events and non-events is two of ours."""
+        return self._grouped(self.training.row_numbers())
+
+    def _grouped(self, keys: Array) -> Groups:
+        ordered = np.sort(keys)
+        if (ordered[1:] != ordered[:-1]).all():
+            positions = np.arange(len(keys))
+            return Groups(
+                positions, positions, self.weights, self.training.rows.y.astype(float), self.linear
+            )
+        _, first, of_row = np.unique(keys, return_index=True, return_inverse=True)
+        sizes = np.bincount(of_row, self.weights)
+        observed = np.bincount(of_row, self.weights * self.training.rows.y) / sizes
+        return Groups(of_row, first, sizes, observed, self.linear[first])
+
+
+def _fingerprints(variables: Iterable[Array | Factor | Matrix | None], height: int) -> Array:
+    """A 64-bit hash of each row."""
+    keys = np.zeros(height, dtype=np.uint64)
+    for variable in (x for x in variables if x is not None):
+        values = (
+            variable.codes
+            if isinstance(variable, Factor)
+            else getattr(variable, "values", variable)
+        )
+        for column in np.atleast_2d(np.asarray(values)):
+            keys ^= np.add(column, 0.0, dtype=float).view(np.uint64)
+            keys ^= keys >> 32
+            keys *= 0x9E3779B97F4A7C15
+    return keys

@@ -1,0 +1,101 @@
+"""All the checks of one model, as `fit.check`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from oddsmith.diagnostics import collinearity, form, goodness, influence, sample_size
+from oddsmith.diagnostics.check import Check, Fitted, nothing_to_test
+from oddsmith.errors import OddsmithError
+from oddsmith.model import Model
+from oddsmith.parallel import one_blas_thread
+from oddsmith.table import Table
+
+
+class Checks:
+    """Call this to run every check, or call one of its methods for that check's figures."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._fitted = Fitted(model)
+
+    def __call__(self) -> Table:
+        """One row for each check, with its status and verdict."""
+        return verdicts(self._model, self.each())
+
+    def __repr__(self) -> str:
+        return repr(self())
+
+    @one_blas_thread
+    def each(self) -> dict[str, Check]:
+        """Every check by name. One that cannot run says why, and does not stop the rest."""
+        runs: dict[str, Callable[[], Check]] = {
+            "separation": self.separation,
+            "Hosmer-Lemeshow": self.hosmer_lemeshow,
+            "link test": self.link_test,
+            "linearity": self.linearity,
+            "collinearity": self.collinearity,
+            "influence": self.influence,
+            "binned residuals": self.binned_residuals,
+            "overdispersion": self.overdispersion,
+            "sample size": self.sample_size,
+        }
+        found = {}
+        for name, run in runs.items():
+            try:
+                found[name] = run()
+            except OddsmithError as error:
+                found[name] = nothing_to_test(name, str(error))
+        return found
+
+    def separation(self) -> Check:
+        """Whether some predictors foretell the outcome perfectly."""
+        model, table = self._model, Table({}, "Separation")
+        if model.spec.family == "gaussian" or model.estimator == "penalized":
+            return nothing_to_test(
+                table.title, "Separation does not affect a linear or a penalised fit."
+            )
+        if model.separated:
+            return Check(
+                table, "caution" if model.estimator == "firth" else "problem", model.remarks[0]
+            )
+        return Check(table, "ok", "The outcomes overlap, so every estimate is finite.")
+
+    def hosmer_lemeshow(self, data: Any = None, groups: int = 10) -> Check:
+        """Observed against expected events in tenths of risk, in the training rows or in `data`."""
+        if data is None:
+            return goodness.hosmer_lemeshow(self._fitted, groups)
+        return goodness.hosmer_lemeshow_on(self._model, data, groups)
+
+    def link_test(self) -> Check:
+        """Whether the square of the linear predictor adds to it."""
+        return form.link_test(self._fitted)
+
+    @one_blas_thread
+    def linearity(self) -> Check:
+        """Each number's straight line against a natural spline."""
+        return form.linearity(self._fitted)
+
+    def collinearity(self) -> Check:
+        """Generalised variance inflation factors."""
+        return collinearity.collinearity(self._model)
+
+    def influence(self, by: str = "pattern", top: int | None = 10) -> Check:
+        """The most influential covariate patterns, or rows with by="row". top=None gives all."""
+        return influence.influence(self._fitted, by, top)
+
+    def binned_residuals(self, bins: int | None = None) -> Check:
+        """Mean residuals in bands of the prediction."""
+        return goodness.binned_residuals(self._fitted, bins)
+
+    def overdispersion(self) -> Check:
+        """Whether counts vary more than the model allows."""
+        return goodness.overdispersion(self._fitted)
+
+    def sample_size(self, r_squared: float | None = None) -> Check:
+        """Subjects and events per parameter, and Riley's criteria at a Cox-Snell `r_squared`."""
+        return sample_size.sample_size(self._model, r_squared)
+
+
+def verdicts(model: Model, checks: dict[str, Check]) -> Table:
+    rows = [(name, check.status, check.verdict) for name, check in checks.items()]
+    return Table.from_rows(("check", "status", "verdict"), rows, "Checks", [model.footer])

@@ -1,0 +1,137 @@
+"""Whether the model has the right shape: the link test, and a straight line for each number."""
+
+import numpy as np
+
+from oddsmith import text
+from oddsmith.arrays import Array, quantiles
+from oddsmith.design.training import Training
+from oddsmith.diagnostics.check import Check, Fitted, graded, nothing_to_test
+from oddsmith.fitting.auxiliary import regress_on
+from oddsmith.formula.values import Matrix
+from oddsmith.inference import profiles
+from oddsmith.inference.candidates import Candidates
+from oddsmith.inference.coefficients import coefficients
+from oddsmith.inference.term_tests import one_term_tests
+from oddsmith.model import solution_of
+from oddsmith.parallel import in_order
+from oddsmith.table import Table
+
+_AT_ONCE = 20  # Predictors whose spline columns are in memory together.
+
+
+def link_test(fitted: Fitted) -> Check:
+    """Refit on the linear predictor and its square. The square should add nothing."""
+    model, linear, title = fitted.model, fitted.linear, "Link test"
+    finite = np.isfinite(linear)
+    if (
+        len(np.unique(linear[finite][:1000].round(9))) < 3
+        and len(np.unique(linear[finite].round(9))) < 3
+    ):
+        return nothing_to_test(
+            title, "There is nothing to test: the model makes under three distinct predictions."
+        )
+    if (
+        len(np.unique(linear[:1000])) <= model.design.width
+        and len(fitted.patterns.sizes) <= model.statistics.parameters
+    ):
+        return nothing_to_test(
+            title, "There is nothing to test: the model fits each covariate pattern exactly."
+        )
+    refit = regress_on(
+        fitted.training.spec,
+        fitted.training.subjects,
+        np.where(finite, linear, np.nan),
+        "eta + I(eta^2)",
+    )
+    table = coefficients(refit)
+    statistic, p_value = float(table["statistic"][2]), float(table["p_value"][2])
+    if np.isnan(p_value):
+        return nothing_to_test(
+            title,
+            "The square of the linear predictor has no finite estimate, so it cannot be tested.",
+        )
+    status = graded(p_value)
+    verdict = (
+        f"No evidence of a missing curve or interaction ({text.p_phrase(p_value)})."
+        if status == "ok"
+        else f"The square of the prediction adds to it ({text.p_phrase(p_value)}): a curve or an interaction may be missing."
+    )
+    notes = ["eta is the model's linear predictor.", model.footer]
+    return Check(Table(table.to_dict(), title, notes), status, verdict, statistic, 1, p_value)
+
+
+def straight_lines(fitted: Fitted) -> list[str]:
+    """The numbers that enter the model as a straight line, and have enough values to bend."""
+    design, training = fitted.model.design, fitted.training
+    found = []
+    for name, labels in profiles.predictors(design).items():
+        values = training.variable(name) if labels == [name] and (name,) in design.columns else None
+        if isinstance(values, np.ndarray) and any(
+            len(np.unique(values[:rows])) >= 5 for rows in (200, None)
+        ):
+            found.append(name)
+    return found
+
+
+def linearity(fitted: Fitted) -> Check:
+    """Test each straight line against a natural spline with knots at the tertiles."""
+    model, title = fitted.model, "Linearity"
+    training, _ = solution_of(model, "The linearity test")
+    names = straight_lines(fitted)
+    if not names:
+        return nothing_to_test(
+            title,
+            "There is nothing to test: no number with five or more values enters as a straight line.",
+        )
+    parts = []
+    for start in range(0, len(names), _AT_ONCE):
+        some = names[start : start + _AT_ONCE]
+        bends = in_order(lambda name: _bends(training, name), some)
+        wider = training.extended(
+            {f"curve in {x}": (x, bend) for x, bend in zip(some, bends, strict=True)}
+        )
+        near = np.pad(model.estimates.finite, (0, wider.design.width - model.design.width))
+        candidates = Candidates(wider, None if model.separated or model.spec.prevalence else near)
+        parts.append(
+            one_term_tests(candidates, model.design.terms, list(wider.design.terms[-len(some) :]))
+        )
+    dfs, statistics, p_values = np.hstack(parts)
+    corrected = np.nan_to_num(p_values * len(names), nan=1)
+    bent = [
+        f"{name} ({text.p_phrase(p)})"
+        for name, p, own in zip(names, p_values, corrected, strict=True)
+        if own < 0.05
+    ]
+    verdict = f"A curve fits better than a straight line for {text.listing(bent, 5)}: try ns(x, 3)."
+    if not bent:
+        allowing = (
+            f", allowing for {len(names)} tests" if np.nanmin(p_values, initial=1) < 0.05 else ""
+        )
+        verdict = (
+            f"No evidence against a straight line for {text.listing(names, 5, 'or')}{allowing}."
+        )
+    notes = [
+        "Each line is tested against a natural spline. The verdict allows for the number of tests.",
+        model.footer,
+    ]
+    table = Table(
+        {"term": names, "df": dfs, "statistic": statistics, "p_value": p_values}, title, notes
+    )
+    return Check(table, graded(corrected.min()), verdict)
+
+
+def _bends(training: Training, name: str) -> Matrix:
+    """What a natural spline adds to a straight line, as truncated cubes."""
+    used = np.asarray(training.variable(name))
+    knots = np.unique(quantiles(used, [0, 1 / 3, 2 / 3, 1], training.subjects.counts))
+    if len(knots) < 3:  # Most rows share one value.
+        knots = np.quantile(np.unique(used), [0, 0.5, 1])
+    span = knots[-1] - knots[0]
+    values, knots = (np.asarray(training.values[name]) - knots[0]) / span, (knots - knots[0]) / span
+
+    def cube(knot: float) -> Array:
+        past = np.maximum(values - knot, 0)
+        return np.asarray(past * past * past / (1 - knot))
+
+    last = cube(knots[-2])
+    return Matrix.numbered(np.array([cube(knot) - last for knot in knots[:-2]]))

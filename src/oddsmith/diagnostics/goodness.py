@@ -1,0 +1,184 @@
+"""Whether the predictions match the outcomes: Hosmer-Lemeshow, binned residuals and dispersion."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from oddsmith import text
+from oddsmith.arrays import Array
+from oddsmith.diagnostics.check import Check, Fitted, dependence_note, graded, nothing_to_test
+from oddsmith.errors import NotApplicableError, check_whole
+from oddsmith.fitting.wald import chi_square_tail
+from oddsmith.inference.outcomes import Scored, scored_outcomes
+from oddsmith.inference.proportions import quantile_groups
+from oddsmith.inference.residuals import grouped_residuals
+from oddsmith.model import Model, require_binomial
+from oddsmith.table import Table
+
+_TITLE = "Hosmer-Lemeshow test"
+
+
+def hosmer_lemeshow(fitted: Fitted, groups: int = 10) -> Check:
+    model = fitted.model
+    require_binomial(model, "The Hosmer-Lemeshow test")
+    check_whole("groups", groups, 3)
+    scored = Scored(fitted.training.subjects, fitted.linear, True, model.footer)
+    risks = scored.risks
+    few = len(np.unique(risks[:1000])) <= groups and len(fitted.patterns.sizes) <= groups
+    if few:
+        patterns = fitted.patterns
+        of_row = np.argsort(np.argsort(patterns.linear))[patterns.of_row]
+        spent, title = model.statistics.parameters, "Pearson test by covariate pattern"
+    else:
+        of_row, spent, title = quantile_groups(risks, groups, scored.subjects.counts), 2, _TITLE
+    return calibration_test(model, scored, of_row, spent, title, groups)
+
+
+def calibration_test(
+    model: Model, scored: Scored, of_row: Array, spent: int, title: str, wanted: int
+) -> Check:
+    """Pearson's test on groups of rows. `spent` is the degrees of freedom that fitting used."""
+    sums = np.array(
+        [np.bincount(of_row, scored.weights * x) for x in (1.0, scored.y, scored.risks)]
+    )
+    sizes, observed, expected = sums[:, sums[0] > 0]
+    df = len(sizes) - spent
+    if df < 1:
+        why = (
+            "has only an intercept" if not model.terms else "fits each distinct prediction exactly"
+        )
+        return nothing_to_test(title, f"There is nothing to test: the model {why}.")
+    with np.errstate(all="ignore"):
+        parts = (observed - expected) ** 2 / (expected * (1 - expected / sizes))
+    statistic = float(parts[np.abs(observed - expected) > 1e-9].sum())
+    p_value = float(chi_square_tail(statistic, df))
+    figures = f"chi-square {statistic:.2f} on {df} df, {text.p_phrase(p_value)}"
+    gap = np.abs((observed - expected) / sizes).max()
+    status = graded(p_value)
+    verdict = f"No evidence that observed and predicted events disagree ({figures})."
+    if status != "ok":
+        verdict = (
+            f"Observed and predicted events disagree ({figures}), by up to {text.short(100 * gap, 2)} "
+            "percentage points in a group."
+        )
+        status = "caution" if gap < 0.02 and sizes.sum() > 10_000 else status
+    notes = dependence_note(model)
+    if len(sizes) < wanted:
+        notes.append(
+            f"Tied predictions stay together, so {len(sizes)} groups were formed, not {wanted}."
+        )
+    if np.minimum(expected, sizes - expected).min() < 1:
+        notes.append("A group expects less than one event or non-event, so the p value is rough.")
+    columns = {
+        "group": np.arange(1, len(sizes) + 1),
+        "n": sizes,
+        "probability": expected / sizes,
+        "observed": observed,
+        "expected": expected,
+    }
+    return Check(
+        Table(columns, title, [*notes, scored.note]), status, verdict, statistic, df, p_value
+    )
+
+
+def binned_residuals(fitted: Fitted, bins: int | None = None) -> Check:
+    """Mean residuals in bands of the prediction, against the limits that chance would keep them in."""
+    model, training, title = fitted.model, fitted.training, "Binned residuals"
+    bins = int(np.clip(math.sqrt(training.n), 3, 40)) if bins is None else bins
+    check_whole("bins", bins, 2)
+    means = model.family.mean(fitted.linear)
+    of_row = quantile_groups(means, bins, training.subjects.counts)
+    scale = model.statistics.sigma**2 if model.spec.family == "gaussian" else 1
+    variances = fitted.weights * model.family.variance(fitted.linear) * scale
+    sums = np.array(
+        [
+            np.bincount(of_row, x)
+            for x in (
+                fitted.weights,
+                fitted.weights * means,
+                fitted.weights * training.rows.y,
+                variances,
+            )
+        ]
+    )
+    sizes, expected, observed, variance = sums[:, sums[0] > 0]
+    if len(sizes) < 3:
+        return nothing_to_test(
+            title, "There is nothing to check: the model makes under three distinct predictions."
+        )
+    residual, limit = (observed - expected) / sizes, 1.96 * np.sqrt(variance) / sizes
+    outside = np.abs(residual) > limit + 1e-12
+    p_value = float(special.bdtrc(int(outside.sum()) - 1, len(sizes), 0.05))
+    verdict = (
+        f"{outside.sum()} of {len(sizes)} bands of residuals lie outside their 95% limits, "
+        + (
+            "as chance allows."
+            if graded(p_value) == "ok"
+            else "more than chance explains: a curve or an interaction may be missing."
+        )
+    )
+    columns = {
+        "fitted": expected / sizes,
+        "n": sizes,
+        "residual": residual,
+        "limit": limit,
+        "outside": outside,
+    }
+    return Check(
+        Table(columns, title, [*dependence_note(model), model.footer]),
+        graded(p_value),
+        verdict,
+        p_value=p_value,
+    )
+
+
+def overdispersion(fitted: Fitted) -> Check:
+    """Whether counts vary more than the binomial or Poisson distribution allows."""
+    model, title = fitted.model, "Overdispersion"
+    if model.spec.family == "gaussian" or (
+        model.spec.family == "binomial" and not model.outcome.grouped
+    ):
+        raise NotApplicableError(
+            "Overdispersion is a property of counts, and this outcome is not a count."
+        )
+    groups = fitted.rows
+    units = len(groups.sizes) if model.outcome.grouped else fitted.training.n
+    df = units - model.statistics.parameters
+    if df < 1:
+        return nothing_to_test(title, "There is nothing to test: the model fits every row exactly.")
+    statistic = float(
+        (
+            grouped_residuals(model, groups.linear, groups.observed, groups.sizes, "pearson") ** 2
+        ).sum()
+    )
+    p_value, ratio = float(chi_square_tail(statistic, df)), statistic / df
+    status = graded(p_value)
+    verdict = (
+        f"The counts vary {ratio:.2f} times as much as the model expects ({text.p_phrase(p_value)})"
+    )
+    remedy = (
+        "cluster= with a column that names each row" if model.outcome.grouped else "se='robust'"
+    )
+    allowed_for = model.spec.cluster or (model.spec.robust and not model.outcome.grouped)
+    if status == "ok":
+        verdict += ", which chance can explain."
+    elif allowed_for:
+        status, verdict = "caution", f"{verdict}, which the robust errors allow for."
+    else:
+        verdict += f", so the intervals are too narrow: use {remedy}."
+    table = Table(
+        {"dispersion": [ratio], "statistic": [statistic], "df": [df], "p_value": [p_value]},
+        title,
+        [model.footer],
+    )
+    return Check(table, status, verdict, statistic, df, p_value)
+
+
+def hosmer_lemeshow_on(model: Model, data: object, groups: int) -> Check:
+    """On new data nothing was fitted, so every group is a degree of freedom."""
+    require_binomial(model, "The Hosmer-Lemeshow test")
+    check_whole("groups", groups, 3)
+    scored = scored_outcomes(model, data)
+    of_row = quantile_groups(scored.risks, groups, scored.subjects.counts)
+    return calibration_test(model, scored, of_row, 0, _TITLE, groups)

@@ -1,0 +1,120 @@
+"""Which covariate patterns and rows the estimates lean on."""
+
+import numpy as np
+
+from oddsmith import text
+from oddsmith.arrays import Array
+from oddsmith.diagnostics.check import Check, Fitted, Groups, Status, nothing_to_test
+from oddsmith.errors import check_choice, check_whole
+from oddsmith.inference.residuals import grouped_residuals
+from oddsmith.model import solution_of
+from oddsmith.solvers.newton import inverse_root
+from oddsmith.table import Table
+
+_LARGE_GROUP = 20
+
+
+def influence(fitted: Fitted, by: str = "pattern", top: int | None = 10) -> Check:
+    """The `top` most influential patterns or rows; with None, all of them in the data's order."""
+    check_choice("by", by, ("pattern", "row"))
+    if top is not None:
+        check_whole("top", top, 1)
+    model, title = fitted.model, f"Influence by {'covariate pattern' if by == 'pattern' else 'row'}"
+    training, solution = solution_of(model, "Influence")
+    if solution.separated is not None and solution.separated.overlap is None:
+        return nothing_to_test(
+            title, "There is nothing to measure: the outcome is completely separated."
+        )
+    groups = fitted.patterns if by == "pattern" else fitted.rows
+    curvature = groups.sizes * model.family.variance(groups.linear)
+    part = solution.finite
+    information = (
+        part.rows.evaluate(part.maximum.coefficients, True).information
+        if part.penalised
+        else part.maximum.information
+    )
+    root = inverse_root(np.asarray(information))
+    lengths = np.zeros(len(fitted.linear))
+    lengths[np.isfinite(fitted.linear)] = part.rows.matrix.squared_lengths(root)
+    leverage = curvature * lengths[groups.first]
+    if (leverage[curvature > 0] > 1 - 1e-8).all():
+        return nothing_to_test(
+            title, "There is nothing to measure: the model fits each covariate pattern exactly."
+        )
+    room = np.where(leverage > 1 - 1e-8, np.nan, 1 - leverage)
+    scale = model.statistics.sigma if model.spec.family == "gaussian" else 1.0
+    pearson, deviance = (
+        grouped_residuals(model, groups.linear, groups.observed, groups.sizes, kind)
+        for kind in ("pearson", "deviance")
+    )
+    with np.errstate(all="ignore"):
+        chi_square = (pearson / scale) ** 2 / room
+        delta_beta = np.where(leverage > 0, chi_square * leverage / room, 0)
+    shown = np.argsort(groups.first) if top is None else _largest(delta_beta, top)
+    numbers = training.row_numbers()
+    columns = {
+        "row": numbers[groups.first[shown]],
+        "n": groups.sizes[shown],
+        "observed": groups.observed[shown],
+        "fitted": model.family.mean(groups.linear[shown]),
+        "leverage": leverage[shown],
+    }
+    if by == "pattern":
+        columns |= {
+            "pearson_residual": pearson[shown],
+            "delta_beta": delta_beta[shown],
+            "delta_chi_square": chi_square[shown],
+            "delta_deviance": ((deviance / scale) ** 2 / room)[shown],
+        }
+        note = "Pregibon's statistics: the change from leaving a pattern out. row is the pattern's first row."
+    else:
+        columns["cooks_distance"] = delta_beta[shown] / len(root)
+        design_root = part.basis.to_design(root)
+        x = training.rows.matrix.subset(groups.first[shown]).times(design_root @ design_root.T)
+        with np.errstate(all="ignore"):
+            others = np.sqrt(
+                (deviance @ deviance - deviance**2 / room) / (len(room) - len(root) - 1)
+            )
+            dfbetas = (
+                x
+                * (np.sqrt(curvature) * deviance / room / others)[shown]
+                / np.linalg.norm(design_root, axis=1)[:, None]
+            )
+        finite = np.flatnonzero(np.isfinite(model.estimates.values))
+        columns |= {f"dfbetas[{model.design.names[j]}]": dfbetas[j] for j in finite}
+        note = "Leverage, Cook's distance and DFBETAS, as R gives them."
+    return Check(
+        Table(columns, title, [note, model.footer]), *_verdict(delta_beta, groups, numbers)
+    )
+
+
+def _largest(values: Array, count: int) -> Array:
+    keys = -np.nan_to_num(values, nan=-1)
+    chosen = np.argpartition(keys, min(count, len(keys)) - 1)[:count]
+    return np.asarray(chosen[np.lexsort((chosen, keys[chosen]))])
+
+
+def _verdict(delta_beta: Array, groups: Groups, numbers: Array) -> tuple[Status, str]:
+    worst = _largest(delta_beta, 4)
+
+    def named(group: int) -> str:
+        return text.named_rows(numbers[groups.of_row == group].tolist())
+
+    flagged = [i for i in worst if delta_beta[i] > 1 and groups.sizes[i] < _LARGE_GROUP]
+    if flagged:
+        cases = text.listing(
+            f"{named(i)} (delta-beta {text.number(delta_beta[i], 3)})" for i in flagged
+        )
+        return (
+            "caution",
+            f"The estimates would move noticeably without {cases}. Check those values.",
+        )
+    if delta_beta[worst[0]] > 1:
+        return (
+            "ok",
+            "No small group of rows moves the estimates much. Large covariate patterns do, as they should.",
+        )
+    return (
+        "ok",
+        f"No covariate pattern moves the estimates much: the largest delta-beta is {text.number(delta_beta[worst[0]], 2)}, for {named(worst[0])}.",
+    )

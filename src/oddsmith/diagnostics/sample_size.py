@@ -1,0 +1,75 @@
+"""Whether there are enough subjects for the parameters."""
+
+import math
+
+from scipy import special
+
+from oddsmith import text
+from oddsmith.diagnostics.check import Check, Status, nothing_to_test
+from oddsmith.errors import check_fraction
+from oddsmith.model import Model
+from oddsmith.table import Table
+
+
+def sample_size(model: Model, r_squared: float | None = None) -> Check:
+    """Subjects and events per parameter, and Riley's criteria for a prediction model.
+
+    `r_squared` is the Cox-Snell R² that Riley's criteria anticipate; by default the model's own,
+    shrunk for optimism. After a search, every candidate parameter counts.
+    """
+    statistics, title = model.statistics, "Sample size"
+    fitted = statistics.parameters - model.design.right.intercept
+    parameters = (
+        fitted if model.scope is None else model.scope.design.width - model.design.right.intercept
+    )
+    if not parameters:
+        return nothing_to_test(title, "The model has only an intercept.")
+    n, notes = statistics.n, []
+    needed = {"15 subjects per parameter": 15.0 * parameters}
+    rarer = (
+        min(statistics.events, n - statistics.events)
+        if model.spec.family == "binomial"
+        else statistics.events
+    )
+    if model.spec.family != "gaussian":
+        needed["10 events per parameter"] = 10 * parameters * n / rarer
+    basic = max(needed.values())
+    if model.spec.family == "binomial":
+        share = statistics.events / n
+        ceiling = -math.expm1(-2 * float(special.entr([share, 1 - share]).sum()))
+        if r_squared is None:
+            ratio = statistics.null_deviance - statistics.deviance
+            r_squared = (
+                statistics.cox_snell_r2 * (1 - parameters / ratio)
+                if ratio > parameters
+                else 0.15 * ceiling
+            )
+        check_fraction("r_squared", r_squared)
+        r_squared = min(r_squared, ceiling)
+        for name, shrinkage in (
+            ("shrinkage of 10% at most", 0.9),
+            ("optimism in R-squared of 0.05 at most", r_squared / (r_squared + 0.05 * ceiling)),
+        ):
+            needed[f"Riley: {name}"] = parameters / (
+                (shrinkage - 1) * math.log1p(-r_squared / shrinkage)
+            )
+        needed["Riley: overall risk within 0.05"] = (1.96 / 0.05) ** 2 * share * (1 - share)
+        notes.append(
+            f"Riley's criteria are for prediction models, and assume a Cox-Snell R-squared of {r_squared:.3f}."
+        )
+    per = f"{text.number(n / parameters, 3)} subjects"
+    if model.spec.family != "gaussian":
+        per += f" and {text.number(rarer / parameters, 3)} {'events' if rarer == statistics.events else 'non-events'}"
+    verdict = f"There are {per} for each of {text.counted(parameters, 'candidate parameter' if parameters > fitted else 'parameter')}"
+    status: Status = "ok" if n >= basic else "caution" if n >= basic / 2 else "problem"
+    verdict += (
+        ", which is enough." if status == "ok" else ", which is few: estimates may be exaggerated."
+    )
+    if n < max(needed.values()) > basic:
+        verdict += f" For a prediction model, Riley's criteria ask for {math.ceil(max(needed.values())):,} subjects."
+    rows = [(name, math.ceil(size - 1e-9), n, n >= size - 1e-9) for name, size in needed.items()]
+    return Check(
+        Table.from_rows(("criterion", "needed", "n", "met"), rows, title, [*notes, model.footer]),
+        status,
+        verdict,
+    )

@@ -1,0 +1,185 @@
+"""Predictions over chosen values of some predictors, with the others held still or averaged over."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from oddsmith import text
+from oddsmith.arrays import Array, subject_sample
+from oddsmith.data.columns import Factor
+from oddsmith.data.frame import Frame
+from oddsmith.design.new_rows import encode_new
+from oddsmith.design.training import Training
+from oddsmith.errors import LimitError, OptionError, check_choice
+from oddsmith.inference import profiles
+from oddsmith.inference.outcomes import at_prevalence
+from oddsmith.inference.predict import Scores, score, with_limits
+from oddsmith.model import Model, design_note, require_risks, training_of, withholds_risks
+from oddsmith.parallel import one_blas_thread
+from oddsmith.table import Table
+
+_CURVE_POINTS = 60
+_AVERAGED_ROWS = 10_000
+_MOST_POINTS = 100_000
+
+
+def population_weights(training: Training) -> Array:
+    """Row weights that make the sample stand for its population."""
+    rows = training.rows
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    return at_prevalence(weights, rows.y, training.spec.prevalence)
+
+
+def averaged(
+    model: Model, frame: Frame, weights: Array, setting: Mapping[str, Any]
+) -> tuple[float, Array]:
+    """The mean prediction if every row had `setting`, and its gradient in the coefficients."""
+    given = {
+        name: profiles.as_column(model, name, [value])[np.zeros(frame.height, dtype=np.intp)]
+        for name, value in setting.items()
+    }
+    replaced = {
+        model.design.nodes[name].inputs[0]
+        for name in setting
+        if model.design.nodes[name].kind == "column"
+    }
+    others = Frame.of(
+        {name: frame[name] for name in model.design.inputs if name not in replaced}, frame.height
+    )
+    rows = encode_new(model.design, others, given)
+    linear = score(model, rows, strict=False).linear
+    mean = float(weights @ model.family.mean(linear) / weights.sum())
+    if not np.isfinite(linear).all():
+        return mean, np.full(model.design.width, np.nan)
+    return mean, rows.matrix.transposed_times(
+        weights * model.family.variance(linear)
+    ) / weights.sum()
+
+
+def spread_of(model: Model, gradients: Array) -> Array:
+    """The delta method's standard errors."""
+    errors = np.linalg.norm(gradients @ model.estimates.root, axis=-1)
+    return np.where(
+        np.isnan(gradients.sum(axis=-1)) | (model.estimator == "penalized"), np.nan, errors
+    )
+
+
+def grid_values(model: Model, name: str, is_axis: bool) -> list[Any]:
+    if name not in model.summaries:
+        raise OptionError(f"{name} has several columns. Name a column that it is made from.")
+    summary = model.summaries[name]
+    if not is_axis or summary.levels or summary.two_valued:
+        return list(summary.landmarks)
+    return list(np.linspace(summary.quartiles[0], summary.quartiles[-1], _CURVE_POINTS).tolist())
+
+
+def varied_name(model: Model, name: str) -> str:
+    """A column that enters only as a factor, as in factor(race), is varied by its levels."""
+    found = profiles.find_name(model, name)
+    users = [
+        x
+        for x, node in model.design.right.variables.items()
+        if found in (part.label for part in node.walk())
+    ]
+    return (
+        users[0]
+        if len(users) == 1
+        and model.design.nodes[users[0]].is_call("factor", "as.factor", "relevel")
+        else found
+    )
+
+
+@one_blas_thread
+def effects(
+    model: Model,
+    variable: str,
+    by: str | None = None,
+    panel: str | None = None,
+    *,
+    at: Mapping[str, Any] | None = None,
+    average: bool = False,
+    scale: str | None = None,
+    level: float = 0.95,
+) -> Table:
+    """Predictions over one to three variables, with limits.
+
+    Args:
+        at: Values for any variables. Others are at their median or reference level.
+        average: Average over the training rows in place of holding the others still.
+        scale: "response" or "link". Case-control data default to "link".
+    """
+    scale = scale or ("link" if withholds_risks(model) else "response")
+    check_choice("scale", scale, ("response", "link"))
+    if scale == "response":
+        require_risks(model, "A probability (unlike scale='link')")
+    names = [varied_name(model, name) for name in (variable, by, panel) if name is not None]
+    if len(set(names)) < len(names):
+        raise OptionError("Name different variables for the axis, by= and panel=.")
+    values = {name: grid_values(model, name, name == names[0]) for name in names}
+    for key, given in (at or {}).items():
+        name = varied_name(model, key)
+        values[name] = [
+            profiles.checked_value(model, name, x) for x in (given if np.ndim(given) else [given])
+        ]
+        if name not in names and len(values[name]) != 1:
+            raise OptionError(f"{name} is not being varied, so at= takes one value for it.")
+    if np.prod([len(x) for x in values.values()], dtype=float) > _MOST_POINTS:
+        raise LimitError(
+            f"That is over {_MOST_POINTS:,} combinations. Choose fewer values with at=."
+        )
+    grid = [
+        dict(zip(values, row[::-1], strict=True))
+        for row in itertools.product(*reversed(values.values()))
+    ]
+    held = {name: own[0] for name, own in values.items() if name not in names}
+    if average:
+        scores, how = _averages(model, grid)
+        notes = [how + (f" All have {profiles.described(model, held)}." if held else "")]
+    else:
+        scores = score(model, profiles.encode_profiles(model, grid), errors=True, strict=False)
+        held |= profiles.held_constant(model, values)
+        notes = [f"Other variables at {profiles.described(model, held)}."] if held else []
+    notes.append(f"{100 * level:g}% limits, formed on the {model.family.scale_name} scale.")
+    if model.spec.family == "binomial" and scale == "response":
+        notes.append(design_note(model.spec))
+    found = with_limits(model, scores, scale, level)
+    columns = {name + " " * (name in found): [row[name] for row in grid] for name in names}
+    title = f"Predicted {model.outcome.description}, by {text.listing(names)}"
+    return Table({**columns, **found}, title, [*notes, model.footer], blank="NA")
+
+
+def _averages(model: Model, grid: Sequence[Mapping[str, Any]]) -> tuple[Scores, str]:
+    training = training_of(model, "Averaging over the rows")
+    frame, weights, how = (
+        training.subjects.frame,
+        population_weights(training),
+        "Averaged over the rows.",
+    )
+    if frame.height > _AVERAGED_ROWS:
+        rows = np.sort(subject_sample(frame.height, _AVERAGED_ROWS))
+        frame, weights = frame.take(rows), weights[rows]
+        how = f"Averaged over {_AVERAGED_ROWS:,} rows drawn at random."
+    means, gradients = map(
+        np.array, zip(*(averaged(model, frame, weights, x) for x in grid), strict=True)
+    )
+    with np.errstate(all="ignore"):
+        linear = model.family.link(means)
+        return Scores(
+            linear, spread_of(model, gradients) / model.family.variance(linear), [], []
+        ), how
+
+
+def observed_points(
+    model: Model, names: Sequence[str], size: int = 1500
+) -> tuple[list[Array], Array]:
+    """The values and outcomes of a sample of the subjects, for drawing."""
+    training = training_of(model, "Drawing the observed points")
+    rows = subject_sample(len(training.rows), size, training.subjects.counts)
+    columns = [training.column(name)[rows] for name in names]
+    found = [
+        x.lookup(x.levels, None) if isinstance(x, Factor) else np.asarray(getattr(x, "days", x))
+        for x in columns
+    ]
+    return found, training.rows.y[rows]

@@ -1,0 +1,212 @@
+"""The plots of a fit, as `fit.plot`. matplotlib is imported only when one is drawn."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from oddsmith.arrays import subject_sample
+from oddsmith.diagnostics import form, goodness, influence
+from oddsmith.diagnostics.check import Check, Fitted
+from oddsmith.effects import confounding, grids, ratios
+from oddsmith.errors import NotApplicableError
+from oddsmith.inference import residuals, term_tests
+from oddsmith.inference.compare import compare
+from oddsmith.inference.proportions import empirical_logits
+from oddsmith.model import Model, require_binomial
+from oddsmith.selection.penalized import standardized_path
+from oddsmith.table import Table
+from oddsmith.validation import curves, thresholds
+from oddsmith.validation.performance import performance
+
+if TYPE_CHECKING:
+    from oddsmith.plots.canvas import Plot
+
+
+@dataclass(frozen=True)
+class ModelPlots:
+    """Each method returns a matplotlib figure, which `.save("name.png")` writes to a file."""
+
+    model: Model
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+    def forest(
+        self, variables: str | Sequence[str] | None = None, *, crude: bool = False, **options: Any
+    ) -> Plot:
+        """The ratios with their limits; with `crude`, the crude ones too. See `odds_ratios`."""
+        from oddsmith.plots.forest import forest
+
+        effects = ratios.effects_of(self.model, variables, **options)
+        table = ratios.effect_table(self.model, effects)
+        second = (
+            confounding.crude_only(self.model, confounding.crude_estimates(self.model, effects))
+            if crude
+            else None
+        )
+        return forest(table, second, f"{table.notes[0]} {self.model.footer}")
+
+    def effects(
+        self,
+        variable: str | None = None,
+        by: str | None = None,
+        panel: str | None = None,
+        *,
+        points: bool = False,
+        compare: Model | None = None,
+        **options: Any,
+    ) -> Plot:
+        """Predictions over one to three variables, or over each predictor in turn if none is named.
+
+        `points` adds the observations, and `compare` a second model, dashed. See `Fit.effects`.
+        """
+        from oddsmith.plots import predictions
+
+        if variable is None:
+            tables, title, note = grids.overview(self.model, None, self.labels, **options)
+            return predictions.effect_grid(tables, title, note)
+        view = grids.effect_view(self.model, (variable, by, panel), points, compare, options)
+        titles = [self.labels.get(name, name) for name in view.names]
+        return predictions.effects(
+            view.table, titles, view.scale, view.note, view.other, view.points, view.dates
+        )
+
+    def boundary(
+        self, x: str, y: str, by: str | None = None, *, cutoff: float | None = None
+    ) -> Plot:
+        """Where two numbers take the prediction across the cut-off, over the observed points."""
+        from oddsmith.plots import predictions
+
+        view = grids.boundary_view(self.model, x, y, by, thresholds.cutoff_of(self.model, cutoff))
+        outcomes = self.model.outcome.opposite, self.model.outcome.description
+        return predictions.boundary(view.table, view.points, view.names, outcomes, view.note)
+
+    def test(self, against: Model | str) -> Plot:
+        """A test on its chi-square density: of one term, or against a nested model."""
+        from oddsmith.plots import checks
+
+        if self.model.spec.family == "gaussian":
+            raise NotApplicableError(
+                "A linear model's tests are F tests, which have no chi-square density."
+            )
+        if isinstance(against, str):
+            row, title = term_tests.term_tests(self.model).row(against), f"Test of {against}."
+        else:
+            _, row = compare(against, self.model)
+            title = f"{self.model.formula} against {against.formula}."
+        if not row["p_value"] >= 0:
+            raise NotApplicableError(
+                "There is no test to draw: the models are not nested, or do not differ."
+            )
+        return checks.chi_square_test(row["statistic"], row["df"], row["p_value"], title)
+
+    def influence(self) -> Plot:
+        """Pregibon's statistics, with the most influential covariate patterns named."""
+        from oddsmith.plots import checks
+
+        found = _applicable(influence.influence(Fitted(self.model), top=1500))
+        note = "Each point is a covariate pattern" + (
+            "; the 1,500 most influential are drawn." if len(found) == 1500 else "."
+        )
+        return checks.influence(found, self._fitted_title, note)
+
+    def residuals(self) -> Plot:
+        """Deviance residuals, and mean residuals in bands of the prediction."""
+        from oddsmith.plots import checks
+
+        fitted = Fitted(self.model)
+        binned = _applicable(goodness.binned_residuals(fitted))
+        rows = subject_sample(len(fitted.linear), 1500, fitted.training.subjects.counts)
+        linear, y = fitted.linear[rows], fitted.training.rows.y[rows]
+        points = {
+            "fitted": self.model.family.mean(linear),
+            "residual": residuals.subject_residuals(self.model, linear, y, "deviance"),
+        }
+        return checks.residuals(binned, Table(points), self._fitted_title)
+
+    def linearity(self) -> Plot:
+        """Empirical logits of the first nine numbers that enter as straight lines."""
+        from oddsmith.plots import exploratory
+
+        require_binomial(self.model, "A plot of empirical logits")
+        fitted = Fitted(self.model)
+        training, names = fitted.training, form.straight_lines(fitted)[:9]
+        if not names:
+            raise NotApplicableError(
+                "No number with five or more values enters as a straight line."
+            )
+        tables = [
+            Table(
+                empirical_logits(
+                    np.asarray(training.variable(x)), training.rows.y, training.subjects.counts
+                ),
+                self.labels.get(x, x),
+            )
+            for x in names
+        ]
+        return exploratory.logits(tables, self.model.outcome.description)
+
+    def calibration(self, data: Any = None) -> Plot:
+        """Observed against predicted risk, in the training rows or in `data`."""
+        from oddsmith.plots import checks
+
+        found = curves.calibration(self.model, data)
+        return checks.calibration(found.groups, found.curve, " ".join(found.groups.notes))
+
+    def roc(self, data: Any = None, *, compare: Model | None = None) -> Plot:
+        """The ROC curve, with the model's cut-off if it has one, and a second model dashed."""
+        from oddsmith.plots.performance import roc
+
+        models = (
+            {"AUC": self.model}
+            if compare is None
+            else {"AUC": self.model, "second model, AUC": compare}
+        )
+        drawn = {
+            f"{name} {performance(x, data).auc:.3f}": curves.roc(x, data, 400)
+            for name, x in models.items()
+        }
+        marked = None
+        if self.model.cutoff is not None:
+            at = thresholds.classification(self.model, data)
+            marked = at.sensitivity, at.specificity, f"cut-off {at.cutoff:.3g}"
+        return roc(drawn, marked, next(iter(drawn.values())).notes[-1])
+
+    def precision_recall(self, data: Any = None) -> Plot:
+        from oddsmith.plots.performance import precision_recall
+
+        table = curves.precision_recall(self.model, data, 400)
+        return precision_recall(table, " ".join(table.notes))
+
+    def decision_curve(self, data: Any = None) -> Plot:
+        """Net benefit at each threshold, against treating everyone or no one."""
+        from oddsmith.plots.performance import decision_curve
+
+        table = curves.decision_curve(self.model, data)
+        return decision_curve(table, " ".join(table.notes))
+
+    def path(self) -> Plot:
+        """A penalised fit's coefficients along the path of penalties."""
+        from oddsmith.plots.performance import penalty_path
+
+        return penalty_path(*standardized_path(self.model))
+
+    def error(self) -> Plot:
+        """A penalised fit's cross-validated deviance along the path of penalties."""
+        from oddsmith.plots.performance import penalty_error
+
+        if self.model.selection is None or "cv_deviance" not in self.model.selection:
+            raise NotApplicableError("Only a cross-validated fit from penalized() has this curve.")
+        return penalty_error(self.model.selection)
+
+    @property
+    def _fitted_title(self) -> str:
+        return "Fitted probability" if self.model.spec.family == "binomial" else "Fitted mean"
+
+
+def _applicable(check: Check) -> Check:
+    if check.status == "not applicable":
+        raise NotApplicableError(check.verdict)
+    return check

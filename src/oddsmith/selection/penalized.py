@@ -1,0 +1,254 @@
+"""Penalised fits on glmnet's scale, with the penalty chosen by cross-validation."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from oddsmith import text
+from oddsmith.arrays import Array, product
+from oddsmith.design import folds
+from oddsmith.design.basis import centred_basis
+from oddsmith.design.held_out import HeldRows
+from oddsmith.design.summaries import ranges_of, summaries_of
+from oddsmith.design.training import Training
+from oddsmith.errors import DataError, NotApplicableError, OptionError, check_choice
+from oddsmith.fitting.estimate import check_outcome_varies, data_notes, prevalence_shift
+from oddsmith.fitting.measures import null_value, plain_measures
+from oddsmith.formula.terms import term_label
+from oddsmith.inference.candidates import Terms
+from oddsmith.model import Estimates, Model, Statistics, training_of
+from oddsmith.parallel import one_blas_thread
+from oddsmith.progress import progress
+from oddsmith.solvers.elastic_net import Path, Penalty
+from oddsmith.solvers.likelihood import in_basis
+from oddsmith.table import Table
+
+_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Shrinkage:
+    """`penalty` is "min", "1se" or a lambda."""
+
+    l1_ratio: float
+    penalty: str | float
+    keep: Terms
+    folds: int
+    seed: int | None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.l1_ratio, int | float) or not 0 <= self.l1_ratio <= 1:
+            raise OptionError("l1_ratio runs from 0 (ridge) to 1 (the lasso).")
+        if not (isinstance(self.penalty, int | float) and 0 < self.penalty < math.inf):
+            check_choice("Unless it is a positive number, penalty", self.penalty, ("min", "1se"))
+
+    @property
+    def name(self) -> str:
+        return {1.0: "Lasso", 0.0: "Ridge"}.get(
+            self.l1_ratio, f"Elastic net (l1_ratio {self.l1_ratio:g})"
+        )
+
+
+class _Problems:
+    """One design under several sets of subject counts, each standardised on its own."""
+
+    def __init__(self, training: Training, counts: Array, shrinkage: Shrinkage) -> None:
+        self.basis = centred_basis(training.rows.matrix)
+        rows = in_basis(training.rows, self.basis)
+        weights = np.asarray(product(counts.astype(float), training.subjects.sampling))
+        weights /= weights.sum(axis=1, keepdims=True)
+        means, squares = rows.matrix.moments(weights)
+        self.spreads = np.sqrt(np.maximum(squares - means**2, 0))
+        factors = np.ones(training.design.width)
+        factors[training.design.columns_of(shrinkage.keep)] = 0
+        if not factors.any():
+            raise OptionError("There is no term to penalise: every one is kept.")
+        self.factors = factors * (len(factors) - 1) / factors.sum()
+        outcome_spread = np.ones((len(weights), 1))
+        if training.spec.family == "gaussian":
+            y = rows.y - (0 if rows.offset is None else rows.offset)
+            outcome_spread[:, 0] = np.sqrt(np.vecdot(weights, (y - (weights @ y)[:, None]) ** 2))
+        absolute = shrinkage.l1_ratio * self.factors * self.spreads
+        absolute[:, 1:][self.spreads[:, 1:] <= 1e-7 * np.sqrt(squares[:, 1:])] = np.inf
+        squared = (
+            (1 - shrinkage.l1_ratio)
+            * self.factors
+            * self.spreads**2
+            / np.maximum(outcome_spread, 1e-300)
+        )
+        self.varying = np.isfinite(absolute[0]) & (factors > 0)
+        self.path = Path(rows, weights, Penalty(absolute, squared))
+        self.precision = 1e-9 if rows.information_cost > 1 else 1e-12
+
+    def along(self, lambdas: Array) -> Iterator[tuple[Array, Array]]:
+        for coefficients, values in self.path.along(lambdas, self.precision):
+            yield self.basis.to_design(coefficients.T).T, values
+
+
+@one_blas_thread
+def penalized(training: Training, shrinkage: Shrinkage) -> Model:
+    if not training.design.right.intercept or training.spec.method != "ml":
+        raise OptionError(
+            "A penalised fit needs an intercept, and takes the place of method='firth'."
+        )
+    check_outcome_varies(training)
+    counts, parts = folds.subject_counts(training), np.zeros((0, len(training.rows)))
+    if isinstance(shrinkage.penalty, str):
+        shares = np.ones(folds.usable_folds(training, shrinkage.folds))
+        parts = folds.partition(training, shares, folds.generator(shrinkage.seed))
+    # A transform that learned from the outcome must learn again in each fold.
+    shared = parts[:0] if training.supervised else parts
+    problems = _Problems(training, np.vstack([counts, counts - shared]), shrinkage)
+    lambdas, paths, explained = _traced(training, problems, shrinkage)
+    columns = {
+        "lambda": lambdas,
+        "df": np.count_nonzero(paths[:, 0, 1:], axis=1),
+        "deviance_explained": explained,
+    }
+    chosen, notes = len(lambdas) - 1, []
+    if len(parts):
+        means, errors = _cross_validated(training, shrinkage, parts, lambdas, paths)
+        least = int(np.argmin(means))
+        picks = {"min": least, "1se": int(np.argmax(means <= means[least] + errors[least]))}
+        rules = [
+            ", ".join(rule for rule, at in picks.items() if at == i) for i in range(len(lambdas))
+        ]
+        columns |= {
+            "cv_deviance": means,
+            "std_error": errors,
+            "rule": np.array(rules, dtype=object),
+        }
+        chosen = picks[str(shrinkage.penalty)]
+        found = [text.number(lambdas[at]) for at in picks.values()]
+        notes.append(
+            f"In {len(parts)}-fold cross-validation the deviance was least at lambda {found[0]} "
+            f"(penalty='min'), and within one standard error of that at {found[1]} (penalty='1se')."
+        )
+    exact = _Problems(training, counts[None], shrinkage) if len(shared) else problems
+    exact.path.coefficients = exact.basis.from_design(paths[chosen, 0])[None]
+    (working,), (value,) = exact.path.at(lambdas[chosen], 1e-16)
+    estimates = exact.basis.to_design(working)
+    model = _model(training, estimates, value * training.rows.total_weight)
+    dropped = [
+        term_label(t) for t, own in training.design.columns.items() if not estimates[own].any()
+    ]
+    notes.insert(
+        0,
+        f"{shrinkage.name} at lambda {text.number(lambdas[chosen])}. The estimates are shrunk, and have no p values.",
+    )
+    notes += [f"Shrunk to zero: {text.listing(dropped, 12)}."] if dropped else []
+    return replace(
+        model,
+        remarks=(*notes, *data_notes(training)),
+        selection=Table(columns, f"{shrinkage.name} path", [*notes[:2], model.footer]),
+        path=Table(
+            dict(zip(training.design.names, paths[:, 0].T, strict=True)),
+            "Coefficients at each lambda",
+        ),
+        search={"kind": "penalized", **asdict(shrinkage), "lambda": float(lambdas[chosen])},
+        recipe=partial(penalized, shrinkage=shrinkage),
+    )
+
+
+def _traced(
+    training: Training, problems: _Problems, shrinkage: Shrinkage
+) -> tuple[Array, Array, Array]:
+    """The lambdas, each problem's coefficients at each, and the share of deviance explained."""
+    rows, varying = training.rows, problems.varying
+    if not varying.any():
+        raise DataError("Every penalised column is constant, so there is nothing to shrink.")
+    pulls = (
+        np.abs(problems.path.gradients[0, varying])
+        / (problems.spreads[0] * problems.factors)[varying]
+    )
+    largest = max(pulls.max(), 1e-12 * rows.unit) / max(shrinkage.l1_ratio, 1e-3)
+    lambdas = largest * np.geomspace(1, 1e-4 if training.n >= len(varying) else 1e-2, _STEPS)
+    if fixed := not isinstance(shrinkage.penalty, str):
+        lambdas = np.append(lambdas[lambdas > shrinkage.penalty], shrinkage.penalty)
+    null = null_value(training)
+    possible = rows.family.saturated_value(rows.y, rows.weights) - null or 1.0
+    paths, explained = [], [0.0]
+    with progress("Tracing the path", len(lambdas)) as advance:
+        for coefficients, values in problems.along(lambdas):
+            paths.append(coefficients)
+            explained.append(max((values[0] * rows.total_weight - null) / possible, 0))
+            advance()
+            if not fixed and len(paths) >= 5 and _levelled(training.spec.family, explained):
+                break
+    return lambdas[: len(paths)], np.array(paths), np.array(explained[1:])
+
+
+def _levelled(family: str, explained: list[float]) -> bool:
+    """Whether the path can stop, by glmnet's rule for each family."""
+    back, least = {"binomial": (1, 1e-5), "gaussian": (1, 1e-5 * explained[-1])}.get(family, (4, 1e-4 * explained[-1]))
+    return explained[-1] > 0.999 or explained[-1] - explained[-1 - back] < least
+
+
+def _cross_validated(
+    training: Training, shrinkage: Shrinkage, parts: Array, lambdas: Array, paths: Array
+) -> tuple[Array, Array]:
+    """The mean held-out deviance at each lambda, and its standard error."""
+    losses, sizes = [], []
+    for k, part in enumerate(parts):
+        if training.supervised:
+            rest = training.reweighted(folds.subject_counts(training) - part)
+            own = _Problems(rest, folds.subject_counts(rest)[None], shrinkage)
+            design, path = rest.design, np.array([found[0] for found, _ in own.along(lambdas)])
+        else:
+            design, path = training.design, paths[:, k + 1]
+        held = HeldRows.of(design, training.subjects.drawn(part))
+        deviances = training.rows.family.unit_deviance(held.linear(path), held.y)
+        if training.spec.family == "binomial":  # As in glmnet, no probability counts as under 1e-5.
+            deviances = np.minimum(deviances, -2 * math.log(1e-5))
+        sizes.append(held.weights.sum())
+        losses.append(deviances @ held.weights / (sizes[-1] or 1))
+    means = np.average(losses, axis=0, weights=sizes)
+    return means, np.sqrt(
+        np.average((losses - means) ** 2, axis=0, weights=sizes) / (len(parts) - 1)
+    )
+
+
+def _model(training: Training, estimates: Array, value: float) -> Model:
+    corrected, none = estimates.copy(), np.zeros((len(estimates), 0))
+    corrected[0] += prevalence_shift(training)
+    return Model(
+        training.spec,
+        training.source.outcome,
+        training.design,
+        training.source.frame.options,
+        Estimates(corrected, none, np.arange(0), none),
+        training.exclusions,
+        (),
+        False,
+        summaries_of(training),
+        ranges_of(training),
+        partial(_statistics, training, estimates, value),
+        training,
+        estimator="penalized",
+    )
+
+
+def _statistics(training: Training, estimates: Array, value: float) -> Statistics:
+    rank = 1 + int(np.count_nonzero(estimates[1:]))
+    measures = plain_measures(training, value, rank, partial(training.rows.linear, estimates))
+    return replace(Statistics(**measures), aic=math.nan, bic=math.nan)
+
+
+def standardized_path(model: Model) -> tuple[Table, Table, float]:
+    """The path, its coefficients per standard deviation, and the chosen lambda."""
+    if model.path is None or model.selection is None:
+        raise NotApplicableError("Only a fit from penalized() has a path of penalties.")
+    rows = training_of(model, "Standardising the path").rows
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    (means,), (squares,) = (
+        centred_basis(rows.matrix).applied(rows.matrix).moments(weights[None] / weights.sum())
+    )
+    spreads = np.sqrt(np.maximum(squares - means**2, 0))
+    scaled = {
+        name: model.path[name] * sd
+        for name, sd in zip(model.path.columns[1:], spreads[1:], strict=True)
+    }
+    return model.selection, Table(scaled), model.search["lambda"]

@@ -1,0 +1,1 @@
+"""How well a model predicts: now, honestly, and as time goes on."""

@@ -1,0 +1,121 @@
+"""What a model expects of new data, and updating it when they differ."""
+
+import contextlib
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from oddsmith import text
+from oddsmith.design.summaries import missing_shares, summarise
+from oddsmith.errors import DataError, NotApplicableError, OddsmithError, check_choice
+from oddsmith.fitting.auxiliary import regress_on
+from oddsmith.inference.discrimination import Ranking
+from oddsmith.inference.outcomes import Scored, scored_outcomes
+from oddsmith.model import Baseline, Model, training_of
+from oddsmith.validation import measures, thresholds
+from oddsmith.validation.performance import auc_with_error, both_outcomes
+from oddsmith.validation.resampling import validate
+from oddsmith.validation.thresholds import AnyModel
+
+_APPARENT_FROM = 200  # Events per parameter above which optimism is too small to matter.
+
+
+def watched_measures(scored: Scored) -> dict[str, list[float]]:
+    """The AUC and the calibration line, each with its standard error."""
+    found = {"auc": list(auc_with_error(scored))}
+    for name, slope in (("calibration_intercept", False), ("calibration_slope", True)):
+        found[name] = [
+            float(x[0])
+            for x in measures.calibration_line(scored.linear, scored.y, scored.population, slope)
+        ]
+    return found
+
+
+def score_summary(scored: Scored) -> Any:
+    return summarise(np.clip(scored.linear, -1e6, 1e6), scored.subjects.counts)
+
+
+def baseline_of(model: Model) -> Baseline:
+    """Where optimism could matter, the expected AUC and slope are cross-validated."""
+    if model.baseline is not None:
+        return model.baseline
+    training, scored = training_of(model, "Monitoring"), scored_outcomes(model)
+    expected = {}
+    if model.spec.family == "binomial":
+        expected, statistics = watched_measures(scored), model.statistics
+        if (
+            min(statistics.events, statistics.n - statistics.events)
+            < _APPARENT_FROM * (model.scope or training).design.width
+        ):
+            with contextlib.suppress(OddsmithError):
+                checked = validate(model, "cv", repeats=1, folds=5)
+                for name in ("auc", "calibration_slope"):
+                    expected[name][0] = checked.row(name)["corrected"]
+    counts = training.source.counts
+    offered = training.source.frame.height if counts is None else float(np.nansum(counts))
+    return Baseline(missing_shares(training), offered, score_summary(scored), expected)
+
+
+def recalibrate(model: AnyModel, data: Any, method: str = "intercept") -> AnyModel:
+    """A copy of the model with its "intercept", or its intercept and "slope", refitted to `data`."""
+    check_choice("method", method, ("intercept", "slope"))
+    if data is None:
+        raise DataError("Recalibration needs new data with outcomes.")
+    scored = both_outcomes(model, data, "Recalibration")
+    if not model.design.right.intercept or (method == "slope" and model.design.right.offsets):
+        raise NotApplicableError(
+            "Recalibration needs an intercept, and cannot change the slope of an offset."
+        )
+    spec = replace(
+        model.spec,
+        prevalence=None,
+        design=None if model.spec.design == "case-control" else model.spec.design,
+    )
+    linear = np.where(np.isfinite(scored.linear), scored.linear, np.nan)
+    line = regress_on(spec, scored.subjects, linear, "eta" if method == "slope" else "offset(eta)")
+    shift, slope = np.append(line.estimates.values, 1)[:2]
+    if not (math.isfinite(shift) and 0 < slope < math.inf):
+        raise DataError(
+            "In the new data the outcome does not rise steadily with the prediction. Fit a new model."
+        )
+    old, unit = model.estimates, np.eye(model.design.width)[0]
+    added = np.c_[unit, old.finite][:, : len(line.estimates.root)] @ line.estimates.root
+    estimates = replace(
+        old, finite=slope * old.finite + shift * unit, root=np.hstack([slope * old.root, added])
+    )
+    updated = replace(scored, linear=shift + slope * scored.linear)
+    cutoff = model.cutoff and replace(
+        model.cutoff,
+        value=thresholds.chosen(model.cutoff, Ranking.of(updated.linear, scored.y, scored.weights)),
+    )
+    note = (
+        f"Recalibrated to {line.statistics.n:,} new subjects: the log odds are {text.number(shift)} + "
+        f"{text.short(slope)} * the old ones. The fit's figures refer to those subjects."
+    )
+    return replace(
+        model,
+        spec=spec,
+        estimates=estimates,
+        exclusions=replace(
+            scored.subjects.exclusions,
+            missing=scored.subjects.exclusions.used - line.statistics.rows
+            if not model.outcome.grouped
+            else 0,
+        ),
+        remarks=(*(x for x in model.remarks if " separation: " in x), note),
+        measure=partial(
+            replace, line.statistics, overall_test="", statistic=math.nan, p_value=math.nan
+        ),
+        training=None,
+        solution=None,
+        scope=None,
+        recipe=None,
+        estimator="penalized" if model.estimator == "penalized" else "recalibrated",
+        cutoff=cutoff,
+        baseline=replace(
+            baseline_of(model), scores=score_summary(updated), measures=watched_measures(updated)
+        ),
+    )

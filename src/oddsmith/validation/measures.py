@@ -1,0 +1,99 @@
+"""Scores of predictions against outcomes. Rows of a matrix are separate sets of predictions."""
+
+import numpy as np
+
+from oddsmith.arrays import Array
+from oddsmith.design.families import FAMILIES
+from oddsmith.inference.discrimination import Ranking
+
+# A separated fit predicts 0 or 1, and one miss would make the log loss infinite.
+SUREST = 20.0
+_BINOMIAL = FAMILIES["binomial"]
+
+
+def losses(linear: Array, y: Array, *weight_sets: Array) -> list[dict[str, Array]]:
+    """The Brier score and log loss under each set of weights."""
+    odds = np.exp(np.clip(linear, -SUREST, SUREST) * (1 - 2.0 * y))  # Of being wrong.
+    parts = {"brier": np.square(odds / (1 + odds)), "log_loss": np.log(1 + odds)}
+    return [
+        {k: np.vecdot(x, weights) / weights.sum(axis=-1) for k, x in parts.items()}
+        for weights in weight_sets
+    ]
+
+
+def errors(family: str, linear: Array, y: Array, weights: Array) -> dict[str, Array]:
+    """For counts and measurements."""
+    own, total = FAMILIES[family], weights.sum(axis=-1)
+    if family == "poisson":
+        linear = np.maximum(linear, -SUREST)
+    gaps = np.abs(own.residual(linear, y))
+    return {
+        "rmse": np.sqrt(np.vecdot(gaps**2, weights) / total),
+        "mae": np.vecdot(gaps, weights) / total,
+        "mean_deviance": np.vecdot(own.unit_deviance(linear, y), weights) / total,
+    }
+
+
+@np.errstate(all="ignore")
+def calibration_line(linear: Array, y: Array, weights: Array, slope: bool) -> tuple[Array, Array]:
+    """The calibration slope, or the intercept when the slope is held at 1, with its standard error.
+
+    NaN where there is no finite estimate. This is Newton's method on many tiny models at once.
+    """
+    x = np.clip(np.atleast_2d(linear), -SUREST, SUREST)
+    wrong_way = _BINOMIAL.response(y)
+    weights = np.broadcast_to(weights, x.shape)
+    found, spread = np.full((2, len(x)), np.nan)
+    a, b, active = np.zeros((len(x), 1)), np.ones((len(x), 1)), np.arange(len(x))
+    last, steps = np.full(len(x), -np.inf), np.zeros((2, len(x), 1))
+    for _ in range(80):
+        value, excess, curvature = _BINOMIAL.contributions(a + b * x, wrong_way, weights, True)
+        assert curvature is not None
+        total, pull = curvature.sum(axis=1), -excess.sum(axis=1)
+        rise, variance, centre = 0 * pull, 1 / total, 0 * pull
+        if slope:
+            centre = np.vecdot(curvature, x) / total
+            variance = 1 / (np.vecdot(curvature * x, x) - total * centre**2)
+            variance[~(variance * total * (1 + centre**2) < 1e10) | (variance < 0)] = np.nan
+            rise = (-np.vecdot(excess, x) - centre * pull) * variance
+        newton = np.array([pull / total - centre * rise, rise])[..., None]
+        size = np.abs(newton).max(axis=(0, 2))
+        overshot = value < last - 1e-9 * np.abs(last)
+        steps = np.where(overshot[:, None], steps / 2, newton / np.maximum(size / 2, 1)[:, None])
+        a, b = np.array([a, b]) + np.where(overshot[:, None], -steps, steps)
+        last = np.where(overshot, last, value)
+        done = ~overshot & ~(size > 1e-4)  # The step just taken leaves an error of its square.
+        found[active[done]], spread[active[done]] = (
+            (b if slope else a)[done, 0],
+            np.sqrt(variance[done]),
+        )
+        if done.all():
+            break
+        if done.any():
+            x, weights, a, b, active, last, steps = (
+                *(v[~done] for v in (x, weights, a, b, active, last)),
+                steps[:, ~done],
+            )
+    return found, spread
+
+
+def delong_parts(scores: Array, y: Array, weights: Array) -> tuple[float, Array]:
+    """The AUC, and each subject's placement less the AUC."""
+    ranking = Ranking.of(scores, y, weights)
+    below, above = ranking.placements()
+    return ranking.auc, np.where(y == 1, below[ranking.of_row], above[ranking.of_row]) - ranking.auc
+
+
+@np.errstate(all="ignore")
+def delong_error(
+    parts: Array, y: Array, weights: Array, counts: Array | None, cluster: Array | None
+) -> float:
+    """DeLong's standard error, extended to sampling weights and, as Obuchowski did, to clusters."""
+    counts = np.ones(len(y)) if counts is None else counts
+    totals = np.where(y == 1, weights @ y, weights @ (1 - y))
+    pulls = weights * parts / totals
+    if cluster is not None:
+        sums = np.bincount(np.unique(cluster, return_inverse=True)[1], pulls)
+        return float(np.sqrt(sums @ sums * len(sums) / np.float64(len(sums) - 1)))
+    subjects = np.where(y == 1, counts @ y, counts @ (1 - y))
+    return float(np.sqrt(np.sum(pulls**2 / counts * subjects / (subjects - 1))))

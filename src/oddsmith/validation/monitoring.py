@@ -1,0 +1,312 @@
+"""Comparing new data with a model's training data.
+
+A difference is an alert only if it is both beyond chance and large enough to matter.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from oddsmith import text
+from oddsmith.arrays import Array
+from oddsmith.data.columns import Column, Dates, Factor, as_factor, is_missing, matching_level
+from oddsmith.data.frame import Frame
+from oddsmith.design.new_rows import conformed, encode_new
+from oddsmith.design.subjects import Subjects, for_learning, subjects_like
+from oddsmith.design.summaries import Summary, band_counts
+from oddsmith.errors import DataError, LimitError, check_choice
+from oddsmith.fitting.wald import chi_square_tail, two_sided
+from oddsmith.formula.evaluate import Scope
+from oddsmith.formula.parser import names_for, parse_variable
+from oddsmith.formula.values import Matrix
+from oddsmith.inference.outcomes import Scored
+from oddsmith.inference.predict import frame_for, score
+from oddsmith.model import Baseline, Model, withholds_risks
+from oddsmith.parallel import one_blas_thread
+from oddsmith.table import Table, Tables
+from oddsmith.validation.baseline import baseline_of, watched_measures
+
+FALSE_ALARMS = 0.01  # The chance of any alert in one run, on data from the training population.
+_MATTERS = {
+    "drift": 0.1,
+    "missing": 0.05,
+    "auc": 0.05,
+    "calibration_intercept": 0.2,
+    "calibration_slope": 0.2,
+}
+_MOST_PERIODS = 1000
+_UNITS = {"day": "D", "month": "M", "year": "Y"}
+
+
+class _Signal(NamedTuple):
+    check: str
+    variable: str
+    expected: float
+    observed: float
+    p_value: float
+    matters: bool
+    words: str
+
+
+@dataclass(frozen=True, repr=False)
+class Monitoring(Tables):
+    """`ok` is False if there is any alert. `periods` sums up, and `signals` has every comparison."""
+
+    signals: Table
+    periods: Table
+    alerts: tuple[str, ...]
+    verdict: str
+
+    @property
+    def ok(self) -> bool:
+        return not self.alerts
+
+
+@one_blas_thread
+def monitor(model: Model, data: Any, period: str | None = None, every: str = "month") -> Monitoring:
+    """Look for drift, new levels, missing values and, where outcomes are known, worse predictions.
+
+    Args:
+        period: A column or expression that splits the data into periods.
+        every: "day", "month" or "year", when that column holds dates.
+    """
+    check_choice("every", every, _UNITS)
+    baseline, frame = baseline_of(model), frame_for(model, data)
+    conformed(model.design, frame)
+    has_outcome = all(frame.find(name) for name in model.outcome.node.inputs)
+    subjects = subjects_like(
+        model.spec, model.outcome if has_outcome else None, model.design.learned, frame
+    )
+    groups = _periods(model, subjects.frame, period, every)
+    found = {
+        name: _compared(model, baseline, subjects.take(np.flatnonzero(groups.codes == code)))
+        for code, name in enumerate(groups.levels)
+    }
+    threshold = FALSE_ALARMS / max(
+        sum(not math.isnan(s.p_value) for _, own in found.values() for s in own), 1
+    )
+    rows, summary, alerts = [], [], []
+    for name, (figures, signals) in found.items():
+        raised = [signal.matters and signal.p_value < threshold for signal in signals]
+        rows += [(name, *signal[:5], alert) for signal, alert in zip(signals, raised, strict=True)]
+        alerts += [
+            f"{name + ': ' if period else ''}{s.words}."
+            for s, alert in zip(signals, raised, strict=True)
+            if alert
+        ]
+        summary.append(
+            (
+                name,
+                *figures,
+                "alert" if any(raised) else "too few rows" if figures[1] < 30 else "ok",
+            )
+        )
+    verdict = (
+        f"Alert: {text.counted(len(alerts), 'change')} from the training data."
+        if alerts
+        else "OK: no change that matters from the training data."
+    )
+    if all(row[-1] == "too few rows" for row in summary):
+        verdict = "No alert, but there are too few rows to detect much."
+    if model.spec.family == "binomial" and np.isnan(subjects.y).all():
+        verdict += " Without outcomes, discrimination and calibration were not checked."
+    notes = ["For drift, observed is the population stability index; over 0.1 matters."]
+    names = "period", "n", "scored", "mean_prediction", "mean_outcome", "auc", "status"
+    return Monitoring(
+        Table.from_rows(
+            ("period", *_Signal._fields[:5], "alert"),
+            rows,
+            "Comparisons with the training data",
+            notes,
+        ),
+        Table.from_rows(
+            names,
+            summary,
+            f"Monitoring {model.outcome.description}",
+            [subjects.exclusions.sentence(), verdict, *alerts],
+        ),
+        tuple(alerts),
+        verdict,
+    )
+
+
+def _periods(model: Model, frame: Frame, period: str | None, every: str) -> Factor:
+    if period is None:
+        return Factor(np.zeros(frame.height, dtype=np.int8), ("all",))
+    node = parse_variable(period, names_for(frame, model.spec.derive, skip_absent=True))
+    column = Scope(frame, model.design.learned).column(node)
+    if isinstance(column, Matrix) or (isinstance(column, Factor) and column.problem):
+        raise DataError(getattr(column, "problem", "The period must be one column."))
+    if isinstance(column, Dates):
+        days = as_factor(Dates(np.floor(column.days)))
+        labels = [
+            str(np.datetime64(day).astype(f"datetime64[{_UNITS[every]}]")) for day in days.levels
+        ]
+        column = days.relabelled(labels, list(dict.fromkeys(labels)))
+    groups = as_factor(column)
+    groups = groups.with_levels(groups.observed())
+    if len(groups.levels) > _MOST_PERIODS:
+        raise LimitError(
+            f"{period} has over {_MOST_PERIODS:,} values. Group it into longer periods."
+        )
+    if (groups.codes < 0).any():
+        return Factor(
+            np.where(groups.codes < 0, len(groups.levels), groups.codes),
+            (*groups.levels, "(no period)"),
+        )
+    return groups
+
+
+def _compared(
+    model: Model, baseline: Baseline, subjects: Subjects
+) -> tuple[tuple[float, ...], list[_Signal]]:
+    """A period's headline figures, and its signals."""
+    inputs, counts = conformed(model.design, subjects.frame), for_learning(subjects.counts)
+    counts = np.ones(inputs.height) if counts is None else counts
+    coded = encode_new(model.design, inputs)
+    linear = score(model, coded).linear
+    usable = ~np.isnan(linear)
+    signals = []
+    for name in model.design.inputs:
+        signals.append(_missing(name, baseline, float(counts @ is_missing(inputs[name])), counts.sum()))
+        # The training summaries are of complete rows, so those are the fair comparison.
+        if (label := name.strip()) in model.summaries and model.design.nodes[
+            label
+        ].kind == "column":
+            signals.append(
+                _drift(label, model.summaries[label], inputs[name][usable], counts[usable])
+            )
+    signals += _unscored(model, coded.failures, counts)
+    signals.append(_drift("the prediction", baseline.scores, linear[usable], counts[usable]))
+    known = np.flatnonzero(usable & subjects.complete())
+    scored = Scored(subjects.take(known), linear[known], False, "")
+    now = watched_measures(scored) if baseline.measures and len(known) else {}
+    signals += _performance(model, baseline, now)
+
+    def mean(values: Array, weights: Array) -> float:
+        return float(values @ weights / weights.sum()) if len(values) else math.nan
+
+    figures = (
+        counts.sum(),
+        counts[usable].sum(),
+        mean(model.family.mean(linear[usable]), counts[usable]),
+        mean(scored.y, counts[known]),
+    )
+    return (*figures, now.get("auc", [math.nan])[0]), signals
+
+
+def _missing(name: str, baseline: Baseline, lacking: float, total: float) -> _Signal:
+    before, now = baseline.missing[name], lacking / total
+    p_value = _excess_p_value(before * baseline.offered, baseline.offered, lacking, total)
+    words = f"{name} is missing in {text.percent(now)} of rows, against {text.percent(before)} in training"
+    return _Signal("missing", name, before, now, p_value, now - before > _MATTERS["missing"], words)
+
+
+def _excess_p_value(before: float, trained: float, now: float, total: float) -> float:
+    """The chance of this many cases or more falling to the new rows, if the rate is unchanged."""
+    return float(special.betainc(now, before + 1, total / (total + trained))) if now else 1.0
+
+
+def _unscored(model: Model, failures: list[tuple[Array, str]], counts: Array) -> Iterator[_Signal]:
+    """Rows that have their values, but get no prediction."""
+    for rows, reason in failures:
+        if reason.endswith("is missing"):
+            continue
+        label = next((x for x in model.design.levels if reason.startswith(f"{x} has ")), "")
+        is_level = "unseen level" in reason
+        rarest = min(model.summaries[label].counts) if is_level and label in model.summaries else 0
+        # Where training saw no rare level, a new one is a change however few rows have it.
+        p_value = (
+            0.0
+            if rarest > 5
+            else _excess_p_value(0, model.statistics.n, float(counts @ rows), counts.sum())
+        )
+        words = f"{reason} in {text.counted(counts @ rows, 'row')}, which get no prediction"
+        yield _Signal(
+            "new level" if is_level else "unscored",
+            label or reason,
+            0,
+            counts @ rows / counts.sum(),
+            p_value,
+            True,
+            words,
+        )
+
+
+def _drift(name: str, summary: Summary, column: Column, counts: Array) -> _Signal:
+    before = np.array(summary.counts)
+    if isinstance(column, Factor):
+        matched = [matching_level(level, summary.levels) for level in column.levels]
+        now = column.relabelled(matched, summary.levels).counts(counts)
+        before, now = (x[np.argsort(summary.counts)] for x in (before, now))
+    else:
+        values = column.days if isinstance(column, Dates) else column
+        present = ~np.isnan(values)
+        now = band_counts(values[present], np.array(summary.edges), counts[present])
+        if summary.quartiles[0] == summary.quartiles[-1] or summary.two_valued:
+            strange = counts[present] @ ~np.isin(values[present], summary.quartiles[::4])
+            now, before = (
+                np.append(
+                    band_counts(
+                        values[present],
+                        np.array(summary.edges),
+                        counts[present] * np.isin(values[present], summary.quartiles[::4]),
+                    ),
+                    strange,
+                ),
+                np.append(before, 0),
+            )
+    table = _pooled(np.array([before, now]))
+    if table.shape[1] < 2:
+        return _Signal("drift", name, 0, math.nan, math.nan, False, "")
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    p_value = float(chi_square_tail(((table - expected) ** 2 / expected).sum(), table.shape[1] - 1))
+    old, new = (table + 0.5) / (table + 0.5).sum(axis=1, keepdims=True)
+    index = float((new - old) @ np.log(new / old))
+    return _Signal(
+        "drift",
+        name,
+        0,
+        index,
+        p_value,
+        index > _MATTERS["drift"],
+        f"{name} has drifted (stability index {index:.2f})",
+    )
+
+
+def _pooled(table: Array) -> Array:
+    """Join neighbouring groups until each expects at least 5 subjects in both samples."""
+    least = 5 * table.sum() / table.sum(axis=1).min() if table.sum(axis=1).all() else np.inf
+    groups = [np.zeros(2)]
+    for column in table.T:
+        if groups[-1].sum() >= least:
+            groups.append(np.zeros(2))
+        groups[-1] += column
+    if len(groups) > 1 and groups[-1].sum() < least:
+        groups[-2:] = [groups[-2] + groups[-1]]
+    return np.array(groups).T
+
+
+def _performance(
+    model: Model, baseline: Baseline, now: dict[str, list[float]]
+) -> Iterator[_Signal]:
+    for name, (value, error) in now.items():
+        if name == "calibration_intercept" and withholds_risks(model):
+            continue
+        expected, doubt = baseline.measures[name]
+        gap = value - expected
+        spread = math.hypot(error, doubt)
+        p_value = float(two_sided(gap / spread)) if spread else math.nan
+        matters = -gap > _MATTERS[name] if name == "auc" else abs(gap) > _MATTERS[name]
+        if name == "calibration_slope":
+            matters = matters and abs(value - 1) > _MATTERS[name]
+        words = {
+            "auc": f"the AUC has fallen to {value:.3f}, from {expected:.3f}",
+            "calibration_intercept": f"predictions run too {'low' if gap > 0 else 'high'} (calibration intercept {value:.2f})",
+            "calibration_slope": f"predictions are too {'cautious' if value > 1 else 'extreme'} (calibration slope {value:.2f})",
+        }[name]
+        yield _Signal(name, "", round(expected, 9) + 0.0, value, p_value, matters, words)

@@ -1,0 +1,147 @@
+"""Discrimination, calibration and overall error of a model's probabilities."""
+
+import math
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from oddsmith.arrays import Array
+from oddsmith.errors import DataError, OptionError
+from oddsmith.fitting.wald import critical_value, two_sided
+from oddsmith.inference.outcomes import Scored, scored_outcomes
+from oddsmith.model import Model, require_binomial, withholds_risks
+from oddsmith.parallel import one_blas_thread
+from oddsmith.table import Table
+from oddsmith.validation import measures
+
+
+@dataclass(frozen=True, repr=False)
+class Performance:
+    n: float
+    events: float
+    auc: float
+    auc_low: float
+    auc_high: float
+    brier: float
+    log_loss: float
+    soft_error: float
+    calibration_intercept: float
+    calibration_slope: float
+    notes: tuple[str, ...]
+
+    @property
+    def table(self) -> Table:
+        names = [
+            field.name
+            for field in fields(self)
+            if field.name not in ("n", "events", "auc_low", "auc_high", "notes")
+        ]
+        rows = [
+            (name, *(getattr(self, name + end, math.nan) for end in ("", "_low", "_high")))
+            for name in names
+        ]
+        title = f"Performance in {self.n:,.0f} subjects with {self.events:,.0f} events"
+        return Table.from_rows(
+            ("measure", "estimate", "conf_low", "conf_high"), rows, title, self.notes
+        )
+
+    def __repr__(self) -> str:
+        return repr(self.table)
+
+    def _repr_html_(self) -> str:
+        return self.table._repr_html_()
+
+
+def both_outcomes(model: Model, data: Any, what: str) -> Scored:
+    require_binomial(model, what)
+    scored = scored_outcomes(model, data)
+    if scored.y.min() == scored.y.max():
+        raise DataError(
+            f"{what} needs both events and non-events, and these rows have only one kind."
+        )
+    return scored
+
+
+def auc_with_error(scored: Scored) -> tuple[float, float]:
+    auc, parts = measures.delong_parts(scored.linear, scored.y, scored.weights)
+    return auc, _error(scored, parts)
+
+
+def _error(scored: Scored, parts: Array) -> float:
+    return measures.delong_error(
+        parts, scored.y, scored.weights, scored.subjects.counts, scored.subjects.cluster
+    )
+
+
+@one_blas_thread
+def performance(model: Model, data: Any = None, level: float = 0.95) -> Performance:
+    """The AUC with DeLong's limits, and other measures, on the training rows or on `data`."""
+    require_binomial(model, "performance()")
+    scored = scored_outcomes(model, data)
+    y, weights = scored.y, scored.population
+    auc, error = auc_with_error(scored)
+    margin = critical_value(level) * error
+    (loss,) = measures.losses(scored.linear, y, weights)
+    line = [
+        float(measures.calibration_line(scored.linear, y, weights, slope)[0][0])
+        for slope in (False, True)
+    ]
+    notes = [f"{100 * level:g}% DeLong limits.", scored.note]
+    if auc < 0.5:
+        notes.insert(0, "The AUC is below 0.5: the model ranks these subjects worse than chance.")
+    if math.isnan(auc):
+        notes.insert(0, "These rows have only one outcome, so there is no AUC.")
+    if withholds_risks(model):
+        notes.append(
+            "Case-control data: all but the AUC and the slope depend on the sample's share of cases."
+        )
+    counts = np.ones(len(y)) if scored.subjects.counts is None else scored.subjects.counts
+    return Performance(
+        float(counts.sum()),
+        float(counts @ y),
+        auc,
+        float(np.maximum(auc - margin, 0)),
+        float(np.minimum(auc + margin, 1)),
+        float(loss["brier"]),
+        float(loss["log_loss"]),
+        float(np.average(np.abs(y - scored.risks), weights=weights)),
+        line[0],
+        line[1],
+        tuple(notes),
+    )
+
+
+def compare_auc(model: Model, other: Model, data: Any = None, level: float = 0.95) -> Table:
+    """DeLong's test that two models have the same AUC on the same subjects."""
+    if not isinstance(other, Model):
+        raise OptionError("compare_auc() takes a second fit.")
+    first, second = (both_outcomes(one, data, "DeLong's test") for one in (model, other))
+    # A row of events and non-events is two of ours, so the outcome is part of a row's key.
+    keys = [2 * s.subjects.frame.row_numbers(np.arange(len(s.y))) + s.y for s in (first, second)]
+    if (
+        data is None
+        and model.exclusions.total != other.exclusions.total
+        and np.array_equal(first.y, second.y)
+    ):
+        keys[1] = keys[0]
+    _, mine, theirs = np.intersect1d(keys[0], keys[1], return_indices=True)
+    if model.event != other.event or (
+        data is None and not len(mine) == len(keys[0]) == len(keys[1])
+    ):
+        raise DataError(
+            "The fits have different rows or events. Pass data= to compare them on the rows that both can score."
+        )
+    shared = Scored(first.subjects.take(mine), first.linear[mine], first.is_apparent, first.note)
+    (auc, parts), (other_auc, other_parts) = (
+        measures.delong_parts(linear, shared.y, shared.weights)
+        for linear in (shared.linear, second.linear[theirs])
+    )
+    gap, error = auc - other_auc, _error(shared, parts - other_parts)
+    margin, statistic = critical_value(level) * error, gap / error if error else math.nan
+    notes = [f"DeLong's paired test, on the {len(mine):,} rows that both models score.", first.note]
+    if data is None:
+        notes.append("For nested models on their own training rows, compare() is the better test.")
+    row = auc, other_auc, gap, gap - margin, gap + margin, statistic, float(two_sided(statistic))
+    names = "auc", "other_auc", "difference", "conf_low", "conf_high", "statistic", "p_value"
+    return Table.from_rows(names, [row], "Difference in AUC", notes)

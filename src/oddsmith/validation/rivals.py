@@ -1,0 +1,145 @@
+"""Other classifiers on the same folds, to show what a logistic model leaves on the table."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from oddsmith.arrays import Array, subject_sample
+from oddsmith.data.columns import Dates, Factor
+from oddsmith.design import folds as parts
+from oddsmith.design.training import Training
+from oddsmith.errors import DataError, NotApplicableError
+from oddsmith.fitting.wald import critical_value
+from oddsmith.inference import profiles
+from oddsmith.inference.discrimination import auc
+from oddsmith.model import Model, require_binomial
+from oddsmith.progress import progress
+from oddsmith.table import Table
+from oddsmith.validation.replay import Replayer
+
+MOST_SUBJECTS = 10_000
+
+
+def _classifiers(subjects: int, seed: int) -> dict[str, Any]:
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+    from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+    from sklearn.neighbors import KNeighborsClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    return {
+        "linear discriminant": LinearDiscriminantAnalysis(),
+        "nearest neighbours": make_pipeline(
+            StandardScaler(), KNeighborsClassifier(max(int(subjects**0.5), 1))
+        ),
+        "random forest": RandomForestClassifier(
+            100, min_samples_leaf=5, random_state=seed, n_jobs=-1 if subjects > 2000 else 1
+        ),
+        "gradient boosting": HistGradientBoostingClassifier(
+            max_depth=3, learning_rate=0.05 if subjects < 2000 else 0.1, random_state=seed
+        ),
+    }
+
+
+def rivals(model: Model, folds: int = 10, seed: int | None = 0, level: float = 0.95) -> Table:
+    """The cross-validated AUC and Brier score of four scikit-learn classifiers, less the model's."""
+    require_binomial(model, "A comparison with other classifiers")
+    if model.spec.sampling_weights is not None:
+        raise NotApplicableError("Not every rival classifier can take sampling weights.")
+    replayer, random = Replayer(model), parts.generator(seed)
+    training, notes = replayer.training, []
+    features, y = _features(training), training.rows.y.astype(int)
+    held = parts.partition(training, np.ones(parts.usable_folds(training, folds)), random)
+    if training.n > MOST_SUBJECTS:
+        drawn = subject_sample(held.size, MOST_SUBJECTS, held.ravel().astype(float))
+        held = np.bincount(drawn, minlength=held.size).reshape(held.shape)
+        notes.append(f"Every model used the same {MOST_SUBJECTS:,} subjects, drawn at random.")
+    rest, state = held.sum(axis=0) - held, int(random.integers(2**31))
+    scores: dict[str, list[tuple[float, float]]] = {}
+    with progress("Fitting rivals", len(held)) as advance, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # About collinear columns, which do predictions no harm.
+        for inside, outside in zip(rest, held, strict=True):
+            for linear in replayer.replay(inside[None].astype(float)).linear:
+                train, test = (
+                    np.repeat(np.arange(len(y)), x.astype(int))
+                    for x in (inside, outside * ~np.isnan(linear))
+                )
+                if len(set(y[test])) < 2:
+                    continue
+                shift = (
+                    0
+                    if model.spec.prevalence is None
+                    else special.logit(model.spec.prevalence) - special.logit(y[train].mean())
+                )
+                risks = {"logistic regression": special.expit(linear[test] - shift)}
+                for name, classifier in _classifiers(len(train), state).items():
+                    risks[name] = classifier.fit(features(train), y[train]).predict_proba(
+                        features(test)
+                    )[:, 1]
+                for name, own in risks.items():
+                    scores.setdefault(name, []).append(
+                        (auc(own, y[test]), float(np.mean((own - y[test]) ** 2)))
+                    )
+            advance()
+    return _table(
+        {name: np.array(own) for name, own in scores.items()}, level, [*notes, model.footer]
+    )
+
+
+def _features(training: Training) -> Any:
+    """A function from row positions to the predictors as numbers, with categories as indicators."""
+    design, frame = training.design, training.subjects.frame
+    known = profiles.predictors(design)
+    # What a transform learned from all the outcomes must not reach the rivals.
+    raw = training.supervised or any(name in design.parts for name in known)
+    columns = (
+        [frame[name] for name in design.inputs]
+        if raw
+        else [training.column(name) for name in known]
+    )
+    if not columns:
+        raise NotApplicableError("The model has no predictors for rivals to use.")
+
+    def at(rows: Array) -> Array:
+        blocks = []
+        for column in (column[rows] for column in columns):
+            if isinstance(column, Factor):
+                blocks.append(column.codes[:, None] == np.arange(len(column.levels)))
+            else:
+                blocks.append(
+                    np.nan_to_num(
+                        column.days if isinstance(column, Dates) else np.asarray(column),
+                        posinf=0,
+                        neginf=0,
+                    )
+                )
+        return np.column_stack(blocks).astype(float)
+
+    return at
+
+
+def _table(scores: dict[str, Array], level: float, notes: list[str]) -> Table:
+    ours = scores.get("logistic regression", np.zeros(0))
+    if len(ours) < 2:
+        raise DataError("Too few folds could be fitted and scored to compare classifiers.")
+    count, rows = len(ours), []
+    # Folds share most of their training rows, which Nadeau and Bengio's term allows for.
+    reach = critical_value(level, count - 1) * np.sqrt(1 / count + 1 / (count - 1))
+    for name, own in scores.items():
+        gaps = own - ours if own is not ours else np.nan * own
+        mean, margin = gaps.mean(axis=0), reach * gaps.std(axis=0, ddof=1)
+        rows.append(
+            (name, *np.array([own.mean(axis=0), mean, mean - margin, mean + margin]).T.ravel())
+        )
+    names = [
+        f"{measure}{end}"
+        for measure in ("auc", "brier")
+        for end in ("", "_difference", "_conf_low", "_conf_high")
+    ]
+    how = (
+        f"Means over the same {count} folds. Differences are from logistic regression, with {100 * level:g}% "
+        "corrected resampled t limits. The rivals are not tuned."
+    )
+    return Table.from_rows(("model", *names), rows, "Rival classifiers", [how, *notes])

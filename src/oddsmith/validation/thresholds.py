@@ -1,0 +1,257 @@
+"""Choosing a cut-off, and classifying by it. An event is predicted at or above the cut-off."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import special
+
+from oddsmith.arrays import Array
+from oddsmith.errors import OptionError, check_choice, check_fraction
+from oddsmith.fitting.wald import critical_value
+from oddsmith.inference.discrimination import Ranking
+from oddsmith.inference.outcomes import Scored
+from oddsmith.inference.predict import predict
+from oddsmith.inference.proportions import wilson
+from oddsmith.model import (
+    Cutoff,
+    Model,
+    design_note,
+    require_binomial,
+    require_risks,
+    withholds_risks,
+)
+from oddsmith.table import Table, Tables
+from oddsmith.validation import measures
+from oddsmith.validation.curves import positives
+from oddsmith.validation.performance import both_outcomes
+
+AnyModel = TypeVar("AnyModel", bound=Model)
+LEARNED_RULES = ("youden", "sensitivity", "specificity")
+
+
+def cutoff_of(model: Model, given: float | None = None) -> float:
+    if given is not None:
+        check_fraction("cutoff", given)
+        return given
+    return 0.5 if model.cutoff is None else model.cutoff.value
+
+
+def rule_words(cutoff: Cutoff | None) -> str:
+    if cutoff is None:
+        return "the default"
+    return {
+        "value": "as given",
+        "costs": f"for a false negative costing {cutoff.target:.3g} times a false positive",
+        "youden": "the highest Youden's index",
+    }.get(cutoff.rule, f"for a {cutoff.rule} of at least {cutoff.target:g}")
+
+
+def with_cutoff(
+    model: AnyModel,
+    value: float | str | None = None,
+    *,
+    costs: Sequence[float] | Mapping[str, float] | None = None,
+    sensitivity: float | None = None,
+    specificity: float | None = None,
+    data: Any = None,
+) -> AnyModel:
+    """A copy of the model with a cut-off, which is saved with it and which validation replays.
+
+    Args:
+        value: A probability, or "youden" for the highest sensitivity plus specificity.
+        costs: The costs of a false positive and of a false negative, in that order.
+        sensitivity: The least sensitivity required; likewise `specificity`.
+        data: The rows on which to choose; by default the training rows.
+    """
+    require_binomial(model, "A cut-off")
+    given = {"value": value, "costs": costs, "sensitivity": sensitivity, "specificity": specificity}
+    asked = [name for name, setting in given.items() if setting is not None]
+    if len(asked) != 1:
+        raise OptionError("Give one of: a cut-off, 'youden', costs=, sensitivity= or specificity=.")
+    if costs is not None:
+        require_risks(model, "A cut-off from costs")
+        return replace(model, cutoff=_from_costs(costs))
+    if isinstance(value, str):
+        check_choice("Unless it is a number, the cut-off", value, ["youden"])
+        cutoff = Cutoff(math.nan, value)
+    else:
+        target: Any = given[asked[0]]
+        check_fraction(
+            "The cut-off" if value is not None else asked[0],
+            0.5 if target == 1 and value is None else target,
+        )
+        cutoff = Cutoff(target, asked[0], target)
+    if cutoff.rule in LEARNED_RULES:
+        scored = both_outcomes(model, data, "Choosing a cut-off")
+        cutoff = replace(
+            cutoff, value=chosen(cutoff, Ranking.of(scored.linear, scored.y, scored.weights))
+        )
+    return replace(model, cutoff=cutoff)
+
+
+def _from_costs(costs: Any) -> Cutoff:
+    try:
+        pair = (
+            [costs[k] for k in ("false_positive", "false_negative")]
+            if isinstance(costs, Mapping)
+            else costs
+        )
+        false_positive, false_negative = map(float, pair)
+    except (KeyError, TypeError, ValueError):
+        false_positive = false_negative = math.nan
+    if not (0 < false_positive < math.inf and 0 < false_negative < math.inf):
+        raise OptionError(
+            "costs takes two positive numbers: a false positive's, then a false negative's."
+        )
+    return Cutoff(
+        false_positive / (false_positive + false_negative), "costs", false_negative / false_positive
+    )
+
+
+def chosen(cutoff: Cutoff, ranking: Ranking) -> float:
+    """Apply the cut-off's rule. It lands between two predictions, so rounding cannot move a row."""
+    if cutoff.rule not in LEARNED_RULES:
+        return cutoff.value
+    scores, true, false = positives(ranking)
+    hits, passes = np.append(0, true / true[-1]), np.append(1, 1 - false / false[-1])
+    if cutoff.rule == "youden":
+        above = int(np.argmax((hits + passes).round(12)))
+    elif cutoff.rule == "sensitivity":
+        above = int(np.argmax(hits >= cutoff.target - 1e-12))
+    else:
+        above = int(np.flatnonzero(passes >= cutoff.target - 1e-12)[-1])
+    edges = np.concatenate([[1], special.expit(scores), [0]])
+    return float((edges[above] + edges[above + 1]) / 2)
+
+
+def classify(model: Model, data: Any = None, cutoff: float | None = None) -> Array:
+    """The predicted outcome of each row, or None where it has no prediction."""
+    require_binomial(model, "Classification")
+    return classes(
+        model, model.family.mean(predict(model, data, scale="link")), cutoff_of(model, cutoff)
+    )
+
+
+def classes(model: Model, risks: Array, cutoff: float) -> Array:
+    labels = np.array([model.outcome.non_event, model.outcome.event, None], dtype=object)
+    return np.asarray(labels[np.where(np.isnan(risks), 2, risks >= cutoff)])
+
+
+@dataclass(frozen=True, repr=False)
+class Classification(Tables):
+    confusion: Table
+    measures: Table
+    cutoff: float
+
+    @property
+    def sensitivity(self) -> float:
+        return float(self.measures.row("sensitivity")["estimate"])
+
+    @property
+    def specificity(self) -> float:
+        return float(self.measures.row("specificity")["estimate"])
+
+
+def classification(
+    model: Model,
+    data: Any = None,
+    *,
+    cutoff: float | None = None,
+    prevalence: float | None = None,
+    level: float = 0.95,
+) -> Classification:
+    """The confusion matrix and its measures, on the training rows or on `data`.
+
+    `prevalence` restates the predictive values for a population with that share of events.
+    """
+    scored, value = both_outcomes(model, data, "Classification"), cutoff_of(model, cutoff)
+    if prevalence is not None:
+        check_fraction("prevalence", prevalence)
+    prevalence = prevalence or scored.prevalence
+    cells = 2 * (scored.risks >= value) + scored.y.astype(int)
+    true_no, false_no, false_yes, true_yes = np.bincount(cells, scored.weights, 4)
+    event, other = model.outcome.event, model.outcome.non_event
+    counts = {
+        "predicted": [str(event), str(other)],
+        f"observed {event}": _as_counts(true_yes, false_no),
+        f"observed {other}": _as_counts(false_yes, true_no),
+    }
+    shares = {
+        ("sensitivity", "false_negative_rate"): wilson(true_yes, true_yes + false_no, level),
+        ("specificity", "false_positive_rate"): wilson(true_no, true_no + false_yes, level),
+    }
+    notes = [f"{100 * level:g}% Wilson limits."]
+    risks_known = prevalence is not None or not withholds_risks(model)
+    if prevalence is not None:
+        ppv, npv, accuracy = _restated(
+            np.array([[true_yes, false_no], [true_no, false_yes]]), prevalence, level
+        )
+        notes.append(
+            f"Predictive values and accuracy are restated for a prevalence of {prevalence:g}."
+        )
+    else:
+        ppv, npv = (
+            wilson(true_yes, true_yes + false_yes, level),
+            wilson(true_no, true_no + false_no, level),
+        )
+        accuracy = wilson(true_yes + true_no, scored.weights.sum(), level)
+        notes.append(
+            design_note(model.spec)
+            if risks_known
+            else "Case-control data give no predictive values or accuracy without prevalence=."
+        )
+    if risks_known:
+        shares |= {
+            ("ppv", "false_discovery_rate"): ppv,
+            ("npv", "false_omission_rate"): npv,
+            ("accuracy", "hard_error"): accuracy,
+        }
+    rows = [(name, *figures) for (name, _), figures in shares.items()]
+    rows += [
+        (name, 1 - share, 1 - high, 1 - low) for (_, name), (share, low, high) in shares.items()
+    ]
+    rows += [(name, float(x), math.nan, math.nan) for name, x in _soft_measures(scored).items()]
+    how = rule_words(model.cutoff) if cutoff is None else "as given"
+    return Classification(
+        Table(
+            counts,
+            f"Confusion matrix for {model.outcome.description}, at a cut-off of {value:.3g} ({how})",
+        ),
+        Table.from_rows(
+            ("measure", "estimate", "conf_low", "conf_high"),
+            rows,
+            "Classification",
+            [*notes, scored.note],
+        ),
+        value,
+    )
+
+
+def _as_counts(*sizes: float) -> Array:
+    counts = np.array(sizes)
+    return counts.astype(int) if (counts == counts.round()).all() else counts
+
+
+def _soft_measures(scored: Scored) -> dict[str, Any]:
+    soft = np.average(np.abs(scored.y - scored.risks), weights=scored.population)
+    return {"soft_error": soft, **measures.losses(scored.linear, scored.y, scored.population)[0]}
+
+
+@np.errstate(all="ignore")
+def _restated(counts: Array, prevalence: float, level: float) -> list[tuple[float, float, float]]:
+    """`counts` has the right and wrong calls among events, then among non-events."""
+    z, rates = critical_value(level), counts / counts.sum(axis=1, keepdims=True)
+    mix = np.array([prevalence, 1 - prevalence])
+    found = []
+    for own, other in ((0, 1), (1, 0)):
+        logit = np.log(mix[own] * rates[own, 0] / (mix[other] * rates[other, 1]))
+        margin = z * np.sqrt(rates[own, 1] / counts[own, 0] + rates[other, 0] / counts[other, 1])
+        found.append(
+            (special.expit(logit), special.expit(logit - margin), special.expit(logit + margin))
+        )
+    accuracy = mix @ rates[:, 0]
+    margin = z * np.sqrt(mix**2 @ (rates.prod(axis=1) / counts.sum(axis=1)))
+    return [*found, (accuracy, max(accuracy - margin, 0), min(accuracy + margin, 1))]
