@@ -25,7 +25,9 @@ PIMA_SCRIPT = "-c", SCRIPT, str(example_path("pima")), "I(1 * (diabetes == 'pos'
 
 
 def python(*arguments):
-    return timed(partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True), 6)[0]
+    return timed(
+        partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True), 6
+    )[0]
 
 
 def large_file():
@@ -47,13 +49,21 @@ def large_fit(name):
 
 def reading(name):
     path, _ = large_file()
-    report(name, timed(partial(odd.read, path))[0], {"polars": timed(partial(pl.read_csv, path))[0]}, 1)
+    report(
+        name, timed(partial(odd.read, path))[0], {"polars": timed(partial(pl.read_csv, path))[0]}, 1
+    )
 
 
 def inspecting(name):
     path, _ = large_file()
     read, ours = timed(partial(odd.read, path))[0], timed(lambda: str(odd.inspect(path, "y")))[0]
-    report(name, ours, {"3 times reading it": 3 * read}, 1, f"{ours / read:.1f} times, with the reading")
+    report(
+        name,
+        ours,
+        {"3 times reading it": 3 * read},
+        1,
+        f"{ours / read:.1f} times, with the reading",
+    )
 
 
 def small_report(name):
@@ -63,7 +73,9 @@ def small_report(name):
 
 
 def large_report(name):
-    ours = python("-m", "oddsmith", "analyze", large_file()[0], "--outcome", "y", "--out", "large.html")
+    ours = python(
+        "-m", "oddsmith", "analyze", large_file()[0], "--outcome", "y", "--out", "large.html"
+    )
     print(f"| {name} | {ours:.1f} s | | | | {Path('large.html').stat().st_size / 1e6:.2f} MB |")
 
 

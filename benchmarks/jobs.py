@@ -23,9 +23,13 @@ warnings.simplefilter("ignore")
 def stepwise(name):
     data, formula = make_data(20_000, 26, (3, 4, 5, 3), null_share=0.5)
     seconds, fit = timed(lambda: odd.stepwise(formula, data))
-    theirs, terms = in_r(data, "library(MASS);; labels(terms(stepAIC(glm(y ~ ., binomial, d), y ~ ., trace = 0)))")
+    theirs, terms = in_r(
+        data, "library(MASS);; labels(terms(stepAIC(glm(y ~ ., binomial, d), y ~ ., trace = 0)))"
+    )
     assert set(terms) == set(fit.terms)
-    report(name, seconds, {"MASS::stepAIC": theirs}, 100, f"same model, {len(fit.selection) - 1} steps")
+    report(
+        name, seconds, {"MASS::stepAIC": theirs}, 100, f"same model, {len(fit.selection) - 1} steps"
+    )
 
 
 def profile(name):
@@ -33,7 +37,12 @@ def profile(name):
     fit = odd.fit(formula, data)
     seconds, table = timed(lambda: fit.coefficients("profile"))
     theirs, limits = in_r(data, "library(MASS); m <- glm(y ~ ., binomial, d);; unname(confint(m))")
-    assert np.abs((np.array(limits).T - [table["conf_low"], table["conf_high"]]) / table["std_error"]).max() < 1e-2
+    assert (
+        np.abs(
+            (np.array(limits).T - [table["conf_low"], table["conf_high"]]) / table["std_error"]
+        ).max()
+        < 1e-2
+    )
     report(name, seconds, {"R confint": theirs}, 40)
 
 
@@ -71,7 +80,10 @@ def bootstrap(name):
     data, formula = make_data(5000, 19)
     fit = odd.fit(formula, data)
     seconds, table = timed(fit.validate)
-    theirs, (dxy,) = in_r(data, "library(rms); m <- lrm(y ~ ., d, x = TRUE, y = TRUE);; validate(m, B = 200)['Dxy', 'index.corrected']")
+    theirs, (dxy,) = in_r(
+        data,
+        "library(rms); m <- lrm(y ~ ., d, x = TRUE, y = TRUE);; validate(m, B = 200)['Dxy', 'index.corrected']",
+    )
     assert abs((dxy + 1) / 2 - table.row("auc")["corrected"]) < 0.003
     report(name, seconds, {"rms::validate": theirs}, 40)
 
@@ -79,7 +91,10 @@ def bootstrap(name):
 def lasso(name):
     data, formula = make_data(50_000, 100, null_share=0.6)
     seconds, fit = timed(lambda: odd.penalized(formula, data))
-    theirs, (least,) = in_r(data, "library(glmnet); x <- as.matrix(d[-1]);; min(cv.glmnet(x, d$y, family = 'binomial')$cvm)")
+    theirs, (least,) = in_r(
+        data,
+        "library(glmnet); x <- as.matrix(d[-1]);; min(cv.glmnet(x, d$y, family = 'binomial')$cvm)",
+    )
     assert abs(least - fit.selection["cv_deviance"].min()) < 1e-3
     report(name, seconds, {"cv.glmnet": theirs}, 5)
 
@@ -87,18 +102,25 @@ def lasso(name):
 def best_subset(name):
     data, formula = make_data(2000, 14, null_share=0.5)
     x, y = sm.add_constant(data.drop(columns="y").to_numpy()), data["y"].to_numpy()
-    subsets = [[0, *some] for size in range(15) for some in itertools.combinations(range(1, 15), size)]
+    subsets = [
+        [0, *some] for size in range(15) for some in itertools.combinations(range(1, 15), size)
+    ]
     seconds, fit = timed(lambda: odd.best_subset(formula, data))
     theirs, least = timed(lambda: min(sm.Logit(y, x[:, some]).fit(disp=0).aic for some in subsets))
     assert abs(least - fit.statistics.aic) < 1e-6
     data, formula = make_data(2000, 25, null_share=0.5)
     larger, _ = timed(lambda: odd.best_subset(formula, data))
-    report(name, seconds, {"statsmodels, every subset": theirs}, 100, f"25 terms take {larger:.1f} s")
+    report(
+        name, seconds, {"statsmodels, every subset": theirs}, 100, f"25 terms take {larger:.1f} s"
+    )
 
 
 def scoring(name):
     data, formula = make_data(1_000_000, 16, (3, 5))
-    fit, peer = odd.fit(formula, data.head(50_000)), smf.logit(formula, data.head(50_000)).fit(disp=0)
+    fit, peer = (
+        odd.fit(formula, data.head(50_000)),
+        smf.logit(formula, data.head(50_000)).fit(disp=0),
+    )
     seconds, ours = timed(lambda: fit.predict(data))
     theirs, expected = timed(lambda: peer.predict(data))
     assert np.allclose(ours, expected)

@@ -5,7 +5,11 @@ from support import HERE, made_up
 import oddsmith as odd
 from oddsmith.saving import VERSION
 
-DATA = made_up(0, 240).round(3).assign(day=lambda d: [f"2024-{1 + k % 12:02}-{1 + k % 28:02}" for k in d.index])
+DATA = (
+    made_up(0, 240)
+    .round(3)
+    .assign(day=lambda d: [f"2024-{1 + k % 12:02}-{1 + k % 28:02}" for k in d.index])
+)
 EVERY_FUNCTION = (
     "y ~ ns(x, 2) + bs(z, 4) + poly(amount, 2) + scale(log(w + 1)) + center(sqrt(abs(x * z))) + cut(count, 2)"
     " + bins(exp(x) - z, 3, 'tree') + bins(x + amount, 2, 'kmeans') + lump(g, n = 2) + recode(lower(h), ab = c('a', 'b'))"
@@ -15,7 +19,13 @@ EVERY_FUNCTION = (
 KINDS = {
     "plain": lambda: odd.fit("y ~ x * h + z", DATA).with_cutoff("youden"),
     "functions": lambda: odd.fit(EVERY_FUNCTION, DATA),
-    "derived": lambda: odd.fit("I(big) ~ x + tall", DATA, derive={"x": "scale(x)", "big": "amount > 0", "tall": "z > mean(z)"}, where="w > 0", missing=["-9"]),
+    "derived": lambda: odd.fit(
+        "I(big) ~ x + tall",
+        DATA,
+        derive={"x": "scale(x)", "big": "amount > 0", "tall": "z > mean(z)"},
+        where="w > 0",
+        missing=["-9"],
+    ),
     "weighted": lambda: odd.fit("y ~ x + g", DATA, weights="w"),
     "grouped": lambda: odd.fit("cbind(count, w) ~ x + h", DATA),
     "clustered": lambda: odd.fit("y ~ x + h", DATA, cluster="day", sampling_weights="abs(z)"),
@@ -30,8 +40,12 @@ KINDS = {
     "gaussian": lambda: odd.fit("amount ~ x + z + h", DATA, family="gaussian"),
     "stepwise": lambda: odd.stepwise("y ~ x + z + g + scale(w)", DATA),
     "best_subset": lambda: odd.best_subset("y ~ x + z + g + w", DATA, criterion="bic"),
-    "penalized": lambda: odd.penalized("y ~ x + z + h + w", DATA, l1_ratio=0.5, folds=3).with_cutoff(costs=(1, 2)),
-    "recalibrated": lambda: odd.fit("y ~ x + z", DATA.head(120)).recalibrate(DATA.tail(120), "slope"),
+    "penalized": lambda: odd.penalized(
+        "y ~ x + z + h + w", DATA, l1_ratio=0.5, folds=3
+    ).with_cutoff(costs=(1, 2)),
+    "recalibrated": lambda: odd.fit("y ~ x + z", DATA.head(120)).recalibrate(
+        DATA.tail(120), "slope"
+    ),
 }
 
 if __name__ == "__main__":

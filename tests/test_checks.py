@@ -25,7 +25,11 @@ def test_against_r(case):
     close([test.statistic, test.df], [case["hosmer_lemeshow"], case["groups"] - 2], 1e-6)
     rows = fit.check.influence(by="row", top=None).take(slice(15))
     close([rows["leverage"], rows["cooks_distance"]], [case["leverage"], case["cook"]], 1e-6)
-    close(np.array([rows[x] for x in rows.columns if x.startswith("dfbetas")]).T, case["dfbetas"], 1e-6)
+    close(
+        np.array([rows[x] for x in rows.columns if x.startswith("dfbetas")]).T,
+        case["dfbetas"],
+        1e-6,
+    )
 
 
 def test_published_variance_inflation():
@@ -35,7 +39,11 @@ def test_published_variance_inflation():
 
 
 def test_linearity():
-    close(odd.fit("Survive ~ Age + SysBP + Pulse", example("icu")).check.linearity()["statistic"], R["linearity"], 1e-6)
+    close(
+        odd.fit("Survive ~ Age + SysBP + Pulse", example("icu")).check.linearity()["statistic"],
+        R["linearity"],
+        1e-6,
+    )
 
 
 def test_patterns_are_the_same_whatever_the_layout():
@@ -47,7 +55,11 @@ def test_patterns_are_the_same_whatever_the_layout():
     h, r, d = (np.array(expected[x]) for x in ("leverage", "residuals", "deviances"))
     for fit in (grouped, single):
         table = fit.check.influence(top=None)
-        for name, values in {"delta_beta": r**2 * h / (1 - h) ** 2, "delta_chi_square": r**2 / (1 - h), "delta_deviance": d**2 / (1 - h)}.items():
+        for name, values in {
+            "delta_beta": r**2 * h / (1 - h) ** 2,
+            "delta_chi_square": r**2 / (1 - h),
+            "delta_deviance": d**2 / (1 - h),
+        }.items():
             close(np.sort(table[name]), np.sort(values), 1e-6)
     for check in ("hosmer_lemeshow", "link_test"):
         close(*(getattr(fit.check, check)().statistic for fit in (grouped, single)))
@@ -59,20 +71,31 @@ def test_tied_probabilities():
     fit, values = hazard("tied_probabilities")
     test, expected = fit.check.hosmer_lemeshow(), values["hosmer_lemeshow"]
     close([test.statistic, test.df, test.p_value], list(values["pearson_by_pattern"].values()))
-    close([test[x] for x in ("n", "observed", "expected")], [expected[x] for x in ("size", "observed", "expected")])
+    close(
+        [test[x] for x in ("n", "observed", "expected")],
+        [expected[x] for x in ("size", "observed", "expected")],
+    )
     assert "4 groups were formed, not 10" in str(test)
     close(fit.performance().auc, values["auc"])
 
 
 def test_extreme_values_leave_every_measure_finite():
     fit, _ = hazard("extreme_value_no_separation")
-    for table in (fit.residuals(), fit.residuals("pearson"), fit.check.influence(top=None), fit.check.influence("row", None)):
+    for table in (
+        fit.residuals(),
+        fit.residuals("pearson"),
+        fit.check.influence(top=None),
+        fit.check.influence("row", None),
+    ):
         assert np.isfinite(list(table.to_dict().values())).all()
 
 
 def test_an_intercept_alone_has_nothing_to_test():
     fit, values = hazard("intercept_only")
-    close([fit.performance().auc, fit.statistics.mcfadden_r2, fit.statistics.tjur_r2], [values["auc"], 0, 0])
+    close(
+        [fit.performance().auc, fit.statistics.mcfadden_r2, fit.statistics.tjur_r2],
+        [values["auc"], 0, 0],
+    )
     assert np.isnan(fit.statistics.p_value)
     assert set(fit.check()["status"][1:]) == {"not applicable"}
     close(fit.validate("cv").row("auc")["corrected"], 0.5)
@@ -80,7 +103,9 @@ def test_an_intercept_alone_has_nothing_to_test():
 
 def test_a_saturated_model_has_nothing_to_test():
     checks = odd.fit("survived ~ sex * passengerClass", example("titanic")).check.each()
-    assert {checks[name].status for name in ("Hosmer-Lemeshow", "link test", "influence")} == {"not applicable"}
+    assert {checks[name].status for name in ("Hosmer-Lemeshow", "link test", "influence")} == {
+        "not applicable"
+    }
 
 
 def test_new_data_keep_every_degree_of_freedom():
@@ -92,14 +117,22 @@ def test_rileys_criteria():
     share = fit.statistics.events / 500
     ceiling = 1 - (share**share * (1 - share) ** (1 - share)) ** 2
     shrinkage = 0.2 / (0.2 + 0.05 * ceiling)
-    expected = [75, 50 / min(share, 1 - share), 5 / (-0.1 * np.log(1 - 0.2 / 0.9)), 5 / ((shrinkage - 1) * np.log(1 - 0.2 / shrinkage)), 1536.64 * share * (1 - share)]
+    expected = [
+        75,
+        50 / min(share, 1 - share),
+        5 / (-0.1 * np.log(1 - 0.2 / 0.9)),
+        5 / ((shrinkage - 1) * np.log(1 - 0.2 / shrinkage)),
+        1536.64 * share * (1 - share),
+    ]
     close(fit.check.sample_size(r_squared=0.2)["needed"], np.ceil(expected))
 
 
 def test_a_right_model_seldom_raises_an_alarm():
-    statuses = np.array([odd.fit("y ~ x + z + g + h", made_up(seed, 600)).check()["status"] for seed in range(100)])
-    # At a true rate of 5%, over 12 alarms in 100 has a chance under 0.002.
-    assert np.isin(statuses, ["caution", "problem"]).sum(axis=0).max() <= 12
+    statuses = np.array(
+        [odd.fit("y ~ x + z + g + h", made_up(seed, 600)).check()["status"] for seed in range(400)]
+    )
+    # At a true rate of 5%, over 34 alarms in 400 has a chance under 0.002.
+    assert np.isin(statuses, ["caution", "problem"]).sum(axis=0).max() <= 34
 
 
 def test_wrong_models_are_caught():

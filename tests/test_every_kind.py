@@ -33,7 +33,12 @@ METHODS = {
     "predict": lambda f: f.predict(DATA, interval=True),
     "predict nothing": lambda f: f.predict(DATA.head(0), interval=True),
     "performance": lambda f: (f.performance(DATA), f.performance(), f.compare_auc(f)),
-    "curves": lambda f: (f.roc(DATA), f.calibration(DATA), f.precision_recall(), f.decision_curve()),
+    "curves": lambda f: (
+        f.roc(DATA),
+        f.calibration(DATA),
+        f.precision_recall(),
+        f.decision_curve(),
+    ),
     "classification": lambda f: f.with_cutoff(sensitivity=0.8, data=DATA).classification(DATA),
     "bootstrap": lambda f: f.validate(repeats=3),
     "folds": lambda f: (f.validate("cv", 1, 3), f.validate("split")),
@@ -45,8 +50,19 @@ METHODS = {
     **{
         f"plot {name}": lambda f, name=name, arguments=arguments: getattr(f.plot, name)(*arguments)
         for name, arguments in {
-            "forest": (), "effects": ("x", "h"), "boundary": ("x", "z"), "test": ("x",), "influence": (), "residuals": (), "linearity": (),
-            "calibration": (), "roc": (), "precision_recall": (), "decision_curve": (), "path": (), "error": (),
+            "forest": (),
+            "effects": ("x", "h"),
+            "boundary": ("x", "z"),
+            "test": ("x",),
+            "influence": (),
+            "residuals": (),
+            "linearity": (),
+            "calibration": (),
+            "roc": (),
+            "precision_recall": (),
+            "decision_curve": (),
+            "path": (),
+            "error": (),
         }.items()
     },
 }
@@ -58,7 +74,10 @@ def fit_of(kind):
     return KINDS[kind]() if name == kind else odd.load(HERE / "saved" / "version1" / f"{name}.json")
 
 
-@pytest.mark.parametrize("kind", [*KINDS, *(f"loaded {x}" for x in ("plain", "separated", "complete", "penalized", "gaussian"))])
+@pytest.mark.parametrize(
+    "kind",
+    [*KINDS, *(f"loaded {x}" for x in ("plain", "separated", "complete", "penalized", "gaussian"))],
+)
 def test_each_method_answers_or_explains(kind):
     answered = []
     for name, method in METHODS.items():
@@ -69,4 +88,10 @@ def test_each_method_answers_or_explains(kind):
             assert str(error).endswith((".", "?")) and len(str(error)) < 400, (name, str(error))
     assert {"summary", "check", "monitor", "pickle"} <= set(answered)
     if kind == "plain":
-        assert set(METHODS) - set(answered) == {"loadings", "rate_ratios", "mean_differences", "plot path", "plot error"}
+        assert set(METHODS) - set(answered) == {
+            "loadings",
+            "rate_ratios",
+            "mean_differences",
+            "plot path",
+            "plot error",
+        }

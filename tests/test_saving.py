@@ -23,7 +23,11 @@ def test_a_loaded_model_is_the_saved_one(kind, tmp_path):
     loaded = odd.load(tmp_path / "first.json")
     assert predictions(loaded, NEW).to_csv() == predictions(fit, NEW).to_csv()
     assert loaded.coefficients().to_csv() == fit.coefficients().to_csv()
-    assert (loaded.formula, loaded.notes, repr(loaded.statistics)) == (fit.formula, fit.notes, repr(fit.statistics))
+    assert (loaded.formula, loaded.notes, repr(loaded.statistics)) == (
+        fit.formula,
+        fit.notes,
+        repr(fit.statistics),
+    )
     loaded.save(tmp_path / "second.json")
     assert (tmp_path / "second.json").read_text() == (tmp_path / "first.json").read_text()
     json.loads((tmp_path / "first.json").read_text(), parse_constant=pytest.fail)
@@ -36,7 +40,9 @@ def test_a_prediction_never_depends_on_the_other_rows(kind):
     close(alone, predictions(fit, NEW)["linear_predictor"][::4], 1e-13, 1e-13)
 
 
-@pytest.mark.parametrize("path", sorted(HERE.glob("saved/*/*.json")), ids=lambda path: f"{path.parent.name}-{path.stem}")
+@pytest.mark.parametrize(
+    "path", sorted(HERE.glob("saved/*/*.json")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
 def test_files_from_every_release_load(path):
     """Beside each file are the predictions that its model gave before it was saved."""
     fit = odd.load(path)
@@ -89,7 +95,9 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
 
 
 def test_new_data_are_read_as_the_training_data_were(tmp_path):
-    DATA.assign(h=DATA["h"].map({"a": "NA", "b": "EU", "c": "AS"})).to_csv(tmp_path / "d.csv", index=False)
+    DATA.assign(h=DATA["h"].map({"a": "NA", "b": "EU", "c": "AS"})).to_csv(
+        tmp_path / "d.csv", index=False
+    )
     odd.fit("y ~ x + h", tmp_path / "d.csv", missing=["-9"]).save(tmp_path / "m.json")
     (tmp_path / "new.csv").write_text("X;H\n0,5;NA\n-9;EU\n")
     found = predictions(odd.load(tmp_path / "m.json"), tmp_path / "new.csv")["linear_predictor"]

@@ -19,11 +19,14 @@ from oddsmith.errors import (
     OddsmithError,
     OddsmithWarning,
     OptionError,
+    PlanError,
 )
 from oddsmith.version import __version__
 
 # Names are imported on first use, so that `oddsmith --help` does not wait for SciPy or polars.
 _HOMES = {
+    "Study": "analysis",
+    "analyze": "analysis",
     "Classifier": "estimator",
     "crosstab": "api",
     "load": "api",
@@ -42,6 +45,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from oddsmith.analysis import Study, analyze
     from oddsmith.api import (
         Fit,
         Inspection,
@@ -83,8 +87,11 @@ __all__ = [
     "OddsmithError",
     "OddsmithWarning",
     "OptionError",
+    "PlanError",
+    "Study",
     "Table",
     "__version__",
+    "analyze",
     "best_subset",
     "compare",
     "crosstab",

@@ -20,6 +20,10 @@ class OptionError(OddsmithError):
     """An option has a wrong value, or clashes with another."""
 
 
+class PlanError(OddsmithError):
+    """An analysis plan has a wrong key or value."""
+
+
 class FitError(OddsmithError):
     """The estimates could not be found."""
 

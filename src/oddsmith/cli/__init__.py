@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from oddsmith.cli import check, demo, explain, fit, inspect, monitor, predict, select, validate
+from oddsmith.cli import check, explain, fit, inspect, monitor, predict, select, study, validate
 from oddsmith.cli.options import with_groups
 from oddsmith.cli.printing import tell
 from oddsmith.errors import OddsmithError
@@ -20,7 +20,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    demo.demo,
+    study.demo,
+    study.init,
+    study.analyze,
     inspect.inspect,
     explain.table,
     fit.fit,

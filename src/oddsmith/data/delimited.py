@@ -181,7 +181,7 @@ def _parse(
     for words in (numeric, {}) if regular else ():
         try:
             body = _polars_csv(content, skip, separator, names, words)
-        except pl.exceptions.PolarsError:
+        except (pl.exceptions.PolarsError, OSError):  # It takes a start such as x^ for compression.
             continue
         # polars fills a short line with nulls and says nothing, so count the separators.
         if not body[:, -1].has_nulls() or _all_lines_full(
@@ -189,14 +189,14 @@ def _parse(
         ):
             return body
         break
-    return _polars_csv(_regularised(content, skip, separator, len(names)), 0, ",", names, {})
+    return _polars_csv(_regularised(content, skip, separator, len(names)), 1, ",", names, {})
 
 
 def _polars_csv(
     content: bytes, skip: int, separator: str, names: list[str], numeric: dict[str, str]
 ) -> pl.DataFrame:
     schema = {name: pl.Float64 if name in numeric else pl.String for name in names}
-    if not content:
+    if content == b"\n":
         return pl.DataFrame(schema=schema)
     return pl.read_csv(
         content,
@@ -223,8 +223,9 @@ def _all_lines_full(
 
 
 def _regularised(content: bytes, skip: int, separator: str, width: int) -> bytes:
-    """The data lines written again as strict CSV, or an error that names the line at fault."""
+    """A blank line and then the data as strict CSV, or an error that names the line at fault."""
     output = io.StringIO()
+    output.write("\n")
     writer = csv.writer(output, lineterminator="\n")
     lines = ("\n" if i < skip else line for i, line in enumerate(_lines(content)))
     short: tuple[int, int] | None = None

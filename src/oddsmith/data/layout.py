@@ -119,6 +119,8 @@ def data_rows(
         for name in body.columns
         if re.fullmatch(r"unnamed_\d+", name) and _blank(body[name]).all()
     )
+    if not body.width:
+        raise DataError("The file is empty.")
     if all(_blank(column).any() for column in body):
         blank = np.all([_blank(column).to_numpy() for column in body], axis=0)
         end = len(blank) - int(np.argmin(blank[::-1])) if not blank.all() else 0

@@ -187,7 +187,9 @@ def standardized(
     labels = [f"{name}[{profiles.shown(model, name, x)}]" for x in chosen]
     z, family, rows = critical_value(level), model.family, []
     with np.errstate(all="ignore"):
-        scales: list[tuple[str, Any, Array, Any]] = [  # A measure, the scale of its limits, that scale's slope, and the way back.
+        scales: list[
+            tuple[str, Any, Array, Any]
+        ] = [  # A measure, the scale of its limits, that scale's slope, and the way back.
             ("risk", family.link, 1 / (risks * (1 - risks)), family.mean),
             ("risk ratio", np.log, 1 / risks, np.exp),
             ("risk difference", np.positive, np.ones(len(risks)), np.positive),

@@ -63,7 +63,7 @@ def sampled_points(survey: Survey, variables: list[Variable]) -> Table:
     return Table({v.name: np.asarray(v.column)[rows].astype(float) for v in variables})
 
 
-def distribution(survey: Survey, variable: Variable) -> Table:
+def distribution(survey: Survey, variable: Variable, title: str) -> Table:
     """The share of each outcome's subjects in each level, or in each bar of a histogram."""
     y, counts = _outcome(survey), survey.counts
     if variable.kind != "number":
@@ -89,7 +89,7 @@ def distribution(survey: Survey, variable: Variable) -> Table:
         "event_share": events / max(events.sum(), 1),
         "non_event_share": others / max(others.sum(), 1),
     }
-    return Table({**place, **shares}, variable.name)
+    return Table({**place, **shares}, title)
 
 
 def _bar_edges(values: Array, counts: Array | None) -> Array:
@@ -106,9 +106,9 @@ def _bar_edges(values: Array, counts: Array | None) -> Array:
     return np.linspace(low, high + (high == low), bars + 1)
 
 
-def logits(survey: Survey, variable: Variable) -> Table:
+def logits(survey: Survey, variable: Variable, title: str) -> Table:
     y = _outcome(survey)
-    return Table(empirical_logits(np.asarray(variable.column), y, survey.counts), variable.name)
+    return Table(empirical_logits(np.asarray(variable.column), y, survey.counts), title)
 
 
 def two_way_rates(survey: Survey, first: Variable, second: Variable) -> Table:

@@ -13,7 +13,7 @@ from oddsmith.plots.canvas import COLOURS, GREY, PALE, Plot
 from oddsmith.table import Table
 
 
-def pairs(points: Table, correlations: Array) -> Plot:
+def pairs(points: Table, titles: Sequence[str], correlations: Array) -> Plot:
     """Histograms on the diagonal, scatter plots below it and correlations above.
 
     All the cells are drawn on one pair of axes, as dozens of axes are slow to lay out.
@@ -31,7 +31,7 @@ def pairs(points: Table, correlations: Array) -> Plot:
     for draw in (axis.hlines, axis.vlines):
         draw(np.arange(count + 1), 0, count, color="#BBBBBB", linewidth=0.6)
     size = min(9.5, 48 / count)
-    for i, name in enumerate(names):
+    for i, name in enumerate(titles):
         bottom = count - 1 - i
         _histogram(axis, placed[i][~np.isnan(placed[i])], i, bottom)
         axis.text(i + 0.5, bottom + 0.95, canvas.plain(name, 16), ha="center", va="top", size=size)

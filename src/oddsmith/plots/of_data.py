@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from oddsmith.inspection import views
 from oddsmith.inspection.correlations import correlation_matrix
 from oddsmith.inspection.inspect import Survey
+from oddsmith.inspection.variables import Variable
 
 if TYPE_CHECKING:
     from oddsmith.plots.canvas import Plot
@@ -22,6 +23,7 @@ class DataPlots:
     """Where no variables are named, a plot shows those most associated with the outcome."""
 
     survey: Survey
+    labels: Mapping[str, str] = field(default_factory=dict)
 
     def pairs(self, variables: Names = None) -> Plot:
         """Histograms, scatter plots with correlation ellipses, and correlations."""
@@ -29,14 +31,18 @@ class DataPlots:
 
         chosen = views.chosen(self.survey, variables, ["number"], 6)
         matrix = correlation_matrix(chosen, self.survey.counts)
-        return exploratory.pairs(views.sampled_points(self.survey, chosen), matrix)
+        return exploratory.pairs(
+            views.sampled_points(self.survey, chosen), list(map(self._title, chosen)), matrix
+        )
 
     def distributions(self, variables: Names = None) -> Plot:
         """Each variable's distribution among events and among non-events."""
         from oddsmith.plots import exploratory
 
         chosen = views.chosen(self.survey, variables, _ANY_KIND, 9)
-        tables = [views.distribution(self.survey, variable) for variable in chosen]
+        tables = [
+            views.distribution(self.survey, variable, self._title(variable)) for variable in chosen
+        ]
         outcome = self.survey.subjects.outcome
         return exploratory.distributions(tables, outcome.description, outcome.opposite)
 
@@ -45,7 +51,7 @@ class DataPlots:
         from oddsmith.plots import exploratory
 
         chosen = views.chosen(self.survey, variables, ["number"], 9)
-        tables = [views.logits(self.survey, variable) for variable in chosen]
+        tables = [views.logits(self.survey, variable, self._title(variable)) for variable in chosen]
         return exploratory.logits(tables, self.survey.subjects.outcome.description)
 
     def interaction(self, variable: str, by: str) -> Plot:
@@ -57,3 +63,6 @@ class DataPlots:
         return exploratory.interaction(
             table, first.name, second.name, self.survey.subjects.outcome.description
         )
+
+    def _title(self, variable: Variable) -> str:
+        return self.labels.get(variable.name, variable.name)

@@ -32,6 +32,7 @@ class ModelPlots:
 
     model: Model
     labels: Mapping[str, str] = field(default_factory=dict)
+    event: str | None = None  # The reader's word for it.
 
     def forest(
         self, variables: str | Sequence[str] | None = None, *, crude: bool = False, **options: Any
@@ -65,13 +66,28 @@ class ModelPlots:
         from oddsmith.plots import predictions
 
         if variable is None:
-            tables, title, note = grids.overview(self.model, None, self.labels, **options)
-            return predictions.effect_grid(tables, title, note)
+            return self.each_effect(**options)
         view = grids.effect_view(self.model, (variable, by, panel), points, compare, options)
         titles = [self.labels.get(name, name) for name in view.names]
         return predictions.effects(
-            view.table, titles, view.scale, view.note, view.other, view.points, view.dates
+            view.table,
+            titles,
+            self._worded(view.scale),
+            view.note,
+            view.other,
+            view.points,
+            view.dates,
         )
+
+    def each_effect(self, variables: Sequence[str] | None = None, **options: Any) -> Plot:
+        """A small panel of predictions for each variable, on a common scale."""
+        from oddsmith.plots import predictions
+
+        tables, title, note = grids.overview(self.model, variables, self.labels, **options)
+        return predictions.effect_grid(tables, self._worded(title), note)
+
+    def _worded(self, title: str) -> str:
+        return title.replace(self.model.outcome.description, self.event) if self.event else title
 
     def boundary(
         self, x: str, y: str, by: str | None = None, *, cutoff: float | None = None

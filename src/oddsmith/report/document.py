@@ -39,7 +39,22 @@ class Picture:
     alt: str
 
 
-Block = Heading | Paragraph | Bullets | Code | Picture | Table
+@dataclass(frozen=True)
+class Slider:
+    """Counts at each of many cut-offs, for a reader to move through. `table` stands in on paper."""
+
+    cutoffs: Sequence[float]
+    true_positives: Sequence[float]
+    false_positives: Sequence[float]
+    events: float
+    non_events: float
+    start: int
+    outcomes: tuple[str, str]
+    predictive_values: bool
+    table: Table
+
+
+Block = Heading | Paragraph | Bullets | Code | Picture | Table | Slider
 
 
 @dataclass(frozen=True)

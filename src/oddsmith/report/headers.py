@@ -15,6 +15,10 @@ _HEADERS = {
     "vif": "VIF",
     "auc": "AUC",
     "n": "Subjects",
+    "cutoff": "Cut-off",
+    "ppv": "PPV",
+    "npv": "NPV",
+    "in_model": "In final model",
 }
 
 

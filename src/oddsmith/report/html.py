@@ -9,7 +9,7 @@ import jinja2
 
 from oddsmith import text
 from oddsmith.output import PathLike, write_text
-from oddsmith.report.document import Document, Heading, Picture
+from oddsmith.report.document import Document, Heading, Picture, Slider
 from oddsmith.report.headers import header
 from oddsmith.table import Table
 
@@ -22,7 +22,7 @@ def to_html(document: Document) -> str:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters.update(header=header, source=_source, clean=_clean)
+    environment.filters.update(header=header, source=_source, clean=_clean, roc_points=_roc_points)
     return environment.get_template("report.html").render(
         document=document, blocks=list(numbered(document))
     )
@@ -50,3 +50,12 @@ def _source(picture: Picture) -> str:
 
 def _clean(words: str) -> str:
     return "\n".join(map(text.printable, words.split("\n")))
+
+
+def _roc_points(slider: Slider) -> str:
+    """The ROC curve in the 100 by 100 square of the slider's drawing."""
+    pairs = zip(slider.false_positives, slider.true_positives, strict=True)
+    points = (
+        f"{100 * x / slider.non_events:.1f},{100 - 100 * y / slider.events:.1f}" for x, y in pairs
+    )
+    return " ".join(["100,0", *points, "0,100"])

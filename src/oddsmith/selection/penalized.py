@@ -183,7 +183,9 @@ def _traced(
 
 def _levelled(family: str, explained: list[float]) -> bool:
     """Whether the path can stop, by glmnet's rule for each family."""
-    back, least = {"binomial": (1, 1e-5), "gaussian": (1, 1e-5 * explained[-1])}.get(family, (4, 1e-4 * explained[-1]))
+    back, least = {"binomial": (1, 1e-5), "gaussian": (1, 1e-5 * explained[-1])}.get(
+        family, (4, 1e-4 * explained[-1])
+    )
     return explained[-1] > 0.999 or explained[-1] - explained[-1 - back] < least
 
 

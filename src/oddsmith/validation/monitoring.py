@@ -172,7 +172,9 @@ def _compared(
     usable = ~np.isnan(linear)
     signals = []
     for name in model.design.inputs:
-        signals.append(_missing(name, baseline, float(counts @ is_missing(inputs[name])), counts.sum()))
+        signals.append(
+            _missing(name, baseline, float(counts @ is_missing(inputs[name])), counts.sum())
+        )
         # The training summaries are of complete rows, so those are the fair comparison.
         if (label := name.strip()) in model.summaries and model.design.nodes[
             label

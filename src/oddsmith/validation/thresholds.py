@@ -25,7 +25,7 @@ from oddsmith.model import (
 )
 from oddsmith.table import Table, Tables
 from oddsmith.validation import measures
-from oddsmith.validation.curves import positives
+from oddsmith.validation.curves import counts_at, positives
 from oddsmith.validation.performance import both_outcomes
 
 AnyModel = TypeVar("AnyModel", bound=Model)
@@ -44,9 +44,9 @@ def rule_words(cutoff: Cutoff | None) -> str:
         return "the default"
     return {
         "value": "as given",
-        "costs": f"for a false negative costing {cutoff.target:.3g} times a false positive",
-        "youden": "the highest Youden's index",
-    }.get(cutoff.rule, f"for a {cutoff.rule} of at least {cutoff.target:g}")
+        "costs": f"chosen for a false negative that costs {cutoff.target:.3g} times a false positive",
+        "youden": "where sensitivity plus specificity is highest",
+    }.get(cutoff.rule, f"chosen for a {cutoff.rule} of at least {cutoff.target:g}")
 
 
 def with_cutoff(
@@ -125,6 +125,26 @@ def chosen(cutoff: Cutoff, ranking: Ranking) -> float:
         above = int(np.flatnonzero(passes >= cutoff.target - 1e-12)[-1])
     edges = np.concatenate([[1], special.expit(scores), [0]])
     return float((edges[above] + edges[above + 1]) / 2)
+
+
+def sweep(model: Model) -> Table:
+    """Counts in the training rows at about a hundred round cut-offs, and at the model's own."""
+    scored = both_outcomes(model, None, "A table of cut-offs")
+    top = next(
+        x
+        for x in (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1)
+        if x >= np.quantile(scored.risks, 0.995)
+    )
+    own = [cutoff_of(model)] if model.cutoff or top == 1 else []
+    cutoffs = np.union1d((top * np.arange(101) / 100).round(7), own)
+    true, false = counts_at(scored, cutoffs, scored.weights)
+    columns = {
+        "cutoff": cutoffs,
+        "true_positives": _as_counts(*true),
+        "false_positives": _as_counts(*false),
+    }
+    rates = {"sensitivity": true / true[0], "specificity": 1 - false / false[0]}
+    return Table(columns | rates, "Classification at other cut-offs", [scored.note])
 
 
 def classify(model: Model, data: Any = None, cutoff: float | None = None) -> Array:

@@ -1,0 +1,67 @@
+"""The public call that runs a whole study."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from oddsmith.api import Fit
+from oddsmith.data.options import ReadOptions
+from oddsmith.errors import OptionError
+from oddsmith.report import plain
+from oddsmith.report import study as study_report
+from oddsmith.study import draft
+from oddsmith.study import plan as plans
+from oddsmith.study.run import Results, open_source, run
+
+
+class Study(Results):
+    """The results of a plan. `.report("report.html")` writes them up, and `.fit` is the final model."""
+
+    @property
+    def fit(self) -> Fit:
+        return Fit.of(self.model)
+
+    report = study_report.report
+
+    def __repr__(self) -> str:
+        from oddsmith.report.sections.verdicts import summary
+
+        return plain.render(summary(self))
+
+
+def analyze(plan: Any, *, data: Any = None, outcome: str | None = None, **settings: Any) -> Study:
+    """Run a plan: the path of a TOML file, or a dict of the same keys.
+
+    `data` takes the place of the plan's own. With `outcome`, the first argument is the data, and a
+    plan is drafted for it; `settings` such as event=, goal= and exposure= then go into that plan.
+    """
+    path = None
+    if outcome is not None:
+        reading = settings.pop("read", None)
+        settings = {"outcome": outcome, **settings}
+        given = plans.plan_from(
+            settings | ({"read": reading} if isinstance(reading, Mapping) else {})
+        )
+        source = open_source(
+            replace(given, read=reading) if isinstance(reading, ReadOptions) else given,
+            "",
+            None,
+            plan,
+        )
+        settings |= {"data": source.name if source.files else None, "exposure": given.exposure}
+        text = draft.draft(source.frame, settings)
+        return Study(**vars(run(plans.parse_plan(text), replace(source, plan_text=text))))
+    if settings:
+        raise OptionError(f"{next(iter(settings))}= belongs in the plan.")
+    if isinstance(plan, Mapping):
+        checked, text = plans.plan_from(plan), "\n".join(draft.toml_lines(plan))
+    elif isinstance(plan, str | os.PathLike) and str(plan).lower().endswith(".toml"):
+        path = Path(plan).expanduser()
+        checked, text = plans.read_plan(path)
+    else:
+        raise OptionError(
+            'analyze() takes a .toml plan, or data and an outcome: analyze(data, outcome="died").'
+        )
+    return Study(**vars(run(checked, open_source(checked, text, path, data))))

@@ -1,0 +1,125 @@
+"""The commands that draft and run a plan."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from oddsmith.cli.options import Data, Reading, listed, option
+from oddsmith.cli.printing import tell
+from oddsmith.errors import OptionError, check_choice
+from oddsmith.output import write_text
+from oddsmith.text import printable
+
+if TYPE_CHECKING:
+    from oddsmith.analysis import Study
+
+Out = Annotated[str | None, option("The report to write: .html or .docx.", "FILE")]
+
+
+@dataclass
+class Drafting:
+    outcome: Annotated[str | None, option("The outcome's column.", "COLUMN")] = None
+    event: Annotated[str | None, option("The outcome value to model.")] = None
+    goal: Annotated[str | None, option("explanation (the default) or prediction.")] = None
+    exposure: Annotated[list[str] | None, option("What the question is about.", "COLUMN,...")] = (
+        None
+    )
+    design: Annotated[str | None, option("cohort, cross-sectional, trial or case-control.")] = None
+    prevalence: Annotated[float | None, option("Restores risks to a case-control study.")] = None
+    where: Annotated[str | None, option('A row filter, such as "age >= 18".')] = None
+    weights: Annotated[str | None, option("The subjects in each row.", "COLUMN")] = None
+    sampling_weights: Annotated[str | None, option("Weights of any other kind.", "COLUMN")] = None
+    cluster: Annotated[str | None, option("Groups of dependent rows.", "COLUMN")] = None
+    seed: Annotated[int | None, option("The seed of any random choice.")] = None
+
+    def given(self) -> dict[str, Any]:
+        settings = vars(self) | {"exposure": listed(self.exposure) or None}
+        return {name: value for name, value in settings.items() if value is not None}
+
+
+def demo(
+    name: Annotated[str, typer.Argument(help="pima, icu, email or titanic.")] = "pima",
+    *,
+    out: Out = None,
+) -> None:
+    """Run a bundled study, and write its report."""
+    from oddsmith import analysis, study
+
+    plans = {
+        path.stem: path for path in sorted((Path(study.__file__).parent / "plans").glob("*.toml"))
+    }
+    check_choice("The demo", name, plans)
+    _write(out or f"{name}-report.html", lambda: analysis.analyze(plans[name]))
+
+
+def init(
+    data: Data,
+    *,
+    out: Annotated[
+        str | None, option("The plan to write; by default, beside the data.", "FILE")
+    ] = None,
+    drafting: Drafting,
+    reading: Reading,
+) -> None:
+    """Draft an analysis plan from an inspection of the data."""
+    from oddsmith.study.draft import draft
+
+    if drafting.outcome is None or data == "-":
+        raise OptionError(
+            "A plan needs a data file and its outcome: oddsmith init study.csv --outcome died"
+        )
+    target = Path(out) if out else Path(data.removesuffix(".gz")).with_suffix(".toml")
+    if target.exists():
+        raise OptionError(
+            f"{target} exists, and may hold your edits. Delete it, or name another file with --out."
+        )
+    source, folder = Path(data).expanduser().absolute(), target.expanduser().absolute().parent
+    location = Path(os.path.relpath(source, folder)) if source.anchor == folder.anchor else source
+    write_text(
+        target,
+        draft(
+            reading.open(data), {"data": location.as_posix(), **drafting.given()}, settle_event=True
+        ),
+    )
+    print(printable(str(target)))
+    tell(f"Read and edit the plan, then run: oddsmith analyze {target}")
+
+
+def analyze(
+    source: Annotated[str, typer.Argument(help="A plan (.toml), or a data file with --outcome.")],
+    *,
+    out: Out = None,
+    data: Annotated[str | None, option("Other data to run a plan on.", "FILE")] = None,
+    drafting: Drafting,
+    reading: Reading,
+) -> None:
+    """Run a plan, or analyse a data file with no plan, and write the report."""
+    from oddsmith import analysis
+
+    is_plan, given = source.lower().endswith(".toml"), drafting.given()
+    if is_plan and (given or reading != Reading()):
+        raise OptionError(
+            "With a plan, only --out and --data apply. Put other settings in the plan."
+        )
+    if not is_plan and (drafting.outcome is None or data is not None):
+        raise OptionError(
+            "Name a plan, or a data file and its outcome: oddsmith analyze study.csv --outcome died"
+        )
+    stem = "data" if source == "-" else Path(source.removesuffix(".gz")).stem
+    settings = {"data": data} if is_plan else {**given, "read": reading.options()}
+    _write(out or f"{stem}-report.html", lambda: analysis.analyze(source, **settings))
+
+
+def _write(path: str, run: "Callable[[], Study]") -> None:
+    from oddsmith.report.study import report_format
+
+    report_format(path)
+    study = run()
+    for written in study.report(path):
+        print(printable(str(written)))
+    for failure in study.failures:
+        tell(failure)

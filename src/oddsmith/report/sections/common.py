@@ -1,0 +1,55 @@
+"""What the sections share."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from oddsmith.formula.terms import Term
+from oddsmith.report.document import Block, Picture
+from oddsmith.study.run import Results
+from oddsmith.table import Table
+
+MEASURES = {
+    "auc": "AUC",
+    "brier": "Brier score",
+    "ppv": "Positive predictive value",
+    "npv": "Negative predictive value",
+    "hard_error": "Hard error (wrong side of the cut-off)",
+    "soft_error": "Soft error (mean absolute difference)",
+}
+
+
+def picture(results: Results, draw: Callable[[], Any], caption: str, alt: str) -> Iterator[Block]:
+    figure = results.attempt(f'The figure "{caption}"', draw, optional=True)
+    if figure is not None:
+        yield Picture(figure, caption, alt)
+
+
+def edited(results: Results, table: Table, title: str | None = None, **changes: Any) -> Table:
+    """`table` with readable measures, any columns replaced, and no notes that the report says elsewhere."""
+    columns = table.to_dict() | changes
+    if "measure" in columns:
+        columns["measure"] = [
+            MEASURES.get(x, x.replace("_", " ").capitalize()) for x in columns["measure"]
+        ]
+    said = [*results.model.remarks, results.model.footer]
+    notes = [
+        note.replace(results.model.footer, "").strip() for note in table.notes if note not in said
+    ]
+    return Table(columns, title or table.title, notes)
+
+
+def term_name(results: Results, term: Term) -> str:
+    model, wording = results.model, results.wording
+
+    def name(label: str) -> str:
+        node = results.scope.design.nodes.get(label)
+        if node is not None and label not in wording.labels and node.is_call("ns", "bs", "poly"):
+            return f"{wording.name(model, node.children[0].label)} (as a curve)"
+        return wording.name(model, label)
+
+    return " × ".join(map(name, term))
+
+
+def term_names(results: Results, labels: Any) -> list[str]:
+    by_label = {":".join(term): term for term in results.scope.design.terms}
+    return [term_name(results, by_label[label]) if label in by_label else label for label in labels]

@@ -1,0 +1,163 @@
+"""The question, the data and how they were prepared."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from oddsmith import text
+from oddsmith.plots.of_data import DataPlots
+from oddsmith.report.document import Block, Bullets, Heading, Paragraph
+from oddsmith.report.sections.common import picture
+from oddsmith.study import description
+from oddsmith.study.run import Results
+from oddsmith.table import Table
+
+_MOST_LISTED = 40
+
+
+def question_and_data(results: Results) -> Iterator[Block]:
+    plan, model, scope, wording = results.plan, results.model, results.scope, results.wording
+    statistics = model.statistics
+    yield Heading("Question and data")
+    aim = "predict" if plan.goal == "prediction" else "describe what is associated with"
+    yield Paragraph(f"{plan.question or ''} The aim is to {aim} {wording.outcome(model)}.".strip())
+    design = (
+        f"The design is {plan.design}."
+        if plan.design
+        else "The design was not stated; rows are assumed not to have been sampled by outcome."
+    )
+    yield Paragraph(
+        f"The data are {results.source.name}: {text.counted(model.exclusions.total, 'row')} and "
+        f"{text.counted(len(results.source.frame.names), 'column')}. {design.replace('is trial', 'is a trial')} The event is "
+        f"{model.outcome.description}, which {statistics.events:,.0f} of the {statistics.n:,} subjects "
+        f"analysed had ({text.percent(statistics.events / statistics.n)})."
+    )
+    if results.survey is not None:
+        yield _variables(results)
+    if model.exclusions.used < model.exclusions.total:
+        yield description.flow(scope)
+    variables = description.shown_variables(scope, results.exposures)
+    if variables:
+        yield description.characteristics(scope, variables, lambda x: wording.titled(model, x))
+    yield from _plots(results)
+
+
+def _variables(results: Results) -> Table:
+    assert results.survey is not None
+    nodes, final, plan = results.scope.design.nodes, results.model.design.nodes, results.plan
+    rows = []
+    for variable in (v for v in results.survey.described if v.name in nodes):
+        role = (
+            "exposure"
+            if variable.name in results.exposures
+            else "in the final model"
+            if variable.name in final
+            else "not selected"
+        )
+        role = (
+            "confounder"
+            if any(variable.name == x or f"({variable.name}" in x for x in plan.confounders)
+            else role
+        )
+        rows.append(
+            (
+                variable.name,
+                results.wording.titled(results.model, variable.name),
+                variable.kind,
+                variable.missing,
+                role,
+            )
+        )
+    more = [f"The first {_MOST_LISTED} of {len(rows)}."] if len(rows) > _MOST_LISTED else []
+    table = Table.from_rows(
+        ("column", "meaning", "kind", "missing", "role"), rows[:_MOST_LISTED], "Variables", more
+    )
+    return (
+        table
+        if any(row[0] != row[1] for row in rows)
+        else table.select("column", "kind", "missing", "role")
+    )
+
+
+def _plots(results: Results) -> Iterator[Block]:
+    if results.survey is None:
+        return
+    nodes = results.scope.design.nodes
+    offered = [v for v in results.survey.described if v.name in nodes and v.usable]
+    # A column that the model only groups or recodes is drawn once, in its plainer form.
+    sources = {x for v in offered if v.node.kind == "derived" for x in v.node.inputs if x != v.name}
+    offered = [
+        v
+        for v in offered
+        if not (
+            v.node.kind == "derived"
+            and v.kind == "category"
+            and set(v.node.inputs) <= {u.name for u in offered if u.distinct > 10}
+        )
+        and not (v.name in sources and v.distinct <= 10)
+    ]
+    labels = {v.name: results.wording.titled(results.model, v.name) for v in offered}
+    plots = DataPlots(replace(results.survey, described=offered), labels)
+    yield from picture(
+        results,
+        plots.distributions,
+        "Distributions by outcome, on all rows that have the value.",
+        "Small charts of each variable's distribution among events and among non-events.",
+    )
+    yield from picture(
+        results,
+        plots.logits,
+        "Empirical logits. Points near the line suggest that a straight line suits the variable.",
+        "Small charts of the observed log odds against each numeric variable.",
+    )
+    if sum(v.kind == "number" for v in offered) > 1:
+        yield from picture(
+            results,
+            plots.pairs,
+            "How the numeric variables relate to each other.",
+            "A grid of histograms, scatter plots and correlation coefficients.",
+        )
+
+
+def preparation(results: Results) -> Iterator[Block]:
+    plan, design = results.plan, results.scope.design
+    items = [*plan.choices, *results.scope.notes]
+    if plan.where:
+        items.append(f"Only rows where {plan.where} were used.")
+    stated = " ".join(plan.choices)
+    items += [
+        f"{name} is derived as {source}."
+        for name, source in plan.derive.items()
+        if name in design.nodes and source not in stated
+    ]
+    for node in {
+        part.key: part for variable in design.right.variables.values() for part in variable.walk()
+    }.values():
+        if node.kind == "call" and (what := _learned(node.name, design.learned.get(node.key))):
+            items.append(f"{node.text} {what}.")
+        elif node.kind == "call" and node.label in design.right.variables:
+            items.append(f"{text.listing(node.inputs)} enters as {node.text}.")
+    for role, what in (
+        ("weights", "Each row stands for the number of subjects in"),
+        ("sampling_weights", "Rows carry the sampling weights in"),
+    ):
+        if column := getattr(plan, role):
+            items.append(f"{what} {column}.")
+    yield Heading("Choices and preparation")
+    yield Bullets(items) if items else Paragraph("The variables were used as they are.")
+
+
+def _learned(function: str, state: object) -> str | None:
+    if isinstance(state, list) and function in ("ns", "bs"):
+        inner = f"knots at {text.listing(map(text.short, state[1:-1]))} and " if state[1:-1] else ""
+        return f"is a spline with {inner}ends at {text.short(state[0])} and {text.short(state[-1])}"
+    if isinstance(state, list) and function in ("bins", "cut"):
+        return f"breaks at {text.listing(map(text.short, state))}"
+    if isinstance(state, dict) and function == "lump":
+        return f"pools {text.listing(state['pooled'])}" if state["pooled"] else None
+    if isinstance(state, dict) and function in ("scale", "center"):
+        return (
+            f"subtracts {text.short(state['center'])} and divides by {text.short(state['scale'])}"
+        )
+    if isinstance(state, dict) and function in ("pca", "pls"):
+        return f"keeps {text.percent(sum(state['explained']))} of its columns' variance"
+    return None

@@ -1,0 +1,146 @@
+"""How well the model predicts."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from oddsmith import text
+from oddsmith.plots.of_model import ModelPlots
+from oddsmith.report.document import Block, Heading, Paragraph, Slider
+from oddsmith.report.sections.common import edited, picture, term_names
+from oddsmith.study.run import Results
+from oddsmith.table import Table
+from oddsmith.validation import thresholds
+
+
+def performance_sentence(results: Results) -> str | None:
+    found, validation = results.performance, results.validation
+    if found is None or not results.model.terms:
+        return None
+    apparent = f"{found.auc:.3f} (95% CI {found.auc_low:.3f} to {found.auc_high:.3f})"
+    if validation is None:
+        return f"On its own rows the model's AUC is {apparent}. That is not validated, and new subjects would give less."
+    auc, slope = (validation.row(name)["corrected"] for name in ("auc", "calibration_slope"))
+    calibration = (
+        f", and the calibration slope is {slope:.2f} (1 is ideal)" if np.isfinite(slope) else ""
+    )
+    return (
+        f"The validated AUC is {auc:.3f}, against {found.auc:.3f} on the model's own rows{calibration}. "
+        f"The AUC is the chance that a subject with the event gets a higher prediction than one without."
+    )
+
+
+def cutoff_sentence(results: Results) -> str | None:
+    cutoff, validation = results.model.cutoff, results.validation
+    if cutoff is None:
+        return None
+    rates = ""
+    if validation is not None:
+        found = (
+            text.percent(validation.row(name)["corrected"])
+            for name in ("sensitivity", "specificity")
+        )
+        rates = " There the validated sensitivity is {} and the specificity {}.".format(*found)
+    return f"The cut-off is {cutoff.value:.3g}, {thresholds.rule_words(cutoff)}.{rates}"
+
+
+def rivals_sentence(results: Results) -> str | None:
+    if results.rivals is None:
+        return None
+    _, *others = results.rivals
+    best = max(others, key=lambda row: row["auc"])
+    gap = f"{best['auc_difference']:+.3f}, 95% CI {best['auc_conf_low']:+.3f} to {best['auc_conf_high']:+.3f}"
+    if best["auc_conf_low"] > 0:
+        return f"A {best['model']} model ranks subjects better (difference in AUC {gap}), so curves or interactions may be missing."
+    return f"No rival classifier clearly ranks subjects better; the best is {best['model']} (difference in AUC {gap})."
+
+
+def prediction(results: Results, saved_as: str | None) -> Iterator[Block]:
+    model, validation, opening = results.model, results.validation, performance_sentence(results)
+    if opening is None:
+        return
+    predicting, plots = results.plan.goal == "prediction", ModelPlots(model)
+    yield Heading("Prediction" if predicting else "Discrimination")
+    yield Paragraph(opening)
+    if validation is not None:
+        yield edited(results, validation)
+        if (counts := validation.frequencies) is not None:
+            yield edited(
+                results, counts.take(slice(40)), term=term_names(results, counts["term"][:40])
+            )
+    if predicting:
+        yield from picture(
+            results,
+            plots.roc,
+            "The ROC curve.",
+            "Sensitivity against one minus specificity, with the cut-off marked.",
+        )
+        yield from picture(
+            results,
+            plots.calibration,
+            "Calibration.",
+            "Observed proportions against predicted probabilities, beside the ideal diagonal.",
+        )
+        yield from picture(
+            results,
+            plots.decision_curve,
+            "The decision curve.",
+            "Net benefit of the model, of treating all and of treating none, at each threshold.",
+        )
+    if sentence := cutoff_sentence(results):
+        yield Heading("The cut-off", 2)
+        yield Paragraph(sentence)
+        if (
+            at := results.attempt("Classification", lambda: thresholds.classification(model))
+        ) is not None:
+            yield edited(results, at.confusion)
+            yield edited(results, at.measures, "Classification at the cut-off")
+    if (slider := results.attempt("The table of cut-offs", lambda: _slider(results))) is not None:
+        yield slider
+    if results.rivals is not None:
+        yield Heading("Other classifiers", 2)
+        yield Paragraph(str(rivals_sentence(results)))
+        yield _rivals(results, results.rivals)
+    if saved_as:
+        yield Paragraph(
+            f"The model is saved beside this report. To score new rows, run: oddsmith predict {saved_as} new.csv"
+        )
+
+
+def _slider(results: Results) -> Slider:
+    model = results.model
+    sweep, value = thresholds.sweep(model), thresholds.cutoff_of(model)
+    true, false = sweep["true_positives"], sweep["false_positives"]
+    start = int(np.argmin(np.abs(sweep["cutoff"] - value)))
+    some = sorted({start, *range(10, len(sweep) - 1, 10)})
+    return Slider(
+        sweep["cutoff"].tolist(),
+        true.round(3).tolist(),
+        false.round(3).tolist(),
+        float(true[0]),
+        float(false[0]),
+        start,
+        (str(model.event), str(model.outcome.non_event)),
+        model.spec.design != "case-control",
+        edited(results, sweep.take(some)),
+    )
+
+
+def _rivals(results: Results, table: Table) -> Table:
+    def gaps(measure: str) -> list[str]:
+        figures = zip(
+            *(table[f"{measure}_{end}"] for end in ("difference", "conf_low", "conf_high")),
+            strict=True,
+        )
+        return [
+            "" if np.isnan(x[0]) else "{:+.3f} ({:+.3f} to {:+.3f})".format(*x) for x in figures
+        ]
+
+    columns = {
+        "model": table["model"],
+        "auc": table["auc"],
+        "Difference in AUC": gaps("auc"),
+        "Brier score": table["brier"],
+        "Difference in Brier score": gaps("brier"),
+    }
+    return edited(results, Table(columns, table.title, table.notes))

@@ -1,0 +1,272 @@
+"""The summary, the conclusion, and what a reader needs to repeat the study."""
+
+import platform
+from collections.abc import Iterator
+from importlib import metadata
+
+import numpy as np
+
+from oddsmith import text
+from oddsmith.inference import profiles
+from oddsmith.report.document import Block, Bullets, Code, Heading, Paragraph
+from oddsmith.report.sections import prediction
+from oddsmith.report.sections.associations import movements
+from oddsmith.report.sections.common import term_name
+from oddsmith.report.sections.models import for_readers
+from oddsmith.report.sentences import effect_sentence
+from oddsmith.study.run import Results, checksum, main_positions, ranked
+from oddsmith.version import __version__
+
+_SERIOUS = ("leak", "repeated subjects", "missing code", "coded categories")
+
+
+def summary(results: Results) -> Iterator[Block]:
+    model, wording, effects = results.model, results.wording, results.effects
+    statistics = model.statistics
+    yield Heading("Summary")
+    names = [wording.name(model, x) for x in profiles.predictors(model.design)]
+    holds = (
+        f"The model holds {text.listing(names, 10)}; each odds ratio is adjusted for the others."
+        if len(names) > 1
+        else ""
+    )
+    if model.estimator == "penalized":
+        holds = f"A penalised model keeps {statistics.parameters - 1} of {model.design.width - 1} coefficients."
+    yield Paragraph(
+        f"{results.plan.question or ''} Of {statistics.n:,} subjects, {statistics.events:,.0f} "
+        f"({text.percent(statistics.events / statistics.n)}) had the event, {wording.outcome(model)}. {holds}".strip()
+    )
+    findings: list[str] = []
+    if results.plan.goal == "prediction":
+        findings += filter(
+            None,
+            (
+                f(results)
+                for f in (
+                    prediction.performance_sentence,
+                    prediction.cutoff_sentence,
+                    prediction.rivals_sentence,
+                )
+            ),
+        )
+    if effects is not None:
+        chosen = main_positions(results)[: 3 if results.plan.goal == "prediction" else None]
+        findings += [effect_sentence(model, effects, i, wording, adjustment=False) for i in chosen]
+    yield Bullets(findings or ["No predictor is in the final model."], "Findings")
+    yield Bullets(
+        doubts(results) or ["The checks found nothing that undermines these findings."],
+        "Read with care",
+        warning=bool(doubts(results)),
+    )
+
+
+def doubts(results: Results) -> list[str]:
+    """What undermines the findings, gravest first."""
+    model, exclusions = results.model, results.model.exclusions
+    found = [for_readers(x.verdict) for x in results.checks.values() if x.status == "problem"]
+    if results.survey is not None:
+        direct = {
+            label
+            for label, node in model.design.right.variables.items()
+            if node.kind in ("column", "derived")
+        }
+        for finding in (f for f in results.survey.found if f.kind in _SERIOUS):
+            repeats = finding.kind == "repeated subjects" and not model.spec.cluster
+            found += [finding.text] * (repeats or finding.variable in direct)
+    if exclusions.missing >= 0.05 * (exclusions.used + exclusions.missing):
+        share = text.percent(exclusions.missing / (exclusions.used + exclusions.missing))
+        worst = results.wording.name(model, next(iter(exclusions.missing_by)))
+        found.append(
+            f"{text.counted(exclusions.missing, 'row')} ({share}) were left out for missing values, most often of {worst}. If they differ from the rest, the results may be biased."
+        )
+    found += movements(results)[:2]
+    found += _reversals(results)
+    if model.scope is not None:
+        found.append(
+            "The terms were selected on these same data. The p values and intervals ignore that, so they are optimistic."
+        )
+    found += [
+        x
+        for x in model.remarks
+        if "learned from the outcome" in x
+        or ("left out" in x and "estimated" in x)
+        or "so it is left out" in x
+        or "few clusters" in x
+    ]
+    found += [for_readers(x.verdict) for x in results.checks.values() if x.status == "caution"]
+    if (
+        results.validation is not None
+        and (slope := results.validation.row("calibration_slope")["corrected"]) < 0.85
+    ):
+        found.append(
+            f"The model is overfitted: on new subjects its predictions would be too extreme (calibration slope {slope:.2f})."
+        )
+    return list(dict.fromkeys([*found, *results.failures]))
+
+
+def _reversals(results: Results) -> list[str]:
+    if results.crude is None or results.effects is None:
+        return []
+    found, listed = results.effects.found, results.effects.comparisons
+    clear = [
+        i
+        for i in ranked(results)
+        if results.crude[0, i] * np.sign(found.estimate[i]) < 0 and found.p_value[i] < 0.05
+    ]
+    names = text.listing((results.wording.row(results.model, listed[i]) for i in clear), 3)
+    return (
+        [
+            f"Adjustment reverses the direction of the odds ratio for {names}, so that result depends on the model."
+        ]
+        if clear
+        else []
+    )
+
+
+def conclusion(results: Results) -> Iterator[Block]:
+    yield Heading("Conclusion and limitations")
+    yield Paragraph(_concluding(results))
+    plan = results.plan
+    limits = []
+    if plan.design != "trial":
+        limits.append(
+            "These are associations, and do not show cause. Variables that were not measured, or not included, could explain them."
+        )
+    else:
+        limits.append(
+            "Only a randomised comparison supports a claim of cause. The other odds ratios are associations."
+        )
+    if results.exposures and len(results.model.terms) > 1:
+        limits.append(
+            "The model was built for the exposure. The other variables' odds ratios may be confounded or partly adjusted away."
+        )
+    if plan.design == "case-control":
+        limits.append(
+            "Cases and controls were sampled separately, so "
+            + (
+                "risks rest on the stated prevalence."
+                if plan.prevalence
+                else "risks and predictive values cannot be estimated."
+            )
+        )
+    if plan.goal == "prediction":
+        limits.append(
+            "Validation reused these data. Test the model on data from another time or place before relying on it."
+        )
+    if results.model.exclusions.missing:
+        limits.append("Rows with missing values were left out, and nothing was imputed.")
+    if len(ranked(results)) > 5 and results.model.solution is not None:
+        limits.append("Many comparisons were made, with no correction for their number.")
+    yield Bullets(limits)
+
+
+def _concluding(results: Results) -> str:
+    model, effects = results.model, results.effects
+    outcome, words = results.wording.outcome(model), []
+    if effects is not None and model.estimator != "penalized":
+        listed, found = effects.comparisons, effects.found
+        order = list(dict.fromkeys(listed[i].predictor for i in ranked(results)))
+        # With several comparisons of one variable, the smallest p value is allowed for their number.
+        own = {
+            x: [found.p_value[i] for i in ranked(results) if listed[i].predictor == x]
+            for x in order
+        }
+        clear = [x for x in order if np.nanmin([*own[x], 1]) * len(own[x]) < 0.05]
+        focus = results.exposures or order
+
+        def names(chosen: list[str], last: str = "and") -> str:
+            return text.listing((results.wording.name(model, x) for x in chosen), 8, last)
+
+        if shown := [x for x in focus if x in clear]:
+            allowing = ", allowing for the other variables in the model" * (len(order) > 1)
+            words.append(
+                f"In these data, {names(shown)} {'is' if len(shown) == 1 else 'are'} associated with the odds of {outcome}{allowing}."
+            )
+        if unclear := [x for x in focus if x not in clear]:
+            words.append(
+                f"The data do not settle whether there is an association with {names(unclear, 'or')}."
+            )
+    if results.validation is not None and model.terms:
+        words.append(
+            f"On similar new subjects the model's AUC should be about {results.validation.row('auc')['corrected']:.2f}."
+        )
+    cautions = " The cautions in the summary apply." if doubts(results) else ""
+    return (" ".join(words) or f"No predictor of {outcome} could be shown.") + cautions
+
+
+def methods(results: Results) -> Iterator[Block]:
+    yield Heading("Methods")
+    yield Paragraph(" ".join(_method_sentences(results)))
+    yield Heading("Reproducing this report")
+    libraries = ", ".join(
+        f"{name} {metadata.version(name)}" for name in ("numpy", "scipy", "polars", "scikit-learn")
+    )
+    yield Bullets(
+        [
+            f"oddsmith {__version__} on Python {platform.python_version()}, with {libraries}.",
+            f"Seed: {results.plan.seed}.",
+            checksum(results),
+        ]
+    )
+    yield Paragraph("The plan:")
+    yield Code(results.source.plan_text.strip())
+
+
+def _method_sentences(results: Results) -> Iterator[str]:
+    plan, model, search = results.plan, results.model, results.model.search
+    how = {
+        "ml": "maximum likelihood",
+        "firth": "Firth's penalised likelihood",
+        "penalized": "penalised likelihood",
+    }[model.estimator]
+    complete = " with complete data" * bool(model.exclusions.missing)
+    yield f"We modelled {results.wording.outcome(model)} by logistic regression, fitted by {how} to the {model.statistics.n:,} subjects{complete}."
+    terms = [term_name(results, term) for term in results.scope.design.terms]
+    if terms:
+        offered = text.listing(terms, 20) if len(terms) <= 20 else f"{len(terms)} variables"
+        yield f"The {'candidate terms were' if search else 'model held'} {offered}."
+    if any(node.is_call("ns") for node in results.scope.design.right.variables.values()):
+        yield "Curves were natural cubic splines."
+    kept = text.listing(term_name(results, tuple(term)) for term in search.get("keep", ()))
+    if model.estimator == "penalized":
+        kind = {1: "lasso", 0: "ridge"}.get(search["l1_ratio"], "elastic net")
+        chosen = (
+            f", chosen by {search['folds']}-fold cross-validation"
+            if isinstance(search["penalty"], str)
+            else ""
+        )
+        yield f"The {kind} penalty was {text.short(search['lambda'], 3)}{chosen}{kept and ', and did not apply to ' + kept}."
+    elif model.selection is not None:
+        yield f"Terms were chosen by {model.selection.title[0].lower()}{model.selection.title[1:]}{kept and ', always keeping ' + kept}."
+    if results.effects is not None and model.estimator != "penalized":
+        profiled = results.effects.found.profiled[ranked(results)]
+        limits = (
+            "profile likelihood intervals and likelihood ratio p values"
+            if profiled.all()
+            else "Wald intervals and p values"
+        )
+        robust = (
+            f", from standard errors robust to clustering by {plan.cluster}"
+            if plan.cluster
+            else ", from robust standard errors" * model.spec.robust
+        )
+        yield f"Odds ratios have 95% {limits}{' (profile likelihood where events were few)' * bool(profiled.any() and not profiled.all())}{robust}."
+    if results.standardized:
+        yield "Risks were standardised to the sample's covariates, with delta-method intervals."
+    if done := [name for name, check in results.checks.items() if check.status != "not applicable"]:
+        yield f"Checks covered {text.listing((_CHECKS.get(name, name) for name in done), 10)}."
+    if results.sensitivity is not None and len(results.sensitivity.variants) > 1:
+        yield f"We repeated the analysis under {text.counted(len(results.sensitivity.variants) - 1, 'other choice')} of rows or model."
+    if results.validation is not None:
+        title, repeated = (
+            results.validation.title,
+            [x for x in results.validation.notes if x.startswith("Each resample")],
+        )
+        yield " ".join([f"Performance was estimated by {title[0].lower()}{title[1:]}.", *repeated])
+    yield f"The analysis used oddsmith {__version__}."
+
+
+_CHECKS = {
+    "Hosmer-Lemeshow": "goodness of fit (Hosmer-Lemeshow)",
+    "link test": "specification (the link test)",
+}

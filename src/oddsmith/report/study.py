@@ -1,0 +1,66 @@
+"""A study's report: its sections in order, and writing it to a file."""
+
+from functools import partial
+from pathlib import Path
+
+from oddsmith import saving, text
+from oddsmith.errors import check_choice
+from oddsmith.output import PathLike, refuse_overwrite
+from oddsmith.progress import progress
+from oddsmith.report.document import Block, Document
+from oddsmith.study.run import Results
+
+
+def document(results: Results, saved_as: str | None = None) -> Document:
+    from oddsmith.report.sections import associations, data, models, prediction, verdicts
+
+    sections = {
+        "The description of the data": data.question_and_data(results),
+        "The account of the preparation": data.preparation(results),
+        "The section on the models": models.models(results),
+        "The section on odds ratios": associations.odds_ratios(results),
+        "The section on checks": models.checks(results),
+        "The section on prediction": prediction.prediction(results, saved_as),
+        "The section on other choices": associations.other_choices(results),
+        "The conclusion": verdicts.conclusion(results),
+        "The methods": verdicts.methods(results),
+    }
+    body: list[Block] = []
+    for name, blocks in sections.items():
+        results.attempt(name, partial(body.extend, blocks))
+    plan, model = results.plan, results.model
+    title = (
+        plan.title
+        or f"{'Predicting' if plan.goal == 'prediction' else 'What is associated with'} {results.wording.outcome(model)}"
+    )
+    subtitle = f"Logistic regression of {text.counted(model.statistics.n, 'subject')} in {results.source.name}"
+    # The summary leads, but is written last, so that it can say what could not be done.
+    return Document(title, [*verdicts.summary(results), *body], subtitle)
+
+
+def report_format(path: PathLike) -> str:
+    suffix = Path(path).suffix.lower()
+    check_choice("A report's file ending", suffix, (".html", ".docx"))
+    return suffix
+
+
+def report(results: Results, path: PathLike = "report.html") -> list[Path]:
+    """Write the report as HTML or Word, and for prediction the model beside it. Gives the paths."""
+    suffix, paths = report_format(path), [Path(path)]
+    if results.plan.goal == "prediction":
+        paths.append(paths[0].with_suffix(".model.json"))
+    for target in paths:
+        refuse_overwrite(target, *results.source.files)
+    with progress("Writing the report"):
+        content = document(results, paths[1].name if paths[1:] else None)
+        if suffix == ".docx":
+            from oddsmith.report.word import write_word
+
+            write_word(content, path)
+        else:
+            from oddsmith.report.html import write_html
+
+            write_html(content, path)
+        for target in paths[1:]:
+            saving.save(results.model, target)
+    return paths

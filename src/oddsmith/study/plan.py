@@ -1,0 +1,205 @@
+"""The analysis plan: a short TOML file, checked key by key."""
+
+import dataclasses
+import tomllib
+import types
+import typing
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from oddsmith import text
+from oddsmith.data.options import ReadOptions
+from oddsmith.design.spec import Spec
+from oddsmith.errors import OddsmithError, PlanError, nearest_hint
+from oddsmith.output import PathLike
+
+
+@dataclass(frozen=True)
+class Described:
+    """How a variable is spoken of. `step` is the change that its odds ratio is for."""
+
+    label: str | None = None
+    unit: str | None = None
+    step: float | None = None
+
+
+@dataclass(frozen=True)
+class Selection:
+    method: Literal["stepwise", "best-subset", "lasso", "ridge", "elastic-net"] = "stepwise"
+    direction: Literal["both", "forward", "backward"] = "both"
+    criterion: Literal["aic", "bic", "p_value", "log_loss", "brier"] = "aic"
+    l1_ratio: float = 0.5
+    penalty: Literal["min", "1se"] | float = "min"
+    folds: int = 10
+
+
+@dataclass(frozen=True)
+class Resampling:
+    method: Literal["bootstrap", "cv", "split"] = "bootstrap"
+    repeats: int | None = None
+    folds: int = 10
+    rivals: bool = True
+
+
+@dataclass(frozen=True)
+class Costs:
+    false_positive: float
+    false_negative: float
+
+
+@dataclass(frozen=True)
+class Plan:
+    outcome: str
+    data: str | None = None
+    title: str | None = None
+    question: str | None = None
+    goal: Literal["explanation", "prediction"] = "explanation"
+    design: Literal["cohort", "cross-sectional", "trial", "case-control"] | None = None
+    prevalence: float | None = None
+    event: str | float | bool | None = None
+    event_label: str | None = None
+    where: str | None = None
+    weights: str | None = None
+    sampling_weights: str | None = None
+    cluster: str | None = None
+    method: Literal["ml", "firth"] = "ml"
+    exposure: tuple[str, ...] = ()
+    confounders: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    predictors: tuple[str, ...] = ()
+    cutoff: Literal["youden"] | float | None = None
+    seed: int = 0
+    choices: tuple[str, ...] = ()  # Decisions that the report should state.
+    read: ReadOptions = field(default_factory=ReadOptions)
+    variables: dict[str, Described] = field(default_factory=dict)
+    derive: dict[str, str] = field(default_factory=dict)
+    models: dict[str, str] = field(default_factory=dict)
+    selection: Selection | None = None
+    validation: Resampling | None = None
+    costs: Costs | None = None
+
+    def __post_init__(self) -> None:
+        if self.costs is not None and self.cutoff is not None:
+            raise PlanError("The plan has both cutoff and [costs]. Keep one.")
+
+    @property
+    def forced(self) -> tuple[str, ...]:
+        return (*self.exposure, *self.confounders, *self.keep)
+
+    def spec(self, formula: str) -> Spec:
+        shared = {f.name for f in dataclasses.fields(Spec)} & {
+            f.name for f in dataclasses.fields(self)
+        }
+        return Spec(formula, **{name: getattr(self, name) for name in shared})
+
+
+def read_plan(path: PathLike) -> tuple[Plan, str]:
+    """The plan, and its text."""
+    try:
+        source = Path(path).expanduser().read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise PlanError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise PlanError(
+            f"{path} is not UTF-8 text, which a TOML file must be. Save it as UTF-8."
+        ) from None
+    return parse_plan(source), source
+
+
+def parse_plan(source: str) -> Plan:
+    try:
+        return plan_from(tomllib.loads(source))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise PlanError(
+            f"The plan is not valid TOML: {error}. Text needs straight quotes, and a Windows path "
+            "needs single ones: data = 'C:\\study.csv'."
+        ) from None
+
+
+def plan_from(content: Mapping[str, Any]) -> Plan:
+    plan: Plan = _checked(content, Plan, "")
+    return plan
+
+
+def _checked(value: Any, kind: Any, key: str) -> Any:
+    """`value` as the type `kind`, or an error that names the key."""
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin in (types.UnionType, typing.Union):
+        options = [option for option in arguments if option is not types.NoneType]
+        fitting = [option for option in options if _is_a(value, option)]
+        if value is None or (len(options) > 1 and not fitting):
+            return value if value is None else _refuse(value, options, key)
+        return _checked(value, (fitting or options)[0], key)
+    if kind is Described and isinstance(value, str):
+        return Described(value)
+    if dataclasses.is_dataclass(kind) and isinstance(value, Mapping):
+        return _section(value, kind, key)
+    if origin is dict and isinstance(value, Mapping):
+        _refuse_strays(value, arguments[1], key)
+        return {name: _checked(item, arguments[1], f"{key}.{name}") for name, item in value.items()}
+    if origin is tuple and not isinstance(value, Mapping):
+        items = value if isinstance(value, list | tuple) else [value]
+        return tuple(
+            _checked(str(x) if key == "read.missing" else x, arguments[0], key) for x in items
+        )
+    return value if _is_a(value, kind) else _refuse(value, [kind], key)
+
+
+def _is_a(value: Any, kind: Any) -> bool:
+    if typing.get_origin(kind) is Literal:
+        return value in typing.get_args(kind)
+    return type(value) is kind or (kind is float and type(value) is int)
+
+
+def _refuse(value: Any, kinds: list[Any], key: str) -> Any:
+    words = [
+        word
+        for kind in kinds
+        if typing.get_origin(kind) is Literal
+        for word in typing.get_args(kind)
+    ]
+    names = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false"}
+    wanted = [
+        *map(repr, words),
+        *(
+            names.get(k, f"a section, [{key}]")
+            for k in kinds
+            if typing.get_origin(k) is not Literal
+        ),
+    ]
+    raise PlanError(
+        f"In the plan, {key} cannot be {value!r}: it takes {text.listing(wanted, last='or')}.{nearest_hint(str(value), words)}"
+    )
+
+
+def _section(content: Mapping[str, Any], kind: Any, key: str) -> Any:
+    hints, prefix = typing.get_type_hints(kind), f"{key}." if key else ""
+    for name in content.keys() - hints.keys():
+        hint = nearest_hint(name, hints) or f" The keys are {text.listing(hints, 30)}."
+        if key and name in Plan.__annotations__:
+            hint = f" Move {name} above the first [section]."
+        raise PlanError(f"The plan has no key {prefix + name!r}.{hint}")
+    for own in dataclasses.fields(kind):
+        if own.name not in content and own.default is own.default_factory:  # Both are missing.
+            raise PlanError(f"The plan needs the key {prefix + own.name!r}.")
+    try:
+        return kind(
+            **{name: _checked(value, hints[name], prefix + name) for name, value in content.items()}
+        )
+    except PlanError:
+        raise
+    except OddsmithError as error:
+        raise PlanError(f"In the plan's [{key}]: {error}") from None
+
+
+def _refuse_strays(content: Mapping[str, Any], kind: Any, key: str) -> None:
+    """In TOML a dot in a key starts a table, and a key typed at the end joins the last section."""
+    for name, value in content.items():
+        if kind is str and isinstance(value, Mapping) and value:
+            raise PlanError(
+                f'In [{key}], put a name that has a dot in quotes: "{name}.{next(iter(value))}".'
+            )
+        if name in Plan.__annotations__ and not isinstance(value, str | Mapping):
+            raise PlanError(f"{name} has landed in [{key}]. Move it above the first [section].")

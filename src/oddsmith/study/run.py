@@ -1,0 +1,283 @@
+"""Running a plan. What is not essential may fail without costing the user the report."""
+
+from __future__ import annotations
+
+import hashlib
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from oddsmith.arrays import Array
+from oddsmith.data.columns import Factor
+from oddsmith.data.examples import example_path
+from oddsmith.data.frame import Frame, as_frame
+from oddsmith.design.training import Training
+from oddsmith.diagnostics.check import Check
+from oddsmith.diagnostics.checks import Checks
+from oddsmith.effects import confounding, ratios
+from oddsmith.effects.comparisons import Comparison
+from oddsmith.errors import NotApplicableError, OddsmithError, PlanError
+from oddsmith.formula.parser import names_for, parse_variable
+from oddsmith.inference import profiles
+from oddsmith.inference.compare import compare
+from oddsmith.inspection.inspect import Survey, survey
+from oddsmith.model import Model, withholds_risks
+from oddsmith.parallel import one_blas_thread
+from oddsmith.progress import progress
+from oddsmith.study import modelling
+from oddsmith.study.plan import Plan, Resampling
+from oddsmith.study.sensitivity import Sensitivity, sensitivity
+from oddsmith.study.wording import Wording, wording_for
+from oddsmith.table import Table
+from oddsmith.validation import performance, resampling, rivals
+
+Result = TypeVar("Result")
+_MOST_MAIN = 8  # Odds ratios that the sensitivity analysis follows.
+_SPLIT_FROM = 100_000  # With this many rows one split is as precise as resampling needs to be.
+
+
+@dataclass(frozen=True)
+class Source:
+    """The data, and where they and the plan came from."""
+
+    frame: Frame
+    name: str
+    plan_text: str
+    files: tuple[Path, ...] = ()  # The data file comes first.
+
+
+@dataclass(eq=False)
+class Results:
+    """A part that is None either was not asked for, or has its reason in `failures`."""
+
+    plan: Plan
+    source: Source
+    scope: Training
+    model: Model
+    wording: Wording
+    exposures: list[str]
+    failures: list[str] = field(default_factory=list)
+    survey: Survey | None = None
+    candidates: dict[str, Model] = field(default_factory=dict)
+    comparison: Table | None = None
+    effects: ratios.Effects | None = None
+    crude: Array | None = None
+    standardized: list[Table] = field(default_factory=list)
+    checks: dict[str, Check] = field(default_factory=dict)
+    sensitivity: Sensitivity | None = None
+    performance: performance.Performance | None = None
+    validation: resampling.Validation | None = None
+    rivals: Table | None = None
+
+    def attempt(
+        self, what: str, work: Callable[[], Result], optional: bool = False
+    ) -> Result | None:
+        """An `optional` part that does not apply to this model is simply left out."""
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                return work()
+        except Exception as error:
+            if optional and isinstance(error, NotApplicableError):
+                return None
+            reason = (
+                str(error)
+                if isinstance(error, OddsmithError)
+                else f"{type(error).__name__}: {error}"
+            )
+            if (note := f"{what} could not be done. {reason}") not in self.failures:
+                self.failures.append(note)
+            return None
+
+    @property
+    def steps(self) -> dict[str, float]:
+        """The plan's steps, for the predictors that are numbers in the final model."""
+        known, summaries = profiles.predictors(self.model.design), self.model.summaries
+        asked = {
+            self.wording.key(name): x.step
+            for name, x in self.plan.variables.items()
+            if x.step is not None
+        }
+        return {
+            k: v
+            for k, v in asked.items()
+            if known.get(k) == [k] and k in summaries and not summaries[k].levels
+        }
+
+
+def open_source(plan: Plan, plan_text: str, plan_path: Path | None, data: Any = None) -> Source:
+    """`data` takes the place of the plan's own."""
+    if data is None:
+        if plan.data is None:
+            raise PlanError("The plan needs the key 'data', which names the data file.")
+        bundled = plan.data.removeprefix("example:")
+        folder = Path() if plan_path is None else plan_path.parent
+        data = (
+            example_path(bundled) if bundled != plan.data else folder / Path(plan.data).expanduser()
+        )
+    files = [Path(data)] if isinstance(data, str | Path) and str(data) != "-" else []
+    name = files[0].name if files else "the data given"
+    return Source(as_frame(data, plan.read), name, plan_text, (*files, *filter(None, [plan_path])))
+
+
+def checksum(results: Results) -> str:
+    """Of the data file's bytes, or without one, of the columns that the models read."""
+    source = results.source
+    if source.files and source.files[0].name == source.name:
+        with source.files[0].expanduser().open("rb") as file:
+            return f"SHA-256 of {source.name}: {hashlib.file_digest(file, 'sha256').hexdigest()}"
+    digest = hashlib.sha256()
+    for name in (*results.model.outcome.node.inputs, *results.scope.design.inputs):
+        column = source.frame[name]
+        values = column.codes if isinstance(column, Factor) else getattr(column, "days", column)
+        digest.update(
+            repr((name, getattr(column, "levels", ()))).encode()
+            + np.asarray(values, dtype="<f8").tobytes()
+        )
+    return f"SHA-256 of the columns used: {digest.hexdigest()}"
+
+
+@one_blas_thread
+def run(plan: Plan, source: Source) -> Results:
+    with progress("Fitting", 7) as advance:
+        scope = modelling.largest_model(plan, source.frame)
+        model = modelling.final_model(plan, scope)
+        results = Results(
+            plan,
+            source,
+            scope,
+            model,
+            wording_for(plan, source.frame),
+            _exposures(plan, model, source.frame),
+        )
+        attempt = results.attempt
+        advance(1, "Inspecting the data")
+        results.survey = attempt(
+            "The inspection", lambda: survey(source.frame, plan.outcome, scope.spec)
+        )
+        advance(1, "Comparing models")
+        results.candidates = modelling.candidates(plan, scope, model)
+        if len(results.candidates) > 1:
+            results.comparison = attempt(
+                "The comparison of models",
+                lambda: compare(*results.candidates.values(), names=list(results.candidates)),
+            )
+        advance(1, "Estimating effects")
+        _estimate_effects(results)
+        advance(1, "Checking the model")
+        results.checks = attempt("The checks", Checks(model).each) or {}
+        advance(1, "Trying other choices")
+        if model.solution is not None and (main := main_comparisons(results)):
+            results.sensitivity = attempt(
+                "The sensitivity analysis",
+                lambda: sensitivity(
+                    model, main, results.exposures, lambda x: results.wording.name(model, x)
+                ),
+            )
+        advance(1, "Validating")
+        _measure(results)
+    return results
+
+
+def _exposures(plan: Plan, model: Model, frame: Frame) -> list[str]:
+    """The predictors that the plan's exposure terms are made of."""
+    known, names, found = profiles.predictors(model.design), names_for(frame, plan.derive), []
+    for term in plan.exposure:
+        parts = {part.label for part in parse_variable(term, names).walk()}
+        found += [x for x in known if x in parts] or [
+            x for x in known if parts & {p.label for p in model.design.nodes[x].walk()}
+        ]
+    return list(dict.fromkeys(found))
+
+
+def _estimate_effects(results: Results) -> None:
+    model, attempt = results.model, results.attempt
+    if not model.terms:
+        return
+    order = sorted(
+        profiles.predictors(model.design), key=lambda name: name not in results.exposures
+    )
+    effects = results.effects = attempt(
+        "The odds ratios", lambda: ratios.effects_of(model, order, step=results.steps)
+    )
+    if effects is not None and model.solution is not None:
+        results.crude = attempt(
+            "The crude odds ratios", lambda: confounding.crude_estimates(model, effects)
+        )
+        for name in () if withholds_risks(model) or model.separated else results.exposures:
+            table = attempt(
+                f"Standardising over {name}", partial(confounding.standardized, model, name)
+            )
+            results.standardized += [table] if table is not None else []
+
+
+def ranked(results: Results) -> list[int]:
+    """The comparisons that are not reference rows: the exposures', then the clearest first."""
+    if results.effects is None:
+        return []
+    listed, found = results.effects.comparisons, results.effects.found
+    spreads = [
+        results.model.summaries[c.predictor].sd / abs(c.high)
+        if c.kind == "step" and results.model.solution is None
+        else 0.5
+        for c in listed
+    ]
+    strength = (
+        -np.abs(found.estimate * spreads)
+        if results.model.estimator == "penalized"
+        else found.p_value
+    )
+    shown = [
+        i
+        for i, c in enumerate(listed)
+        if c.kind != "reference" and not np.isnan(found.estimate[i]) and found.estimate[i]
+    ]
+    return sorted(
+        shown,
+        key=lambda i: (
+            (False, i)
+            if listed[i].predictor in results.exposures
+            else (True, np.nan_to_num(strength[i], nan=1))
+        ),
+    )
+
+
+def main_comparisons(results: Results) -> list[Comparison]:
+    listed = results.effects.comparisons if results.effects else []
+    return [listed[i] for i in main_positions(results)]
+
+
+def main_positions(results: Results) -> list[int]:
+    """The exposures' comparisons, or with none declared, those of the three clearest predictors."""
+    listed, order = results.effects.comparisons if results.effects else [], ranked(results)
+    names = results.exposures or list(dict.fromkeys(listed[i].predictor for i in order))[:3]
+    chosen = [i for i in order if listed[i].predictor in names][:_MOST_MAIN]
+    return sorted(chosen, key=lambda i: (names.index(listed[i].predictor), i))
+
+
+def _measure(results: Results) -> None:
+    plan, model, attempt = results.plan, results.model, results.attempt
+    results.performance = attempt("Measuring performance", lambda: performance.performance(model))
+    if plan.goal != "prediction" and plan.validation is None:
+        return
+    how = plan.validation or Resampling(
+        "split"
+        if len(results.scope.rows) > _SPLIT_FROM
+        else "cv"
+        if model.estimator == "penalized"
+        else "bootstrap"
+    )
+    repeats = 2 if plan.validation is None and how.method == "cv" else how.repeats
+    results.validation = attempt(
+        "Validation", lambda: resampling.validate(model, how.method, repeats, how.folds, plan.seed)
+    )
+    if how.rivals and plan.goal == "prediction" and model.terms:
+        results.rivals = attempt(
+            "The comparison with other classifiers",
+            lambda: rivals.rivals(model, how.folds, plan.seed),
+        )

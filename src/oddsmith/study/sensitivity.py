@@ -1,0 +1,259 @@
+"""How far the main odds ratios move under other reasonable choices."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from oddsmith import text
+from oddsmith.arrays import Array, pick, quantiles
+from oddsmith.data.columns import Factor
+from oddsmith.design.training import Training, prepare
+from oddsmith.diagnostics import form, influence
+from oddsmith.diagnostics.check import Fitted
+from oddsmith.effects.comparisons import Comparison
+from oddsmith.effects.ratios import estimate_comparisons, on_effect_scale
+from oddsmith.errors import OddsmithError
+from oddsmith.fitting.estimate import fit_model
+from oddsmith.formula.syntax import Node
+from oddsmith.formula.terms import Term
+from oddsmith.formula.values import missing_rows
+from oddsmith.inference import profiles
+from oddsmith.model import Model, solution_of
+
+_MOST_SPLINES = 6
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    rows: int
+    ratios: Array  # For each main comparison, the odds ratio and limits; NaN if it was left out.
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    """The first variant is the final model. `skipped` says which could not be fitted, and why."""
+
+    main: list[Comparison]
+    variants: list[Variant]
+    skipped: list[str]
+
+
+_Alternative = tuple[str, Callable[[], Model], list[Comparison]]
+
+
+def sensitivity(
+    model: Model, main: list[Comparison], exposures: list[str], names: Callable[[str], str]
+) -> Sensitivity:
+    """`exposures` are never left out. `names` gives the reader's word for a variable."""
+    training, _ = solution_of(model, "A sensitivity analysis")
+    found = Sensitivity(main, [], [])
+    for name, build, listed in _Variants(model, training, main, exposures, names).all():
+        try:
+            other = build()
+            present = [i for i, c in enumerate(listed) if c.predictor in other.design.nodes]
+            own = estimate_comparisons(other, [listed[i] for i in present], "auto", 0.95).found
+            ratios = np.full((len(listed), 3), np.nan)
+            ratios[present] = on_effect_scale(other, np.c_[own.estimate, own.low, own.high])
+            found.variants.append(Variant(name, other.exclusions.used, ratios))
+        except (OddsmithError, KeyError) as error:  # A KeyError is a level that these rows lack.
+            reason = (
+                str(error).split(". ")[0]
+                if isinstance(error, OddsmithError)
+                else "a level is absent"
+            )
+            found.skipped.append(f"{name} could not be fitted: {reason.rstrip('.')}.")
+    return found
+
+
+@dataclass(frozen=True)
+class _Variants:
+    model: Model
+    training: Training
+    main: list[Comparison]
+    exposures: list[str]
+    name: Callable[[str], str]
+
+    def all(self) -> Iterator[_Alternative]:
+        model, main = self.model, self.main
+        yield "Final model", lambda: model, main
+        if (
+            model.scope is not None
+            and len(model.scope.design.terms) > len(model.terms)
+            and model.scope.design.width < self.training.n / 10
+        ):
+            yield (
+                "All candidate terms, no selection",
+                lambda: fit_model(model.scope or self.training),
+                main,
+            )
+        yield from self._missing_data()
+        if not model.spec.robust:
+            method, name = (
+                ("ml", "Maximum likelihood")
+                if model.estimator == "firth"
+                else ("firth", "Firth's method")
+            )
+            yield (
+                name,
+                lambda: fit_model(replace(self.training, spec=replace(model.spec, method=method))),
+                main,
+            )
+        yield from self._shapes()
+        yield from self._without_influential()
+
+    def _refit(
+        self, terms: list[Term], rows: Array | None, swaps: dict[str, str] | None = None
+    ) -> Callable[[], Model]:
+        """`swaps` gives other text for some of the variables."""
+        right = self.model.design.right.only(terms)
+        typed = {
+            label: replace(node, text=(swaps or {}).get(label, node.text))
+            for label, node in right.variables.items()
+        }
+        spec = replace(
+            self.model.spec,
+            formula=f"{self.model.outcome.node.text} ~ {replace(right, variables=typed).text()}",
+        )
+        return lambda: fit_model(prepare(spec, self.training.source.frame.root, rows))
+
+    def _missing_data(self) -> Iterator[_Alternative]:
+        design, source, used = self.model.design, self.training.source, self.training.row_numbers()
+        if not self.model.exclusions.missing:
+            return
+        gaps = {
+            x: missing_rows(self.training.values[x]) & source.complete()
+            for x in design.right.variables
+        }
+        lacks = np.sum([np.zeros(source.frame.height), *gaps.values()], axis=0)
+        if np.count_nonzero((lacks == 0) & source.complete()) > len(used):
+            yield (
+                "All rows that the final model can use",
+                self._refit(list(design.terms), None),
+                self.main,
+            )
+        known = profiles.predictors(design)
+        needed = {
+            label
+            for name in (*self.exposures, *(x for c in self.main for x in c.at))
+            for label in known[name]
+        }
+        costs = {
+            name: (
+                np.count_nonzero(
+                    (own := np.sum([gaps[x] for x in labels], axis=0)) * (own == lacks)
+                ),
+                np.count_nonzero(own),
+            )
+            for name, labels in known.items()
+            if needed.isdisjoint(labels)
+        }
+        costliest = max(costs, key=costs.__getitem__, default=None)
+        if costliest is not None and costs[costliest][0]:
+            rest = [term for term in design.terms if set(term).isdisjoint(known[costliest])]
+            yield f"Without {self.name(costliest)}, same rows", self._refit(rest, used), self.main
+            yield (
+                f"Without {self.name(costliest)}, all available rows",
+                self._refit(rest, None),
+                self.main,
+            )
+
+    def _shapes(self) -> Iterator[_Alternative]:
+        design, statistics = self.model.design, self.model.statistics
+        known, terms, used = (
+            profiles.predictors(design),
+            list(design.terms),
+            self.training.row_numbers(),
+        )
+        curves = {
+            x: node
+            for x, node in design.right.variables.items()
+            if node.is_call("ns", "bs", "poly") and node.children[0].label in known
+        }
+        if curves:
+            yield (
+                "Straight lines in place of curves",
+                self._refit(terms, used, {x: node.children[0].text for x, node in curves.items()}),
+                self.main,
+            )
+        sources = {
+            x: design.nodes[x]
+            for x in form.straight_lines(Fitted(self.model))
+            if self._is_smooth(x)
+        }
+        modifiers = {name for c in self.main for name in c.at}
+        for label in (x for x in design.levels if known.get(x) == [x] and x not in modifiers):
+            if (number := _binned_number(design.nodes[label])) and self._is_smooth(number.label):
+                sources[label] = number
+        room = (
+            min(statistics.events, statistics.n - statistics.events) / 5 - statistics.parameters
+        ) // 2
+        chosen = sorted(sources, key=lambda x: x not in {c.predictor for c in self.main})[
+            : int(np.clip(room, 1, _MOST_SPLINES))
+        ]
+        if chosen:
+            swaps = {label: f"ns({sources[label].text}, 3)" for label in chosen}
+            listed = [
+                self._on_spline(c, sources[c.predictor].label) if c.predictor in swaps else c
+                for c in self.main
+            ]
+            yield (
+                f"Splines for {text.listing((self.name(sources[x].label) for x in chosen), 6)}",
+                self._refit(terms, used, swaps),
+                listed,
+            )
+
+    def _is_smooth(self, label: str) -> bool:
+        summary = self.model.summaries.get(label)
+        return summary is not None and summary.kind == "number" and len(summary.edges) >= 7
+
+    def _on_spline(self, comparison: Comparison, name: str) -> Comparison:
+        """The nearest thing on a curve: a step about the median, or the medians of two groups."""
+        if comparison.kind == "step":
+            middle = float(self.model.summaries[name].typical)
+            low, high = middle - comparison.high / 2, middle + comparison.high / 2
+        else:
+            groups, values = (
+                self.training.variable(comparison.predictor),
+                np.asarray(self.training.column(name)),
+            )
+            assert isinstance(groups, Factor)
+            members = [
+                groups.codes == groups.levels.index(x) for x in (comparison.low, comparison.high)
+            ]
+            low, high = (
+                float(quantiles(values[rows], 0.5, pick(self.training.subjects.counts, rows)))
+                for rows in members
+            )
+        return replace(comparison, predictor=name, kind="points", low=low, high=high)
+
+    def _without_influential(self) -> Iterator[_Alternative]:
+        fitted = Fitted(self.model)
+        table = influence.influence(fitted, top=20)
+        if not len(table):
+            return
+        # Leaving out a large pattern asks another question, and one in fifty is enough to test.
+        small = table.take(table["n"] <= max(self.training.n / 50, 1))
+        worst = small.take(slice(int(np.clip(self.training.n // 100, 1, 5))))
+        if len(worst):
+            numbers, of_row = self.training.row_numbers(), fitted.patterns.of_row
+            kept = numbers[~np.isin(of_row, of_row[np.isin(numbers, worst["row"])])]
+            name = (
+                "Without the most influential pattern"
+                if len(worst) == 1
+                else f"Without the {len(worst)} most influential patterns"
+            )
+            yield name, self._refit(list(self.model.design.terms), kept), self.main
+
+
+def _binned_number(node: Node) -> Node | None:
+    """The column that a variable is a grouping of."""
+    inner = node.children[0] if node.kind == "derived" else node
+    if (
+        inner.is_call("cut", "bins")
+        and inner.children[0].kind in ("column", "derived")
+        and inner.children[0].label != node.label
+    ):
+        return inner.children[0]
+    return None
