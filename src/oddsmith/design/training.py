@@ -250,8 +250,6 @@ def _complete_rows(
         )
         if column is not None and not _is_complete(column)
     }
-    if subjects.barred is not None and subjects.barred.any():
-        gaps["other models' variables"] = subjects.barred
     doubtful = incomplete(values, frame.height)
     undefined = {label: scope.undefined(nodes[label]) for label in doubtful}
     for label in doubtful:
@@ -259,6 +257,9 @@ def _complete_rows(
             frame, nodes[label], missing_rows(values[label]) & ~undefined[label]
         ):
             gaps[name] = rows | gaps.get(name, False)
+    if subjects.barred is not None:
+        others = np.any([~subjects.barred, *gaps.values()], axis=0)
+        gaps["other models' variables"] = ~np.asarray(others)
     usable = ~np.any(list(gaps.values()), axis=0) if gaps else None
     for label in doubtful:
         if undefined[label].any():

@@ -45,6 +45,10 @@ class Checks:
                 found[name] = run()
             except OddsmithError as error:
                 found[name] = nothing_to_test(name, str(error))
+            except (ArithmeticError, ValueError) as error:  # LinAlgError is a ValueError.
+                found[name] = Check(
+                    Table({}, name), "caution", f"The check of {name} could not be done: {error}."
+                )
         return found
 
     def separation(self) -> Check:

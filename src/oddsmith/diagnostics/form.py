@@ -54,7 +54,7 @@ def link_test(fitted: Fitted) -> Check:
     verdict = (
         f"No evidence of a missing curve or interaction ({text.p_phrase(p_value)})."
         if status == "ok"
-        else f"The square of the prediction adds to it ({text.p_phrase(p_value)}): a curve or an interaction may be missing."
+        else f"The link test suggests a missing curve or interaction ({text.p_phrase(p_value)})."
     )
     notes = ["eta is the model's linear predictor.", model.footer]
     return Check(Table(table.to_dict(), title, notes), status, verdict, statistic, 1, p_value)

@@ -108,7 +108,7 @@ def caption(figure: Figure, text: str) -> None:
 
 def level_ticks(axis: Axes, levels: Sequence[object], room: int = 60) -> None:
     """Label positions 0, 1, ... along x, slanting and thinning the labels when they are many."""
-    step = -(-len(levels) // max(room // 2, 1))
+    step = -(-len(levels) // max(room * 2 // 5, 1))
     each = room // max(len(levels), 1)
     words = [word for level in levels for word in str(level).split() or [""]]
     crowded = max(map(len, words)) >= each or max(len(str(x)) for x in levels) > 2 * each

@@ -34,7 +34,7 @@ def influence(patterns: Table, fitted_title: str, note: str) -> Plot:
         for row in patterns.take(slice(4)):
             spot = (row[x], row[y])
             if all(
-                (np.abs(np.subtract(spot, other)) / spans > (0.2, 0.05)).any() for other in named
+                (np.abs(np.subtract(spot, other)) / spans > (0.2, 0.1)).any() for other in named
             ):
                 axis.annotate(
                     f"row {row['row']}",

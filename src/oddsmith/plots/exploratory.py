@@ -170,7 +170,7 @@ def interaction(table: Table, across: str, by: str, event: str) -> Plot:
             own["conf_high"],
             colour,
             k,
-            joined=True,
+            joined=len(own) <= 8,
         )
         entries.append((handle, group))
     canvas.level_ticks(axis, list(own["value"]), 80)

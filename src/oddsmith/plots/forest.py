@@ -56,10 +56,21 @@ def forest(table: Table, crude: Table | None = None, note: str = "") -> Plot:
             [text.short(tick, 5) if 1e-4 < tick < 1e5 else f"{tick:.0e}" for tick in ticks],
         )
         axis.xaxis.set_minor_locator(NullLocator())
-    for position, (estimate, start, end) in enumerate(sets[0].T):
-        figures = _figures(estimate, start, end, float(is_ratio))
-        beside = axis.get_yaxis_transform()
-        axis.text(1.03, position, figures, transform=beside, va="center", size=canvas.SMALL)
+    # As minor tick labels on the right, the figures take part in the layout like the names.
+    figures = [
+        _figures(estimate, start, end, float(is_ratio)) for estimate, start, end in sets[0].T
+    ]
+    axis.yaxis.remove_overlapping_locs = False
+    axis.set_yticks(positions, figures, minor=True)
+    axis.tick_params(
+        "y",
+        which="minor",
+        length=0,
+        pad=8,
+        labelleft=False,
+        labelright=True,
+        labelsize=canvas.SMALL,
+    )
     canvas.label(axis, measure.replace("_", " ").capitalize() + " (log scale)" * is_ratio)
     if note:
         canvas.caption(figure, note)

@@ -30,7 +30,7 @@ def effects(
     `titles` name x, by and panel. `other` is a second model, and `points` are observations.
     """
     groups, facets = (list(dict.fromkeys(table[name])) for name in ("by", "panel"))
-    height = 3.8 if len(facets) == 1 else 3.2 if len(facets) <= 3 else 2.3
+    height = 3.8 if len(facets) == 1 else 3.8 if len(facets) <= 3 else 2.3
     figure, axes = canvas.panels(len(facets), height, sharey=True)
     room = 80 // min(len(facets), 3)
     entries: list[tuple[Any, str]] = []
@@ -78,7 +78,9 @@ def draw_effect(
         }
         canvas.level_ticks(axis, list(places), room)
         x = np.array(list(places.values()))
-        handle = canvas.points_with_limits(axis, x, y, low, high, colour, k, joined=count > 1)
+        handle = canvas.points_with_limits(
+            axis, x, y, low, high, colour, k, joined=count > 1 and len(x) <= 8
+        )
         if seen_x is not None:
             seen_x = np.array([places.get(level, np.nan) for level in seen_x]) + _jitter(
                 len(seen_x), 0.05, 1

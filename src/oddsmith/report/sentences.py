@@ -3,11 +3,14 @@
 import math
 
 from oddsmith import text
+from oddsmith.data.columns import EVENT_WORDS
 from oddsmith.effects.comparisons import Comparison
 from oddsmith.effects.ratios import Effects, on_effect_scale
 from oddsmith.inference import profiles
 from oddsmith.model import Model
 from oddsmith.study.wording import Wording
+
+_PRESENCE = ({"yes", "no"}, {"true", "false"}, {"present", "absent"})
 
 
 def with_limits(ratio: float, low: float, high: float) -> str:
@@ -28,11 +31,9 @@ def effect_sentence(
     )
     opening = f"Where {wording.where(model, comparison)}, the" if comparison.at else "The"
     odds, (one, other) = f"odds of {wording.outcome(model)}", _sides(model, comparison, wording)
-    against = f"{one} against {other}" if other else one
+    against = f"{one} rather than {other}" if other else one
     if math.isnan(ratio):
-        return (
-            f"{opening} data cannot determine the odds ratio {against.replace('with', 'for', 1)}."
-        )
+        return f"{opening} data cannot determine the odds ratio {against}."
     adjusted = adjusted_for(model, comparison, wording) if adjustment else ""
     limits = (
         ""
@@ -48,15 +49,15 @@ def effect_sentence(
         direction = "higher" if ratio > 1 else "lower"
         chance = " The interval includes 1, so this could be chance." if low <= 1 <= high else ""
         return (
-            f"{opening} {odds} are {direction} in this sample {one}{other and ' than with ' + other}, by an amount "
+            f"{opening} {odds} are {direction} in this sample {one}{other and ' than ' + other}, by an amount "
             f"that has no finite estimate because the data are separated{limits and f' ({limits})'}{adjusted}.{chance}"
         )
     if ratio == 1:
         return f"{opening} penalty leaves no change in the {odds} {against}."
     figures = ", ".join(filter(None, [f"odds ratio {text.effect(ratio)}", limits]))
     if 0.05 < ratio < 2:
-        return f"{opening} {odds} are {_change(ratio)} {one}{other and ' than with ' + other} ({figures}){adjusted}."
-    return f"{opening} {odds} are {text.effect(ratio)} times as high {one}{other and ' as with ' + other} ({limits or 'shrunk estimate'}){adjusted}."
+        return f"{opening} {odds} are {_change(ratio)} {one}{other and ' than ' + other} ({figures}){adjusted}."
+    return f"{opening} {odds} are {text.effect(ratio)} times as high {one}{other and ' as ' + other} ({limits or 'shrunk estimate'}){adjusted}."
 
 
 def _sides(model: Model, comparison: Comparison, wording: Wording) -> tuple[str, str]:
@@ -64,11 +65,19 @@ def _sides(model: Model, comparison: Comparison, wording: Wording) -> tuple[str,
     label, name = comparison.predictor, wording.name(model, comparison.predictor)
     if comparison.kind == "component":
         return f"for each extra unit of {comparison.label}", ""
+    if multiple := wording.multiple(model, comparison):
+        return f"for each {multiple}", ""
+    if {
+        str(comparison.high).lower(),
+        str(comparison.low).lower(),
+    } in _PRESENCE and label in wording.labels:
+        present = str(comparison.high).lower() in EVENT_WORDS
+        return (f"with {name}", "without") if present else (f"without {name}", "with")
     if comparison.kind == "step" and not wording.is_indicator(model, comparison):
         change = "increase" if comparison.high > 0 else "decrease"
         return f"for each {change} of {wording.step(model, comparison)} in {name}", ""
     high, low = (wording.value(model, label, x) for x in (comparison.high, comparison.low))
-    return f"with {name} = {high}", low
+    return f"with {name} = {high}", f"with {name} = {low}" if len(name) < 12 else f"with {low}"
 
 
 def _change(ratio: float) -> str:

@@ -23,8 +23,10 @@ from oddsmith.effects import confounding, ratios
 from oddsmith.effects.comparisons import Comparison
 from oddsmith.errors import NotApplicableError, OddsmithError, PlanError
 from oddsmith.formula.parser import names_for, parse_variable
+from oddsmith.formula.terms import Term
 from oddsmith.inference import profiles
 from oddsmith.inference.compare import compare
+from oddsmith.inference.term_tests import term_tests
 from oddsmith.inspection.inspect import Survey, survey
 from oddsmith.model import Model, withholds_risks
 from oddsmith.parallel import one_blas_thread
@@ -67,6 +69,7 @@ class Results:
     comparison: Table | None = None
     effects: ratios.Effects | None = None
     crude: Array | None = None
+    interactions: dict[Term, float] = field(default_factory=dict)  # The p value of each.
     standardized: list[Table] = field(default_factory=list)
     checks: dict[str, Check] = field(default_factory=dict)
     sensitivity: Sensitivity | None = None
@@ -209,6 +212,10 @@ def _estimate_effects(results: Results) -> None:
         results.crude = attempt(
             "The crude odds ratios", lambda: confounding.crude_estimates(model, effects)
         )
+        crossed = [term for term in model.design.terms if len(term) > 1]
+        if crossed and (tests := attempt("The tests of interaction", partial(term_tests, model))):
+            p_values = zip(model.design.terms, tests["p_value"].tolist(), strict=True)
+            results.interactions = {term: p for term, p in p_values if term in crossed and p >= 0}
         for name in () if withholds_risks(model) or model.separated else results.exposures:
             table = attempt(
                 f"Standardising over {name}", partial(confounding.standardized, model, name)

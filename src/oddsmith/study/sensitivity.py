@@ -55,7 +55,13 @@ def sensitivity(
             present = [i for i, c in enumerate(listed) if c.predictor in other.design.nodes]
             own = estimate_comparisons(other, [listed[i] for i in present], "auto", 0.95).found
             ratios = np.full((len(listed), 3), np.nan)
-            ratios[present] = on_effect_scale(other, np.c_[own.estimate, own.low, own.high])
+            # A curve's change between the quartiles is scaled to the line's step.
+            steps = [
+                x.high / (c.high - c.low) if x.kind == "step" else 1
+                for x, c in zip(main, listed, strict=True)
+            ]
+            figures = np.c_[own.estimate, own.low, own.high] * np.c_[steps][present]
+            ratios[present] = on_effect_scale(other, np.c_[figures[:, 0], np.sort(figures[:, 1:])])
             found.variants.append(Variant(name, other.exclusions.used, ratios))
         except (OddsmithError, KeyError) as error:  # A KeyError is a level that these rows lack.
             reason = (
@@ -209,10 +215,9 @@ class _Variants:
         return summary is not None and summary.kind == "number" and len(summary.edges) >= 7
 
     def _on_spline(self, comparison: Comparison, name: str) -> Comparison:
-        """The nearest thing on a curve: a step about the median, or the medians of two groups."""
+        """The nearest thing on a curve: the quartiles, or the medians of two groups."""
         if comparison.kind == "step":
-            middle = float(self.model.summaries[name].typical)
-            low, high = middle - comparison.high / 2, middle + comparison.high / 2
+            low, high = self.model.summaries[name].quartiles[1::2]
         else:
             groups, values = (
                 self.training.variable(comparison.predictor),

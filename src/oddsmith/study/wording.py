@@ -44,6 +44,14 @@ class Wording:
 
     def name(self, model: Model, label: str) -> str:
         plain = self._plain(model, label)
+        node = (model.scope or model).design.nodes.get(plain)
+        if (
+            plain not in self.labels
+            and node is not None
+            and node.is_call("log", "log2", "log10")
+            and node.children[0].label in self.labels
+        ):
+            return f"{node.name} of {self.labels[node.children[0].label]}"
         return self.labels.get(plain, plain)
 
     def titled(self, model: Model, label: str) -> str:
@@ -75,6 +83,16 @@ class Wording:
         unit = "day" if model.summaries[label].kind == "date" else "unit"
         return amount if amount != size else f"{size} {unit}{'s' * (size != '1')}"
 
+    def multiple(self, model: Model, comparison: Comparison) -> str | None:
+        """Such as "doubling of dose", for one unit of a logarithm."""
+        node, words = (
+            model.design.nodes[comparison.predictor],
+            {"log2": "doubling of", "log10": "tenfold increase in"},
+        )
+        if comparison.kind != "step" or comparison.high != 1 or not node.is_call(*words):
+            return None
+        return f"{words[node.name]} {self.name(model, node.children[0].label)}"
+
     def where(self, model: Model, comparison: Comparison) -> str:
         return text.listing(
             f"{self.name(model, k)} is {self.value(model, k, v)}" for k, v in comparison.at.items()
@@ -85,6 +103,8 @@ class Wording:
         label, name = comparison.predictor, self.name(model, comparison.predictor)
         if comparison.kind == "component":
             words = comparison.label
+        elif multiple := self.multiple(model, comparison):
+            words = f"per {multiple}"
         elif self.is_indicator(model, comparison):
             words = f"{name}: {text.short(comparison.high)} vs 0"
         elif comparison.kind == "step":

@@ -196,8 +196,8 @@ def classification(
     event, other = model.outcome.event, model.outcome.non_event
     counts = {
         "predicted": [str(event), str(other)],
-        f"observed {event}": _as_counts(true_yes, false_no),
-        f"observed {other}": _as_counts(false_yes, true_no),
+        f"Observed {event}": _as_counts(true_yes, false_no),
+        f"Observed {other}": _as_counts(false_yes, true_no),
     }
     shares = {
         ("sensitivity", "false_negative_rate"): wilson(true_yes, true_yes + false_no, level),

@@ -11,7 +11,7 @@ from oddsmith.effects import confounding, ratios
 from oddsmith.plots.forest import forest
 from oddsmith.plots.of_model import ModelPlots
 from oddsmith.report.document import Block, Bullets, Heading, Paragraph
-from oddsmith.report.sections.common import edited, picture
+from oddsmith.report.sections.common import edited, picture, term_name
 from oddsmith.report.sentences import effect_sentence, with_limits
 from oddsmith.study.run import Results, ranked
 from oddsmith.table import Table
@@ -28,13 +28,18 @@ def odds_ratios(results: Results) -> Iterator[Block]:
     worth = list(dict.fromkeys(listed[i].predictor for i in ranked(results)))
     sizes = np.cumsum([sum(c.predictor == name for c in listed) for name in worth])
     chosen = worth[: max(int((sizes <= _MOST_ROWS).sum()), 1)]
-    # Within an interaction the reference would repeat in every stratum, so each row names it instead.
+    # A reference row earns its place only above several levels; elsewhere each row names it.
+    paired = {
+        i
+        for i, c in enumerate(listed)
+        if c.at or len(model.design.levels.get(c.predictor, ())) == 2
+    }
     shown = [
         i
         for i, c in enumerate(listed)
-        if c.predictor in chosen and not (c.at and c.kind == "reference")
+        if c.predictor in chosen and not (i in paired and c.kind == "reference")
     ][:_MOST_ROWS]
-    labels = [wording.row(model, listed[i], against=bool(listed[i].at)) for i in shown]
+    labels = [wording.row(model, listed[i], against=i in paired) for i in shown]
     adjusted = ratios.effect_table(model, effects).take(shown)
     crude = (
         None if results.crude is None else confounding.crude_only(model, results.crude[:, shown])
@@ -81,13 +86,29 @@ def odds_ratios(results: Results) -> Iterator[Block]:
     told = [i for i in shown if listed[i].kind != "reference" and found.estimate[i]][
         :_MOST_SENTENCES
     ]
-    yield Bullets([effect_sentence(model, effects, i, wording) for i in told])
+    yield Bullets(
+        [
+            *(effect_sentence(model, effects, i, wording) for i in told),
+            *interaction_sentences(results),
+        ]
+    )
     yield from _effect_plots(results, chosen)
     for name, table in zip(results.exposures, results.standardized, strict=False):
         title = f"Standardised risks of {wording.outcome(model)}, by {wording.name(model, name)}"
         yield edited(
             results, table, title, term=[term[len(name) + 1 : -1] for term in table["term"]]
         )
+
+
+def interaction_sentences(results: Results) -> list[str]:
+    said = []
+    for term, p_value in results.interactions.items():
+        first, *others = (term_name(results, (label,)) for label in term)
+        claim = f"the odds ratio for {first} depends on {text.listing(others)} (test of interaction, {text.p_phrase(p_value)})"
+        said.append(
+            f"There is {'evidence' if p_value < 0.05 else 'no clear evidence'} that {claim}."
+        )
+    return said
 
 
 def _effect_plots(results: Results, names: list[str]) -> Iterator[Block]:
@@ -143,7 +164,7 @@ def other_choices(results: Results) -> Iterator[Block]:
         notes = ["Odds ratio (95% CI)."]
         if any(v.name.startswith("Splines") for v in found.variants):
             notes.append(
-                "On a spline, a step is taken about the median, and groups are compared at their medians."
+                "On a spline, a step is the average between the quartiles, and groups are compared at their medians."
             )
         yield Table(
             columns,
@@ -171,13 +192,15 @@ def movements(results: Results) -> list[str]:
             )
         k = int(np.argmax(changes))
         if changes[k] >= np.log(_MOVED):
-            what = results.wording.row(results.model, results.sensitivity.main[k], against=True)
+            what = results.wording.row(
+                results.model, results.sensitivity.main[k], against=True
+            ).replace(": ", " ", 1)
             old, new = text.effect(base.ratios[k, 0]), text.effect(variant.ratios[k, 0])
             if base is final:
                 said.append(
                     (
                         changes[k],
-                        f"{variant.name}: the odds ratio for {what} moves from {old} to {new}.",
+                        f"The odds ratio for {what} moves from {old} to {new} in another analysis ({variant.name}).",
                     )
                 )
             else:

@@ -21,13 +21,13 @@ def question_and_data(results: Results) -> Iterator[Block]:
     aim = "predict" if plan.goal == "prediction" else "describe what is associated with"
     yield Paragraph(f"{plan.question or ''} The aim is to {aim} {wording.outcome(model)}.".strip())
     design = (
-        f"The design is {plan.design}."
+        f"They come from a {plan.design}{' study' * (plan.design != 'trial')}."
         if plan.design
         else "The design was not stated; rows are assumed not to have been sampled by outcome."
     )
     yield Paragraph(
         f"The data are {results.source.name}: {text.counted(model.exclusions.total, 'row')} and "
-        f"{text.counted(len(results.source.frame.names), 'column')}. {design.replace('is trial', 'is a trial')} The event is "
+        f"{text.counted(len(results.source.frame.names), 'column')}. {design} The event is "
         f"{model.outcome.description}, which {statistics.events:,.0f} of the {statistics.n:,} subjects "
         f"analysed had ({text.percent(statistics.events / statistics.n)})."
     )
@@ -58,6 +58,16 @@ def _variables(results: Results) -> Table:
             if any(variable.name == x or f"({variable.name}" in x for x in plan.confounders)
             else role
         )
+        if made := [
+            x
+            for x, node in nodes.items()
+            if node.kind == "derived" and x != variable.name and variable.name in node.inputs
+        ]:
+            role = (
+                role
+                if variable.name in results.scope.design.right.variables
+                else f"source of {text.listing(made, 2)}"
+            )
         rows.append(
             (
                 variable.name,

@@ -62,10 +62,11 @@ def models(results: Results) -> Iterator[Block]:
     )
     yield Code(equation(model))
     if model.estimator != "penalized":
-        yield edited(
-            results,
-            coefficients(model).select("term", "estimate", "std_error", "p_value").take(slice(150)),
-            "Coefficients, on the log odds scale",
+        table = (
+            coefficients(model).select("term", "estimate", "std_error", "p_value").take(slice(150))
+        )
+        yield Table(
+            table.to_dict(), "Coefficients, on the log odds scale", ["Wald p values."], blank="NA"
         )
 
 

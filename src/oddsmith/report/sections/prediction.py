@@ -19,7 +19,7 @@ def performance_sentence(results: Results) -> str | None:
         return None
     apparent = f"{found.auc:.3f} (95% CI {found.auc_low:.3f} to {found.auc_high:.3f})"
     if validation is None:
-        return f"On its own rows the model's AUC is {apparent}. That is not validated, and new subjects would give less."
+        return f"On its own rows the model's AUC is {apparent}. That is not validated, and is likely to be lower in new subjects."
     auc, slope = (validation.row(name)["corrected"] for name in ("auc", "calibration_slope"))
     calibration = (
         f", and the calibration slope is {slope:.2f} (1 is ideal)" if np.isfinite(slope) else ""

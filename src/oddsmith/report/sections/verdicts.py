@@ -10,7 +10,7 @@ from oddsmith import text
 from oddsmith.inference import profiles
 from oddsmith.report.document import Block, Bullets, Code, Heading, Paragraph
 from oddsmith.report.sections import prediction
-from oddsmith.report.sections.associations import movements
+from oddsmith.report.sections.associations import interaction_sentences, movements
 from oddsmith.report.sections.common import term_name
 from oddsmith.report.sections.models import for_readers
 from oddsmith.report.sentences import effect_sentence
@@ -52,6 +52,7 @@ def summary(results: Results) -> Iterator[Block]:
     if effects is not None:
         chosen = main_positions(results)[: 3 if results.plan.goal == "prediction" else None]
         findings += [effect_sentence(model, effects, i, wording, adjustment=False) for i in chosen]
+    findings += interaction_sentences(results)[:3]
     yield Bullets(findings or ["No predictor is in the final model."], "Findings")
     yield Bullets(
         doubts(results) or ["The checks found nothing that undermines these findings."],
