@@ -14,11 +14,11 @@ DATA, FORMULA = example_path("birthwt"), "low ~ age + smoke + factor(race)"
 
 def test_json_has_the_fit(cli):
     status, output, errors = cli(
-        "fit", DATA, FORMULA, "--format", "json", "--where", "age > 18", "--derive", "age=age / 10"
+        "fit", DATA, FORMULA, "--format", "json", "--where", "age > 1.8", "--derive", "age=age / 10"
     )
     found, fit = (
         json.loads(output),
-        odd.fit(FORMULA, DATA, where="age > 18", derive={"age": "age / 10"}),
+        odd.fit(FORMULA, DATA, where="age > 1.8", derive={"age": "age / 10"}),
     )
     assert (status, errors, found["notes"][0]) == (0, "", fit.notes[0])
     assert (

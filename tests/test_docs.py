@@ -12,7 +12,10 @@ from oddsmith.data.examples import example_path
 from oddsmith.formula.functions import FUNCTIONS
 
 ROOT = HERE.parent
-PAGES = {path.name: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {
+    path.name: path.read_text(encoding="utf-8")
+    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+}
 BLOCK = re.compile(r"```(python|console|toml)\n(.*?)```", re.DOTALL)
 
 

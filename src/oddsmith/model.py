@@ -158,6 +158,22 @@ class Model:
     def event(self) -> str | None:
         return self.outcome.event
 
+    @cached_property
+    def unseen_cells(self) -> Array:
+        """For each aliased column, whether it stands for combinations that training never saw.
+
+        The others belong to a term that simply repeats earlier ones, and is no longer in the model.
+        """
+        design, aliased = self.design, self.estimates.aliased.tolist()
+        terms = [tuple(design.cells[j]) for j in aliased]
+        partly = [
+            not design.levels.keys().isdisjoint(t) and not set(design.columns[t]) <= set(aliased)
+            for t in terms
+        ]
+        return np.array(
+            [len(t) > 1 or some for t, some in zip(terms, partly, strict=True)], dtype=bool
+        )
+
     @property
     def footer(self) -> str:
         """The event and the rows, which every table names."""
@@ -179,7 +195,10 @@ def training_of(model: Model, what: str) -> Training:
 def check_unchanged(solution: Solution) -> None:
     if solution.separated is None and solution.penalised is None and len(solution.rows) > 20_000:
         value = solution.rows.evaluate(solution.maximum.coefficients).value
-        if not np.isclose(value, solution.maximum.value, rtol=1e-9, atol=1e-9):
+        rounding = 1e-9 + 1e-13 * abs(solution.rows.mean_outcome) * np.sqrt(
+            abs(value) * len(solution.rows)
+        )
+        if not np.isclose(value, solution.maximum.value, rtol=1e-9, atol=rounding):
             raise DataError(
                 "The data were changed in place after the model was fitted: fit it again."
             )

@@ -16,7 +16,7 @@ from oddsmith.design.coding import Design
 from oddsmith.design.outcome import Outcome
 from oddsmith.design.spec import Spec
 from oddsmith.design.subjects import Exclusions
-from oddsmith.design.summaries import Summary
+from oddsmith.design.summaries import ANY_NAME, Summary
 from oddsmith.errors import ModelFileError, OddsmithError
 from oddsmith.formula.parser import names_for, parse_expression
 from oddsmith.formula.terms import RightSide
@@ -108,9 +108,9 @@ def _learned_in_use(model: Model) -> dict[str, Any]:
 def _without_names(model: Model, name: str) -> Summary:
     """A column of names or IDs that an expression reads is not written out."""
     summary = model.summaries[name]
-    if name in model.design.levels or len(summary.levels) < max(18, 0.5 * sum(summary.counts)):
+    if name in model.design.levels or not summary.names_rows:
         return summary
-    return Summary(summary.kind, (sum(summary.counts),), ("(any)",))
+    return Summary(summary.kind, (sum(summary.counts),), (ANY_NAME,))
 
 
 def load(path: PathLike) -> Model:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 # Differences between these matter, so they keep fixed decimals however large they are.
 _TWO_DECIMALS = frozenset({"deviance", "aic", "bic", "log_likelihood", "deviance_change"})
-_WHOLE = frozenset({"df", "n", "events", "non_events", "rows", "count", "parameters"})
+_WHOLE = frozenset({"df", "n", "events", "non_events", "rows", "count", "parameters", "scored"})
 _ROWS_SHOWN = 200
 
 

@@ -53,7 +53,9 @@ def effect(value: float, null: float = 1.0) -> str:
         return "∞" if value > 0 else "-∞"
     if null and 0.095 <= value < 10:
         gap = abs(value - null)
-        return f"{value:.{2 if not gap else min(max(2, -math.floor(math.log10(gap))), 12)}f}"
+        return f"{value:.{2 if gap < 1e-12 else max(2, -math.floor(math.log10(gap)))}f}"
+    if abs(value) >= 1e6:
+        return f"{value:.1e}"
     return number(value, 2 if null and value < 1 else 3)
 
 

@@ -15,6 +15,9 @@ def monitor(
     period: Annotated[str | None, option("Splits the data into periods.", "COLUMN")] = None,
     every: Annotated[str, option("day, month or year, if the period is a date.")] = "month",
     recalibrate: Annotated[str | None, option("intercept or slope; needs --save.")] = None,
+    design: Annotated[
+        str | None, option("Of the new data, to recalibrate a case-control model.")
+    ] = None,
     save: Annotated[str | None, option("Where to write the recalibrated model.", "FILE")] = None,
     format: Format = "text",
     reading: Reading,
@@ -39,5 +42,5 @@ def monitor(
         facts=facts,
     )
     if recalibrate is not None:
-        save_model(fit.recalibrate(frame, recalibrate), save)
+        save_model(fit.recalibrate(frame, recalibrate, design), save)
     raise typer.Exit(0 if found.ok else 1)

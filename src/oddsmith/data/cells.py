@@ -43,6 +43,7 @@ def typed(
 
 def without_r_missing(name: str, cells: pl.Series) -> pl.Series:
     """Text with NA made missing, as R writes it, unless NA may be one code among others."""
+    cells = _null_where(cells, ["#N/A"])  # Excel's own word for it.
     count = int((cells == "NA").sum())
     if not count:
         return cells

@@ -23,6 +23,7 @@ from oddsmith.data.options import ReadOptions
 _MAY_BE_VALUE = re.compile(
     r"[^a-z]*[0-9](?:[^a-z]*$|e[0-9+-]|.*[0-9]{2}$|.*[0-9]:)|\w+\.? \d+,? \d{4}", re.I
 )
+_WITH_UNIT = re.compile(r"-?[0-9][0-9.,]* ?([^\d\s]{1,10}[23]?)")
 
 
 def cleaned(name: str, raw: Factor, options: ReadOptions, row_numbers: Array | None) -> Column:
@@ -44,7 +45,20 @@ def cleaned(name: str, raw: Factor, options: ReadOptions, row_numbers: Array | N
 
 
 def _with_slips_flagged(name: str, factor: Factor) -> Factor:
-    """A label that is another but for a closing stop or a doubled space is almost surely a slip."""
+    """Measurements with their unit, and a label that is another but for a stop or a space."""
+    measured = [_WITH_UNIT.fullmatch(level) for level in factor.levels[:200]]
+    if (
+        not factor.problem
+        and factor.kind == "text"
+        and len(measured) > 12
+        and len({x and x[1] for x in measured}) == 1
+        and measured[0]
+    ):
+        return replace(
+            factor,
+            problem=f"Column {name!r} holds numbers with a unit, such as {factor.levels[0]!r}. Move "
+            f"the unit to the header, or write factor({name}) if these are categories.",
+        )
     if factor.problem or len(factor.levels) > 1000:
         return factor
     for level in factor.levels:

@@ -5,8 +5,8 @@ nearly explain is replaced by its residual on them, formed from the rows themsel
 again. This reaches the accuracy of a QR decomposition without holding the matrix in memory.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import linalg
@@ -63,13 +63,20 @@ class Basis:
         transform = self.to_design(np.eye(len(self.kept)))[self.kept]
         return np.asarray(linalg.solve_triangular(transform, coefficients[self.kept]))
 
-    @cached_property
-    def columnwise(self) -> bool:
+    def is_columnwise(self, intercept: bool) -> bool:
         """Whether dropping a design column comes to dropping just its working column."""
         others = np.hstack([self.mixing, self.null])
         own = np.concatenate([self.kept[self.mixed], self.aliased])
         others[own, np.arange(len(own))] = 0
-        return not others[1:].any()
+        return not others[int(intercept) :].any()
+
+
+def estimable_within(null: Array, columns: Sequence[int]) -> Array:
+    """Contrasts that span what `columns` add to all the others, given the design's null vectors."""
+    contrasts = np.eye(len(null))[list(columns)]
+    tied = (contrasts @ null).any(axis=1)
+    free = linalg.null_space((contrasts[tied] @ null).T).T if tied.any() else np.zeros((0, 0))
+    return np.vstack([contrasts[~tied], free @ contrasts[tied]])
 
 
 def _uncentred(weights: Array, centre: Array) -> Array:

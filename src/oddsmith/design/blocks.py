@@ -93,9 +93,13 @@ class Block:
         sums += [_cross_table(grouping, term, per_row) for term in self.coded]
         return present, np.hstack(sums)
 
-    def squared(self) -> "Block":
-        coded = tuple(Coded(x.slots, x.cell, product(x.value, x.value)) for x in self.coded)
-        return Block(np.square(self.dense, out=scratch("weighted", *self.dense.shape)), coded)
+    def mapped(self, function: np.ufunc) -> "Block":
+        """With a function, which must keep 0 and 1 as they are, applied to every entry."""
+        coded = (
+            Coded(x.slots, x.cell, None if x.value is None else function(x.value))
+            for x in self.coded
+        )
+        return Block(function(self.dense, out=scratch("weighted", *self.dense.shape)), tuple(coded))
 
     def largest(self) -> Array:
         """The largest magnitude in each column; for a coded term, in the whole term."""

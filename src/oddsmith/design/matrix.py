@@ -168,6 +168,20 @@ class ModelMatrix:
 
         return np.concatenate([np.zeros(0), *self.each(lengths)])
 
+    def moves_along(self, directions: Array) -> Array:
+        """For each row, whether its product with any column of `directions` is more than rounding."""
+        by_slot = self.spread(directions.T)
+        groups = [by_slot[start : start + 64] for start in range(0, len(by_slot), 64)]
+
+        def moved(block: Block, _: slice) -> Array:
+            sizes = block.mapped(np.abs)
+            found = [
+                (np.abs(block.times(x)) > 1e-9 * sizes.times(np.abs(x))).any(axis=0) for x in groups
+            ]
+            return np.asarray(np.any(found, axis=0))
+
+        return np.concatenate([np.zeros(0, dtype=bool), *self.each(moved)])
+
     def transposed_times(self, per_row: Array) -> Array:
         parts = self.each(lambda block, span: block.transposed_times(per_row[..., span]))
         return self.gather(sum(parts, np.zeros((*per_row.shape[:-1], self.slot_count))))
@@ -180,7 +194,9 @@ class ModelMatrix:
 
     def moments(self, weights: Array) -> tuple[Array, Array]:
         """The weighted sums of each column and of its square, for each row of `weights`."""
-        squares = self.each(lambda block, span: block.squared().transposed_times(weights[:, span]))
+        squares = self.each(
+            lambda block, span: block.mapped(np.square).transposed_times(weights[:, span])
+        )
         return self.transposed_times(weights), self.gather(sum(squares, np.zeros(1)))
 
     def group_sums(self, per_row: Array, groups: Array, count: int) -> Array:

@@ -82,14 +82,22 @@ def as_kind(name: str, column: Column, kind: InputKind) -> Column:
 
 
 def encode_new(
-    design: Design, frame: Frame, given: dict[str, Column | Matrix] | None = None
+    design: Design,
+    frame: Frame,
+    given: dict[str, Column | Matrix] | None = None,
+    known: dict[str, tuple[str, ...]] | None = None,
 ) -> NewRows:
-    """`frame` has been conformed. `given` holds variables that are set outright, by label."""
+    """`frame` has been conformed. `given` holds variables that are set outright, by label.
+
+    `known` holds the only levels that some of the frame's columns may have.
+    """
     scope = Scope(frame, design.learned, given=given)
     nodes = {**design.right.variables, **{node.text: node for node in design.right.offsets}}
     found = {label: scope.column(node) for label, node in nodes.items()}
     values = {k: v.days if isinstance(v, Dates) else v for k, v in found.items()}
     failures: Flags = []
+    for name, levels in (known or {}).items():
+        _known_levels(name, as_factor(frame[name]), levels, failures)
     doubtful = incomplete(values, frame.height)
     for label, node in nodes.items():
         if label in doubtful:

@@ -93,22 +93,25 @@ class Subjects:
     def complete(self) -> Array:
         """The rows that have an outcome and whatever weights there are."""
         known = [x for x in (self.y, self.counts, self.sampling) if x is not None]
-        return np.asarray(~np.isnan(known).any(axis=0))
+        return np.asarray(
+            ~np.isnan(known).any(axis=0) & (self.cluster is None or self.cluster >= 0)
+        )
 
 
 def subjects_like(
     spec: Spec, outcome: Outcome | None, learned: dict[str, Any], frame: Frame
 ) -> Subjects:
-    """New data, filtered and coded as a model's training data were. Weights and the filter
-    apply if their columns are there.
+    """New data, filtered and coded as a model's training data were. The filter, weights and
+    clusters apply if their columns are there.
     """
-    weights, sampling = (x and frame.find(x) for x in (spec.weights, spec.sampling_weights))
-    spec = replace(spec, weights=weights, sampling_weights=sampling, cluster=None)
     names = names_for(frame, spec.derive, skip_absent=True)
-    try:
-        parse_expression(spec.where or "NA", names)
-    except FormulaError:  # The filter reads a column that these data lack, such as a training flag.
-        spec = replace(spec, where=None)
+    absent: dict[str, Any] = {}
+    for role in ("where", "weights", "sampling_weights", "cluster"):
+        try:
+            parse_variable(getattr(spec, role) or "NA", names)
+        except FormulaError:  # It reads a column that these data lack, such as a training flag.
+            absent[role] = None
+    spec = replace(spec, **absent)
     left = parse_expression("NA" if outcome is None else outcome.node.text, names)
     return gather(replace(spec, event=None), names, left, dict(learned), outcome)
 

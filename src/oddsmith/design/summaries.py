@@ -15,6 +15,7 @@ from oddsmith.formula.functions.binning import binned_codes
 from oddsmith.formula.values import Matrix
 
 Item = TypeVar("Item")
+ANY_NAME = "(any)"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class Summary:
     mean: float = 0.0
     sd: float = 0.0
     two_valued: bool = False
+
+    @property
+    def names_rows(self) -> bool:
+        """Whether the levels are names or IDs, which a saved model must not hold."""
+        return self.levels == (ANY_NAME,) or len(self.levels) >= max(18, 0.5 * sum(self.counts))
 
     @property
     def typical(self) -> float | str:

@@ -13,6 +13,7 @@ from oddsmith.arrays import Array, pick, product
 from oddsmith.data.columns import Column, Dates, Factor, is_missing
 from oddsmith.data.frame import Frame
 from oddsmith.data.identifiers import is_identifier
+from oddsmith.data.options import MISSING_NUMBER_WORDS
 from oddsmith.design.coding import Design, InputKind
 from oddsmith.design.families import FAMILIES
 from oddsmith.design.matrix import ModelMatrix, Variable
@@ -189,6 +190,14 @@ def encode(spec: Spec, subjects: Subjects, right: RightSide, notes: Iterable[str
                 raise DataError(
                     f"{label} has {len(seen):,} different values in {height:,} rows, like an ID, so "
                     "it cannot be a predictor. Leave it out of the formula."
+                )
+            if doubtful := [
+                x
+                for x in seen
+                if x.lower() in MISSING_NUMBER_WORDS and frame.options.missing is None
+            ]:
+                notes.append(
+                    f"{label} has the level {doubtful[0]!r}. If that means missing, pass missing={doubtful!r}."
                 )
             values[label], levels[label] = value.with_levels(seen), tuple(seen)
     parts = {label: value.parts for label, value in values.items() if isinstance(value, Matrix)}

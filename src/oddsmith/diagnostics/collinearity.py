@@ -51,7 +51,7 @@ def collinearity(model: Model) -> Check:
         verdict = "Every term is part of a curve or an interaction, where high values are expected and harmless."
     elif status != "ok":
         verdict = (
-            f"{text.listing(labels[separate & (per_df > 5)], 5)} overlap with other terms (variance inflation up "
+            f"Other terms overlap with {text.listing(labels[separate & (per_df > 5)], 5)} (variance inflation up "
             f"to {text.number(worst, 3)}), so their separate effects are imprecise. Predictions do not suffer."
         )
     notes = [

@@ -107,7 +107,7 @@ def _verdict(delta_beta: Array, groups: Groups, numbers: Array) -> tuple[Status,
         )
         return (
             "caution",
-            f"The estimates would move noticeably without {cases}. Check those values.",
+            f"The estimates would move noticeably without {cases}. Check that those rows are right.",
         )
     if delta_beta[worst[0]] > 1:
         return (

@@ -22,6 +22,8 @@ def sample_size(model: Model, r_squared: float | None = None) -> Check:
     parameters = (
         fitted if model.scope is None else model.scope.design.width - model.design.right.intercept
     )
+    if model.estimator == "penalized":
+        parameters = model.design.width - 1
     if not parameters:
         return nothing_to_test(title, "The model has only an intercept.")
     n, notes = statistics.n, []

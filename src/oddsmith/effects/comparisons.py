@@ -182,6 +182,5 @@ def contrast_matrix(model: Model, listed: Sequence[Comparison]) -> Array:
         if own == [x] and x not in model.design.levels and x not in model.design.parts
     }
     pairs = [{**idle, **c.at, c.predictor: value} for c in listed for value in (c.low, c.high)]
-    rows = profiles.encode_profiles(model, pairs)
-    columns = rows.scattered(rows.matrix.to_array().T).T
+    columns = profiles.profile_columns(model, pairs)
     return np.asarray(columns[1::2] - columns[::2])

@@ -87,6 +87,8 @@ def crude_table(model: Model, adjusted: Effects, crude: Array) -> Table:
     names = measure_name(model), "conf_low", "conf_high"
     with np.errstate(invalid="ignore"):
         reverses = crude[0] * found.estimate < -1e-18
+        # An estimate that only wobbles across zero has reversed in name alone.
+        clear = reverses & ~(np.abs(crude[0] - found.estimate) < found.std_error)
     columns = {
         "term": np.array(labels, dtype=object),
         **{f"crude_{name}": x for name, x in crude_only(model, crude).to_dict().items()},
@@ -101,8 +103,6 @@ def crude_table(model: Model, adjusted: Effects, crude: Array) -> Table:
         method_note(model, found, adjusted.level, labels),
         "Crude estimates use the same rows.",
     ]
-    # An estimate that only wobbles across zero has reversed in name alone.
-    clear = reverses & ~(np.abs(crude[0] - found.estimate) < found.std_error)
     if clear.any():
         notes.append(
             f"Adjustment reverses the direction of {text.listing(columns['term'][clear], 4)} (Simpson's paradox)."

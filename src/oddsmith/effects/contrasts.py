@@ -51,10 +51,9 @@ def versus(
         }
         for one in (profile, reference)
     )
-    rows = profiles.encode_profiles(model, [second | first, first | second])
-    if rows.failures:
-        raise OptionError(f"The profiles cannot be compared: {rows.failures[0][1]}.")
-    high, low = rows.matrix.to_array()
+    high, low = profiles.profile_columns(model, [second | first, first | second])
+    if np.isnan(high + low).any():
+        raise OptionError("A profile has a value at which one of the model's terms is undefined.")
     label = f"{profiles.described(model, first)} vs {profiles.described(model, second)}"
     held = profiles.held_constant(model, first | second)
     notes = [f"Both have {profiles.described(model, held)}."] if held else []

@@ -51,7 +51,7 @@ def averaged(
     rows = encode_new(model.design, others, given)
     linear = score(model, rows, strict=False).linear
     mean = float(weights @ model.family.mean(linear) / weights.sum())
-    if not np.isfinite(linear).all():
+    if np.isnan(mean) or not np.isfinite(linear).any():
         return mean, np.full(model.design.width, np.nan)
     return mean, rows.matrix.transposed_times(
         weights * model.family.variance(linear)
@@ -158,8 +158,8 @@ def _averages(model: Model, grid: Sequence[Mapping[str, Any]]) -> tuple[Scores, 
         "Averaged over the rows.",
     )
     if frame.height > _AVERAGED_ROWS:
-        rows = np.sort(subject_sample(frame.height, _AVERAGED_ROWS))
-        frame, weights = frame.take(rows), weights[rows]
+        drawn = np.random.default_rng(0).multinomial(_AVERAGED_ROWS, weights / weights.sum())
+        frame, weights = frame.take(np.flatnonzero(drawn)), drawn[drawn > 0].astype(float)
         how = f"Averaged over {_AVERAGED_ROWS:,} rows drawn at random."
     means, gradients = map(
         np.array, zip(*(averaged(model, frame, weights, x) for x in grid), strict=True)

@@ -74,8 +74,7 @@ def _additive(model: Model, names: tuple[str, str], options: dict[str, Any]) -> 
         corners = [
             dict(zip(names, pair, strict=True)) for pair in ((a0, b0), (a, b0), (a0, b), (a, b))
         ]
-        coded = profiles.encode_profiles(model, corners)
-        columns = coded.scattered(coded.matrix.to_array().T).T
+        columns = profiles.profile_columns(model, corners)
         contrasts = columns[1:] - columns[0]
         with np.errstate(all="ignore"):
             ratios = np.exp(estimate_contrasts(model, contrasts).estimate)

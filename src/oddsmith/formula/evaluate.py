@@ -51,6 +51,9 @@ class Scope:
 
     def holds(self, node: Node) -> Array:
         """1, 0 or NaN for each row, as the condition `node` is true, false or unknown."""
+        value = self.column(node)
+        if isinstance(value, np.ndarray) and not np.isin(value[~np.isnan(value)], (0, 1)).all():
+            raise node.span.error(f"This needs a condition, such as {node.text} > 0.")
         return self.converted(node, truth)
 
     def undefined(self, node: Node) -> Array:

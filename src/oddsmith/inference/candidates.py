@@ -53,7 +53,9 @@ class Candidates:
                 if label in design.levels and (rest := tuple(x for x in term if x != label))
             )
         )
-        self._shares_columns = self.stable_coding and self._basis.columnwise
+        self._shares_columns = self.stable_coding and self._basis.is_columnwise(
+            design.right.intercept
+        )
 
     def least_rank(self, term: Term) -> int:
         """The fewest parameters that `term` can add to any model."""

@@ -43,6 +43,10 @@ def compare(*fits: Model, names: Sequence[str] | None = None) -> Table:
         check_same_rows(fits[0], other)
     if len({fit.estimator for fit in fits}) > 1:
         raise NotApplicableError("A Firth fit can be compared only with other Firth fits.")
+    if len({(fit.spec.robust, fit.spec.cluster) for fit in fits}) > 1:
+        raise OptionError(
+            "The fits differ in se= or cluster=. Give them the same, as fit.refit() does."
+        )
     first = fits[0]
     largest = max(fits, key=lambda fit: fit.statistics.parameters)
     tests = [(math.nan,) * 3]

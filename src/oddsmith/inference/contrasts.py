@@ -39,11 +39,8 @@ def can_profile(model: Model) -> bool:
 def inestimable(model: Model, contrasts: Array) -> Array:
     """Contrasts of a column that was left out, or of a cell of an interaction that has no rows."""
     estimates = model.estimates
-    in_interaction = [len(model.design.cells[j]) > 1 for j in estimates.aliased]
-    unseen = moves_along(contrasts, estimates.null)[:, in_interaction].any(axis=1)
-    return np.asarray(
-        unseen | contrasts[:, estimates.aliased[np.logical_not(in_interaction)]].any(axis=1)
-    )
+    unseen = moves_along(contrasts, estimates.null[:, model.unseen_cells]).any(axis=1)
+    return np.asarray(unseen | contrasts[:, estimates.aliased[~model.unseen_cells]].any(axis=1))
 
 
 @one_blas_thread

@@ -88,5 +88,17 @@ def scored_outcomes(model: Model, data: Any = None) -> Scored:
     causes = [f"{count:,} {cause}" for cause, count in subjects.exclusions.causes()]
     if lacking := subjects.exclusions.used - used:
         causes.append(f"{lacking:,} without an outcome or a prediction")
+    note = "; ".join([note, *causes]) + "."
+    roles = {
+        "weights": subjects.counts,
+        "sampling_weights": subjects.sampling,
+        "cluster": subjects.cluster,
+    }
+    if unused := [
+        f"{role}=" for role, values in roles.items() if getattr(model.spec, role) and values is None
+    ]:
+        note += f" The model's {text.listing(unused)} did not apply, as these data lack the column."
+    if model.spec.design == "case-control":
+        note += " The new rows are taken as a sample of the population, not of cases and controls."
     rows = np.flatnonzero(usable)
-    return Scored(subjects.take(rows), linear[rows], False, "; ".join([note, *causes]) + ".")
+    return Scored(subjects.take(rows), linear[rows], False, note)

@@ -74,14 +74,20 @@ def score(model: Model, rows: NewRows, errors: bool = False, strict: bool = True
     failures, cautions = list(rows.failures), list(rows.cautions)
     if estimates.separation is not None:
         free, inside = estimates.separation.free, estimates.separation.inside
-        endless = matrix.squared_lengths(free) > 1e-14
+        endless = matrix.moves_along(free)
         linear[endless] = np.copysign(np.inf, matrix.times(free @ inside)[endless])
+        if errors and endless.any():
+            cautions.append(
+                (rows.scattered(endless, False), "separation makes the prediction extreme")
+            )
     for cell, columns in _aliased_by_term(model).items():
-        broken = matrix.squared_lengths(estimates.null[:, columns]) > 1e-12
+        broken = matrix.moves_along(estimates.null[:, columns])
         if not broken.any():
             continue
         flagged = rows.scattered(broken, False)
-        if any(label in model.design.levels for label in cell) and (strict or len(cell) > 1):
+        if any(label in model.design.levels for label in cell) and (
+            strict or model.unseen_cells[columns].any()
+        ):
             linear[broken] = np.nan
             failures.append((flagged, f"training had no such combination for {':'.join(cell)}"))
         elif strict:
@@ -104,9 +110,33 @@ def _aliased_by_term(model: Model) -> dict[tuple[str, ...], list[int]]:
     return found
 
 
+def compared_levels(model: Model) -> dict[str, tuple[str, ...]]:
+    """The training levels of each column that a term compares with text, as in I(g == "a").
+
+    An unseen level would pass there for "not a", so it is refused as a factor's would be.
+    """
+    parts = (part for node in model.design.right.variables.values() for part in node.walk())
+    operands = [x for part in parts if {"==", "!=", "%in%"} & set(part.tags) for x in part.children]
+    labels = {
+        x.label: x.inputs[0]
+        for x in operands
+        if x.kind == "column" and model.design.inputs[x.inputs[0]] == "category"
+    }
+    found = {
+        name: model.summaries[label]
+        for label, name in labels.items()
+        if model.design.nodes[label].kind == "column"
+    }
+    return {
+        name: summary.levels
+        for name, summary in found.items()
+        if summary.levels and not summary.names_rows
+    }
+
+
 def score_frame(model: Model, frame: Frame, errors: bool = False, ranges: bool = True) -> Scores:
     inputs = conformed(model.design, frame)
-    scores = score(model, encode_new(model.design, inputs), errors)
+    scores = score(model, encode_new(model.design, inputs, known=compared_levels(model)), errors)
     if not ranges or not frame.height:
         return scores
 

@@ -6,11 +6,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from oddsmith import text
+from oddsmith.arrays import Array
 from oddsmith.data.columns import Column, Dates, Factor, date_label, matching_level
 from oddsmith.data.frame import Frame
 from oddsmith.design.coding import Design
@@ -151,6 +153,16 @@ def encode_profiles(model: Model, profiles: Sequence[Profile]) -> NewRows:
             typical = model.summaries[name].typical if gaps else None
             columns[name] = [profile.get(name, typical) for profile in profiles]  # type: ignore[assignment]
     return encode_columns(model, columns, len(profiles))
+
+
+def profile_columns(model: Model, profiles: Sequence[Profile]) -> Array:
+    """The model's columns for each profile, or NaN where it has none. Offsets play no part."""
+    right = replace(model.design.right, offsets=())
+    plain = replace(model, design=replace(model.design, right=right))
+    rows = encode_profiles(
+        plain, [{k: v for k, v in one.items() if k in plain.design.nodes} for one in profiles]
+    )
+    return rows.scattered(rows.matrix.to_array().T).T
 
 
 def as_column(model: Model, name: str, values: Any) -> Column | Matrix:

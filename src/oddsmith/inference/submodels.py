@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.arrays import Array
-from oddsmith.design.basis import Basis, find_basis
+from oddsmith.design.basis import Basis, estimable_within, find_basis
 from oddsmith.design.rows import Rows
 from oddsmith.design.training import Training
 from oddsmith.solvers.likelihood import Solution, in_basis, null_start
@@ -48,16 +48,18 @@ def subfits(
     supports = [support(basis, columns) for columns in column_sets]
     if solution.penalised is not None:
         found = []
-        for kept in supports:
-            dropped = basis.to_working(np.eye(basis.width)[np.delete(basis.kept, kept)])
+        for columns in column_sets:
+            dropped = basis.to_working(
+                estimable_within(basis.null, sorted(set(range(basis.width)) - set(columns)))
+            )
             value = maximum.value
             if len(dropped):
                 value = constrained_value(
                     solution.penalised, maximum.coefficients, dropped, np.zeros(len(dropped))
                 )
-            found.append(Subfit(value, len(kept)))
+            found.append(Subfit(value, len(basis.kept) - len(dropped)))
         return found
-    if solution.separated is not None or not basis.columnwise:
+    if solution.separated is not None or not basis.is_columnwise(training.design.right.intercept):
         return [supremum(training.rows, sorted(columns)) for columns in column_sets]
     return together(solution.rows, maximum.coefficients, maximum.information, supports)
 

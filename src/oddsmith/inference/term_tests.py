@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from oddsmith.arrays import Array
+from oddsmith.design.basis import estimable_within
 from oddsmith.errors import NotApplicableError, check_choice
 from oddsmith.fitting.estimate import fit_model
 from oddsmith.fitting.measures import deviance_of
@@ -120,12 +121,9 @@ def _likelihood_ratio(model: Model, hypotheses: Sequence[Hypothesis]) -> list[tu
 
 
 def _wald(model: Model, hypotheses: Sequence[Hypothesis]) -> list[tuple[float, int]]:
-    identity = np.eye(model.design.width)
-
     def joint(terms: Sequence[Term]) -> tuple[float, int]:
-        return wald_statistic(
-            model.estimates, identity[[j for t in terms for j in model.design.columns[t]]]
-        )
+        columns = [j for term in terms for j in model.design.columns[term]]
+        return wald_statistic(model.estimates, estimable_within(model.estimates.null, columns))
 
     found = []
     for _, terms, absent in hypotheses:

@@ -25,6 +25,10 @@ _NEVER_ZERO = re.compile(
 _OFTEN_ZERO = re.compile(
     r"(?i)price|cost|fee|ship|spen[dt]|income|wage|salary|amount|balance|dose|hours"
 )
+_MATCHED = re.compile(r"(?i)strat(um|a)|(^|[_. ])(match(ed)?|pair)([_. ]?(id|set|no))?$")
+_FOLLOW_UP = re.compile(
+    r"(?i)^fu[_. ]?(time|days)|follow[_. -]?up|surv\w*[_. ]?(time|days|months)|time[_. ]?to[_. ]?(death|event)"
+)
 _HIGH_CODES = {
     9,
     77,
@@ -64,9 +68,15 @@ def coding_findings(variable: Variable, rows: int, grouped: bool) -> Iterator[Fi
             "note",
             "date",
             name,
-            f"{name} holds dates, which a dot in a formula skips.",
+            f"{name} holds dates, which are not used unless they are named.",
             f"year({typed})",
         )
+    elif not grouped and _MATCHED.search(name) and variable.distinct >= 10:
+        what = f"{name} seems to name matched sets or strata. Matched data need a conditional model, which oddsmith does not fit."
+        yield Finding("serious", "matched sets", name, what, f"- {typed}")
+    elif _FOLLOW_UP.search(name) and variable.kind == "number":
+        what = f"{name} seems to be the length of follow-up, which the outcome itself cuts short. A survival model may suit these data better."
+        yield Finding("warning", "follow-up", name, what, f"- {typed}")
     elif not grouped and named_like_id(name) and variable.distinct >= 10:
         yield Finding(
             "serious",

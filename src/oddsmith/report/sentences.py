@@ -34,7 +34,11 @@ def effect_sentence(
     against = f"{one} rather than {other}" if other else one
     if math.isnan(ratio):
         return f"{opening} data cannot determine the odds ratio {against}."
-    adjusted = adjusted_for(model, comparison, wording) if adjustment else ""
+    adjusted = (
+        adjusted_for(model, comparison, wording)
+        if adjustment and model.estimator != "penalized"
+        else ""
+    )
     limits = (
         ""
         if math.isnan(low)
@@ -54,7 +58,9 @@ def effect_sentence(
         )
     if ratio == 1:
         return f"{opening} penalty leaves no change in the {odds} {against}."
-    figures = ", ".join(filter(None, [f"odds ratio {text.effect(ratio)}", limits]))
+    figures = ", ".join(
+        filter(None, [f"odds ratio {text.effect(ratio)}", limits or "a shrunk estimate"])
+    )
     if 0.05 < ratio < 2:
         return f"{opening} {odds} are {_change(ratio)} {one}{other and ' than ' + other} ({figures}){adjusted}."
     return f"{opening} {odds} are {text.effect(ratio)} times as high {one}{other and ' as ' + other} ({limits or 'shrunk estimate'}){adjusted}."
@@ -86,7 +92,7 @@ def _change(ratio: float) -> str:
 
 def _doubt(low: float, high: float) -> str:
     if low > 0.5 and high < 2:
-        return f"The data fit odds anywhere from {_change(low)} to {_change(high)}."
+        return f"The data are compatible with odds from {_change(low)} to {_change(high)}."
     return "The interval is wide: it neither shows an association nor rules one out."
 
 

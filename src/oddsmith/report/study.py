@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from oddsmith import saving, text
+from oddsmith import saving
 from oddsmith.errors import check_choice
 from oddsmith.output import PathLike, refuse_overwrite
 from oddsmith.progress import progress
@@ -33,7 +33,7 @@ def document(results: Results, saved_as: str | None = None) -> Document:
         plan.title
         or f"{'Predicting' if plan.goal == 'prediction' else 'What is associated with'} {results.wording.outcome(model)}"
     )
-    subtitle = f"Logistic regression of {text.counted(model.statistics.n, 'subject')} in {results.source.name}"
+    subtitle = f"Logistic regression of {results.headcount} from {results.source.name}"
     # The summary leads, but is written last, so that it can say what could not be done.
     return Document(title, [*verdicts.summary(results), *body], subtitle)
 

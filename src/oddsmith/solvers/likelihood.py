@@ -65,26 +65,29 @@ def in_basis(rows: Rows, basis: Basis) -> Rows:
     return replace(rows, matrix=basis.applied(rows.matrix), reach=basis.reach)
 
 
-def solve(design_rows: Rows, among: Array | None = None) -> Solution:
+def solve(design_rows: Rows, among: Array | None = None, sampled: bool = True) -> Solution:
     """Fit the design's columns `among`, or all of them."""
-    sample = design_rows.sample()
+    sample = design_rows.sample() if sampled else None
     basis = find_basis(design_rows.matrix, None if sample is None else sample.matrix, among)
     rows = in_basis(design_rows, basis)
-    start, information = null_start(rows), None
+    start, information, point = null_start(rows), None, None
     if sample is not None and len(start):
         steadied = _Steadied(in_basis(sample, basis), len(rows) / len(sample))
-        start, _, information, _ = maximise(steadied, start, tolerance=0.05)
+        start, expected, information, _ = maximise(steadied, start, tolerance=0.05)
         del sample, steadied
+        point = rows.evaluate(start)
+        if not point.value > expected - abs(expected) / 2:  # The sample missed an extreme row.
+            return solve(design_rows, among, sampled=False)
     # A tiny Newton step proves that a finite maximum exists. Only a climb that levels off while
     # its steps stay long needs the linear program, which is tried at ever flatter stages.
     for flat in (1e-3, 1e-6, 1e-9, 1e-12, 0):
-        maximum = maximise(rows, start, information, flat)
+        maximum = maximise(rows, start, information, flat, known=point)
         if maximum.attained:
             return Solution(rows, basis, maximum)
         if separated := _separation(design_rows, rows, basis, maximum.coefficients, flat):
             value = separated.overlap.maximum.value if separated.overlap else 0.0
             return Solution(rows, basis, maximum._replace(value=value), separated)
-        start, information = maximum.coefficients, None
+        start, information, point = maximum.coefficients, None, None
     raise FitError("The fit did not converge, although the data are not separated.")
 
 

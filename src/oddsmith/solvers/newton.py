@@ -116,8 +116,9 @@ def maximise(
     information: Array | None = None,
     flat: float = 1e-10,
     tolerance: float | None = None,
+    known: Point | None = None,
 ) -> Maximum:
-    """Climb from `start`, where `information` is a guess at the curvature.
+    """Climb from `start`, where `information` is a guess at the curvature, and `known` the point.
 
     The climb also ends, unattained, when a long step promises to gain less than `flat`.
     """
@@ -126,7 +127,10 @@ def maximise(
     cost = objective.information_cost
     tolerance = tolerance or (_CHEAP_TOLERANCE if cost <= 1 else TOLERANCE)
     reach, least_gain = objective.reach / objective.unit, flat * objective.unit**2
-    coefficients, point = start, objective.evaluate(start, information is None or cost <= 1)
+    coefficients, point = (
+        start,
+        known or objective.evaluate(start, information is None or cost <= 1),
+    )
     if information is not None and point.information is None:
         curvature = _Curvature(information)
     last_size, was_exact = math.inf, False

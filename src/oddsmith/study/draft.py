@@ -12,6 +12,7 @@ import numpy as np
 from oddsmith import text
 from oddsmith.data.columns import Factor
 from oddsmith.data.frame import Frame
+from oddsmith.design.basis import find_basis
 from oddsmith.design.spec import Spec
 from oddsmith.design.subjects import gather
 from oddsmith.design.training import Training, prepare
@@ -45,7 +46,17 @@ _SETTINGS = {
     "method",
     "exposure",
 }
-_LEFT_OUT = {"id", "date", "constant", "duplicate", "leak", "unreadable", "repeated subjects"}
+_LEFT_OUT = {
+    "id",
+    "date",
+    "constant",
+    "duplicate",
+    "leak",
+    "unreadable",
+    "repeated subjects",
+    "matched sets",
+    "follow-up",
+}
 
 
 @dataclass
@@ -90,8 +101,11 @@ def draft(frame: Frame, settings: Mapping[str, Any], settle_event: bool = False)
         seen = survey(frame, outcome, plan.spec(""))
         plan.predictors = [seen.variable(variable.name) for variable in plan.predictors]
     _limit_missing(plan, seen, wanted)
-    right = " + ".join(variable.node.text for variable in plan.predictors) or "1"
-    training = prepare(plan.spec(f"{seen.subjects.outcome.node.text} ~ {right}"), frame)
+    while True:
+        right = " + ".join(variable.node.text for variable in plan.predictors) or "1"
+        training = prepare(plan.spec(f"{seen.subjects.outcome.node.text} ~ {right}"), frame)
+        if not _drop_redundant(plan, training, wanted):
+            break
     _choose_method(plan, training, kept_terms(training, wanted))
     return _written(plan, frame, wanted)
 
@@ -110,7 +124,7 @@ def _choose_columns(plan: _Draft, seen: Survey, wanted: Sequence[str]) -> None:
             if clusters:
                 plan.settings["cluster"] = name
             plan.choices.append(
-                f"{'Errors allow for clustering by' if clusters else 'Left out'} {name}: {barring[0].text}"
+                f"{'Errors allow for clustering by' if clusters else 'Left out'} {name}: {barring[0].text.split('. Correct the data')[0].rstrip('.')}."
             )
             continue
         term = typed
@@ -134,7 +148,13 @@ def _choose_columns(plan: _Draft, seen: Survey, wanted: Sequence[str]) -> None:
                 continue
             if variable.distinct > _MOST_LEVELS or np.count_nonzero(variable.sizes < 5) > 1:
                 term = f"lump({term}, {10 if common[1] >= 10 else 5}, n = {_MOST_LEVELS})"
-                plan.choices.append(f"The rare levels of {name} are pooled as Other, by {term}.")
+                plan.choices.append(f"The rare levels of {name} are pooled as Other.")
+        if (
+            variable.kind == "binary"
+            and variable.lowest is not None
+            and variable.figures[2:5:2] != (0, 1)
+        ):
+            term = f"factor({term})"
         if term != typed:
             plan.derive[name] = term
         plan.predictors.append(variable)
@@ -160,6 +180,22 @@ def _limit_missing(plan: _Draft, seen: Survey, wanted: Sequence[str]) -> None:
         )
 
 
+def _drop_redundant(plan: _Draft, training: Training, wanted: Sequence[str]) -> bool:
+    """Of columns that determine each other, such as a factor and a grouping of it, drop the widest."""
+    design = training.design
+    for null in find_basis(training.rows.matrix).null.T if design.width < training.n / 2 else ():
+        tied = [term for term, columns in design.columns.items() if null[columns].any()]
+        free = [term for term in reversed(tied) if term[0] not in wanted]
+        if free:
+            (name,) = max(free, key=lambda term: len(design.columns[term]))
+            others = text.listing(term[0] for term in tied if term[0] != name)
+            plan.predictors = [variable for variable in plan.predictors if variable.name != name]
+            why = f"it overlaps exactly with {others}" if others else "it is constant"
+            plan.choices.append(f"Left out {name}: in the complete rows {why}.")
+            return True
+    return False
+
+
 def _choose_method(plan: _Draft, training: Training, keep: Terms) -> None:
     check_outcome_varies(training)
     share, parameters = training.rows.mean_outcome, training.design.width - 1
@@ -178,9 +214,20 @@ def _choose_method(plan: _Draft, training: Training, keep: Terms) -> None:
         criterion = "p_value" if robust else "bic"
         plan.selection = {"method": "stepwise", "direction": "forward", "criterion": criterion}
         plan.choices.append(
-            f"{per}, too many to show together, so forward selection picks among them. The result is exploratory."
+            f"{per}. That is more than can be estimated and read well, so forward selection picks among them. The result is exploratory."
         )
         fit = stepwise(training, Search(criterion, keep), Stepping("forward"))
+        costly = [
+            v
+            for v in plan.predictors
+            if v.name not in fit.terms and v.missing > 0.05 * len(v.column)
+        ]
+        if costly:
+            plan.predictors = [variable for variable in plan.predictors if variable not in costly]
+            names = text.listing(variable.name for variable in costly)
+            plan.choices.append(
+                f"Left out {names}: a first search passed over them, and their missing values would cost rows."
+            )
     else:
         plan.choices.append(f"{per}. Every predictor stays in the model, with no selection.")
         fit = fit_model(training)
@@ -202,6 +249,8 @@ def _step(variable: Variable) -> float | None:
     """A round change that is large enough to read an odds ratio for."""
     spread = variable.figures[1]
     if variable.kind != "number" or not 0 < spread < math.inf or 0.3 <= spread < 8:
+        return None
+    if spread < 0.3 and variable.lowest is not None and (variable.lowest[0] % 1 == 0).all():
         return None
     return float(10.0 ** math.floor(math.log10(spread * 1.25)))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -69,7 +69,7 @@ class Results:
     comparison: Table | None = None
     effects: ratios.Effects | None = None
     crude: Array | None = None
-    interactions: dict[Term, float] = field(default_factory=dict)  # The p value of each.
+    p_values: dict[Term, float] = field(default_factory=dict)  # Of each term that can be tested.
     standardized: list[Table] = field(default_factory=list)
     checks: dict[str, Check] = field(default_factory=dict)
     sensitivity: Sensitivity | None = None
@@ -96,6 +96,15 @@ class Results:
             if (note := f"{what} could not be done. {reason}") not in self.failures:
                 self.failures.append(note)
             return None
+
+    @property
+    def headcount(self) -> str:
+        cluster, n = self.scope.subjects.cluster, self.scope.n
+        return (
+            f"{n:,} subjects"
+            if cluster is None
+            else f"{n:,} observations in {len(np.unique(cluster)):,} clusters"
+        )
 
     @property
     def steps(self) -> dict[str, float]:
@@ -212,10 +221,9 @@ def _estimate_effects(results: Results) -> None:
         results.crude = attempt(
             "The crude odds ratios", lambda: confounding.crude_estimates(model, effects)
         )
-        crossed = [term for term in model.design.terms if len(term) > 1]
-        if crossed and (tests := attempt("The tests of interaction", partial(term_tests, model))):
+        if tests := attempt("The tests of terms", partial(term_tests, model)):
             p_values = zip(model.design.terms, tests["p_value"].tolist(), strict=True)
-            results.interactions = {term: p for term, p in p_values if term in crossed and p >= 0}
+            results.p_values = {term: p_value for term, p_value in p_values if p_value >= 0}
         for name in () if withholds_risks(model) or model.separated else results.exposures:
             table = attempt(
                 f"Standardising over {name}", partial(confounding.standardized, model, name)
@@ -279,9 +287,12 @@ def _measure(results: Results) -> None:
         if model.estimator == "penalized"
         else "bootstrap"
     )
-    repeats = 2 if plan.validation is None and how.method == "cv" else how.repeats
+    # Each fold of a penalised fit is a whole cross-validation of its own, so fewer are run.
+    brief = plan.validation is None and model.estimator == "penalized"
+    how = replace(how, repeats=1, folds=5) if brief else how
     results.validation = attempt(
-        "Validation", lambda: resampling.validate(model, how.method, repeats, how.folds, plan.seed)
+        "Validation",
+        lambda: resampling.validate(model, how.method, how.repeats, how.folds, plan.seed),
     )
     if how.rivals and plan.goal == "prediction" and model.terms:
         results.rivals = attempt(

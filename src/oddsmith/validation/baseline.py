@@ -59,8 +59,13 @@ def baseline_of(model: Model) -> Baseline:
     return Baseline(missing_shares(training), offered, score_summary(scored), expected)
 
 
-def recalibrate(model: AnyModel, data: Any, method: str = "intercept") -> AnyModel:
-    """A copy of the model with its "intercept", or its intercept and "slope", refitted to `data`."""
+def recalibrate(
+    model: AnyModel, data: Any, method: str = "intercept", design: str | None = None
+) -> AnyModel:
+    """A copy of the model with its "intercept", or its intercept and "slope", refitted to `data`.
+
+    The new rows must be a sample of the population. For a case-control model, say so with `design`.
+    """
     check_choice("method", method, ("intercept", "slope"))
     if data is None:
         raise DataError("Recalibration needs new data with outcomes.")
@@ -69,11 +74,12 @@ def recalibrate(model: AnyModel, data: Any, method: str = "intercept") -> AnyMod
         raise NotApplicableError(
             "Recalibration needs an intercept, and cannot change the slope of an offset."
         )
-    spec = replace(
-        model.spec,
-        prevalence=None,
-        design=None if model.spec.design == "case-control" else model.spec.design,
-    )
+    spec = replace(model.spec, prevalence=None, design=design or model.spec.design)
+    if spec.design == "case-control":
+        raise NotApplicableError(
+            "Recalibrating to case-control rows would give wrong risks. If the new rows are a sample "
+            "of the population, pass design='cohort' (--design)."
+        )
     linear = np.where(np.isfinite(scored.linear), scored.linear, np.nan)
     line = regress_on(spec, scored.subjects, linear, "eta" if method == "slope" else "offset(eta)")
     shift, slope = np.append(line.estimates.values, 1)[:2]

@@ -24,7 +24,7 @@ from oddsmith.formula.evaluate import Scope
 from oddsmith.formula.parser import names_for, parse_variable
 from oddsmith.formula.values import Matrix
 from oddsmith.inference.outcomes import Scored
-from oddsmith.inference.predict import frame_for, score
+from oddsmith.inference.predict import compared_levels, frame_for, score
 from oddsmith.model import Baseline, Model, withholds_risks
 from oddsmith.parallel import one_blas_thread
 from oddsmith.table import Table, Tables
@@ -86,6 +86,8 @@ def monitor(model: Model, data: Any, period: str | None = None, every: str = "mo
         name: _compared(model, baseline, subjects.take(np.flatnonzero(groups.codes == code)))
         for code, name in enumerate(groups.levels)
     }
+    if len(found) > 1:  # Short periods can each be too small to show what all of them do.
+        found["(all)"] = _compared(model, baseline, subjects)
     threshold = FALSE_ALARMS / max(
         sum(not math.isnan(s.p_value) for _, own in found.values() for s in own), 1
     )
@@ -167,7 +169,7 @@ def _compared(
     """A period's headline figures, and its signals."""
     inputs, counts = conformed(model.design, subjects.frame), for_learning(subjects.counts)
     counts = np.ones(inputs.height) if counts is None else counts
-    coded = encode_new(model.design, inputs)
+    coded = encode_new(model.design, inputs, known=compared_levels(model))
     linear = score(model, coded).linear
     usable = ~np.isnan(linear)
     signals = []
@@ -188,6 +190,15 @@ def _compared(
     scored = Scored(subjects.take(known), linear[known], False, "")
     now = watched_measures(scored) if baseline.measures and len(known) else {}
     signals += _performance(model, baseline, now)
+    if now and np.ptp(scored.y) == 0:  # The calibration intercept is then infinite.
+        chance = np.exp(-scored.weights @ model.family.unit_deviance(scored.linear, scored.y) / 2)
+        expected, words = (
+            float(np.average(scored.risks, weights=scored.weights)),
+            "every outcome is the same",
+        )
+        signals.append(
+            _Signal("outcome", "", expected, float(scored.y[0]), float(chance), True, words)
+        )
 
     def mean(values: Array, weights: Array) -> float:
         return float(values @ weights / weights.sum()) if len(values) else math.nan
@@ -218,7 +229,7 @@ def _unscored(model: Model, failures: list[tuple[Array, str]], counts: Array) ->
     for rows, reason in failures:
         if reason.endswith("is missing"):
             continue
-        label = next((x for x in model.design.levels if reason.startswith(f"{x} has ")), "")
+        label = next((x for x in model.design.nodes if reason.startswith(f"{x} has ")), "")
         is_level = "unseen level" in reason
         rarest = min(model.summaries[label].counts) if is_level and label in model.summaries else 0
         # Where training saw no rare level, a new one is a change however few rows have it.

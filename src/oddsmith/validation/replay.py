@@ -46,11 +46,16 @@ class Replayer:
             or model.estimator != "ml"
         ):
             return False
-        root = inverse_root(solution.maximum.information)
-        return bool(
-            np.quantile(solution.rows.matrix.squared_lengths(root), 1 - 1 / len(solution.rows))
-            < 0.5
-        )
+        if model.spec.cluster is not None:  # A level can leave with its clusters.
+            return False
+        rows = solution.rows
+        variances = rows.matrix.squared_lengths(inverse_root(solution.maximum.information))
+        leverages = variances * rows.family.variance(solution.linear())
+        sampling = self.training.subjects.sampling
+        if sampling is not None:
+            leverages *= sampling / np.average(sampling, weights=self.training.subjects.counts)
+        # The leverages of the subjects that carry a coefficient add up to 1, so they are over ten.
+        return bool(leverages.max() < 0.1 and np.quantile(variances, 0.999) < rows.unit**2)
 
     def weights(self, counts: Array) -> Array:
         return np.asarray(product(counts, self.training.subjects.sampling))

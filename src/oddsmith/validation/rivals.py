@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import special
+from threadpoolctl import threadpool_limits
 
 from oddsmith.arrays import Array, subject_sample
 from oddsmith.data.columns import Dates, Factor
@@ -43,6 +44,13 @@ def _classifiers(subjects: int, seed: int) -> dict[str, Any]:
     }
 
 
+def _one_openmp_thread() -> Any:
+    """On folds this small, scikit-learn's threads spend longer waiting than working."""
+    import sklearn.ensemble  # noqa: F401  (which loads the OpenMP library)
+
+    return threadpool_limits(1, "openmp")
+
+
 def rivals(model: Model, folds: int = 10, seed: int | None = 0, level: float = 0.95) -> Table:
     """The cross-validated AUC and Brier score of four scikit-learn classifiers, less the model's."""
     require_binomial(model, "A comparison with other classifiers")
@@ -58,7 +66,11 @@ def rivals(model: Model, folds: int = 10, seed: int | None = 0, level: float = 0
         notes.append(f"Every model used the same {MOST_SUBJECTS:,} subjects, drawn at random.")
     rest, state = held.sum(axis=0) - held, int(random.integers(2**31))
     scores: dict[str, list[tuple[float, float]]] = {}
-    with progress("Fitting rivals", len(held)) as advance, warnings.catch_warnings():
+    with (
+        progress("Fitting rivals", len(held)) as advance,
+        warnings.catch_warnings(),
+        _one_openmp_thread(),
+    ):
         warnings.simplefilter("ignore")  # About collinear columns, which do predictions no harm.
         for inside, outside in zip(rest, held, strict=True):
             for linear in replayer.replay(inside[None].astype(float)).linear:

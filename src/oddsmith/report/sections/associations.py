@@ -102,7 +102,7 @@ def odds_ratios(results: Results) -> Iterator[Block]:
 
 def interaction_sentences(results: Results) -> list[str]:
     said = []
-    for term, p_value in results.interactions.items():
+    for term, p_value in (item for item in results.p_values.items() if len(item[0]) > 1):
         first, *others = (term_name(results, (label,)) for label in term)
         claim = f"the odds ratio for {first} depends on {text.listing(others)} (test of interaction, {text.p_phrase(p_value)})"
         said.append(
@@ -147,7 +147,7 @@ def other_choices(results: Results) -> Iterator[Block]:
         return
     yield Heading("Sensitivity to other choices")
     moves = movements(results)
-    steady = "No odds ratio below changes by a factor of 1.3 or more under these other reasonable choices."
+    steady = "No odds ratio below changes by a factor of 1.3, or leaves its interval, under these other reasonable choices."
     yield Bullets(moves) if moves else Paragraph(steady)
     size = 3 if len(found.main) != 4 else 2
     for start in range(0, len(found.main), size):
@@ -190,8 +190,12 @@ def movements(results: Results) -> list[str]:
             changes = np.nan_to_num(
                 np.abs(np.log(variant.ratios[:, 0] / base.ratios[:, 0])), nan=0, posinf=0
             )
+        outside = (variant.ratios[:, 0] < base.ratios[:, 1]) | (
+            variant.ratios[:, 0] > base.ratios[:, 2]
+        )
+        changes[~outside & (changes < np.log(_MOVED))] = 0
         k = int(np.argmax(changes))
-        if changes[k] >= np.log(_MOVED):
+        if changes[k]:
             what = results.wording.row(
                 results.model, results.sensitivity.main[k], against=True
             ).replace(": ", " ", 1)

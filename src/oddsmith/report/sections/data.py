@@ -28,7 +28,7 @@ def question_and_data(results: Results) -> Iterator[Block]:
     yield Paragraph(
         f"The data are {results.source.name}: {text.counted(model.exclusions.total, 'row')} and "
         f"{text.counted(len(results.source.frame.names), 'column')}. {design} The event is "
-        f"{model.outcome.description}, which {statistics.events:,.0f} of the {statistics.n:,} subjects "
+        f"{model.outcome.description}, which {statistics.events:,.0f} of the {results.headcount} "
         f"analysed had ({text.percent(statistics.events / statistics.n)})."
     )
     if results.survey is not None:
@@ -58,6 +58,13 @@ def _variables(results: Results) -> Table:
             if any(variable.name == x or f"({variable.name}" in x for x in plan.confounders)
             else role
         )
+        columns = results.model.design.columns.get((variable.name,))
+        if (
+            results.model.estimator == "penalized"
+            and columns
+            and not results.model.estimates.finite[columns].any()
+        ):
+            role = "shrunk to zero"
         if made := [
             x
             for x, node in nodes.items()

@@ -100,7 +100,8 @@ def _search(results: Results) -> Iterator[Block]:
     changes: dict[str, Any] = (
         {"term": term_names(results, trace["term"])} if "term" in trace else {}
     )
-    yield edited(results, trace, **changes)
+    by_plain_fits = model.estimator == "firth" and "p_value" not in trace
+    yield edited(results, trace, trace.title + ", by maximum likelihood" * by_plain_fits, **changes)
 
 
 def checks(results: Results) -> Iterator[Block]:

@@ -17,7 +17,7 @@ from oddsmith.report.sentences import effect_sentence
 from oddsmith.study.run import Results, checksum, main_positions, ranked
 from oddsmith.version import __version__
 
-_SERIOUS = ("leak", "repeated subjects", "missing code", "coded categories")
+_SERIOUS = ("leak", "repeated subjects", "missing code", "coded categories", "follow-up")
 
 
 def summary(results: Results) -> Iterator[Block]:
@@ -33,7 +33,7 @@ def summary(results: Results) -> Iterator[Block]:
     if model.estimator == "penalized":
         holds = f"A penalised model keeps {statistics.parameters - 1} of {model.design.width - 1} coefficients."
     yield Paragraph(
-        f"{results.plan.question or ''} Of {statistics.n:,} subjects, {statistics.events:,.0f} "
+        f"{results.plan.question or ''} Of {results.headcount}, {statistics.events:,.0f} "
         f"({text.percent(statistics.events / statistics.n)}) had the event, {wording.outcome(model)}. {holds}".strip()
     )
     findings: list[str] = []
@@ -74,6 +74,9 @@ def doubts(results: Results) -> list[str]:
         for finding in (f for f in results.survey.found if f.kind in _SERIOUS):
             repeats = finding.kind == "repeated subjects" and not model.spec.cluster
             found += [finding.text] * (repeats or finding.variable in direct)
+        found += [
+            finding.text for finding in results.survey.found if finding.kind == "matched sets"
+        ][:1]
     if exclusions.missing >= 0.05 * (exclusions.used + exclusions.missing):
         share = text.percent(exclusions.missing / (exclusions.used + exclusions.missing))
         worst = results.wording.name(model, next(iter(exclusions.missing_by)))
@@ -92,7 +95,7 @@ def doubts(results: Results) -> list[str]:
         if "learned from the outcome" in x
         or ("left out" in x and "estimated" in x)
         or "so it is left out" in x
-        or "few clusters" in x
+        or "robust to clustering" in x
     ]
     found += [for_readers(x.verdict) for x in results.checks.values() if x.status == "caution"]
     if (
@@ -165,14 +168,14 @@ def _concluding(results: Results) -> str:
     model, effects = results.model, results.effects
     outcome, words = results.wording.outcome(model), []
     if effects is not None and model.estimator != "penalized":
-        listed, found = effects.comparisons, effects.found
-        order = list(dict.fromkeys(listed[i].predictor for i in ranked(results)))
-        # With several comparisons of one variable, the smallest p value is allowed for their number.
+        order = list(dict.fromkeys(effects.comparisons[i].predictor for i in ranked(results)))
+        known = profiles.predictors(model.design)
+        # A variable with several terms is judged by the smallest p value, allowing for their number.
         own = {
-            x: [found.p_value[i] for i in ranked(results) if listed[i].predictor == x]
+            x: [p for term, p in results.p_values.items() if set(term) & set(known[x])]
             for x in order
         }
-        clear = [x for x in order if np.nanmin([*own[x], 1]) * len(own[x]) < 0.05]
+        clear = [x for x in order if own[x] and min(own[x]) * len(own[x]) < 0.05]
         focus = results.exposures or order
 
         def names(chosen: list[str], last: str = "and") -> str:
@@ -191,6 +194,11 @@ def _concluding(results: Results) -> str:
         words.append(
             f"On similar new subjects the model's AUC should be about {results.validation.row('auc')['corrected']:.2f}."
         )
+        rarer = min(model.statistics.events, model.statistics.n - model.statistics.events)
+        if rarer < 100:
+            words.append(
+                f"With only {rarer:,.0f} subjects in the rarer group, that figure is itself imprecise."
+            )
     cautions = " The cautions in the summary apply." if doubts(results) else ""
     return (" ".join(words) or f"No predictor of {outcome} could be shown.") + cautions
 
@@ -221,10 +229,12 @@ def _method_sentences(results: Results) -> Iterator[str]:
         "penalized": "penalised likelihood",
     }[model.estimator]
     complete = " with complete data" * bool(model.exclusions.missing)
-    yield f"We modelled {results.wording.outcome(model)} by logistic regression, fitted by {how} to the {model.statistics.n:,} subjects{complete}."
+    yield f"We modelled {results.wording.outcome(model)} by logistic regression, fitted by {how} to the {results.headcount}{complete}."
     terms = [term_name(results, term) for term in results.scope.design.terms]
     if terms:
-        offered = text.listing(terms, 20) if len(terms) <= 20 else f"{len(terms)} variables"
+        offered = (
+            text.listing(terms, 20) if len(terms) <= 20 else f"{len(terms)} of the data's columns"
+        )
         yield f"The {'candidate terms were' if search else 'model held'} {offered}."
     if any(node.is_call("ns") for node in results.scope.design.right.variables.values()):
         yield "Curves were natural cubic splines."
@@ -239,6 +249,8 @@ def _method_sentences(results: Results) -> Iterator[str]:
         yield f"The {kind} penalty was {text.short(search['lambda'], 3)}{chosen}{kept and ', and did not apply to ' + kept}."
     elif model.selection is not None:
         yield f"Terms were chosen by {model.selection.title[0].lower()}{model.selection.title[1:]}{kept and ', always keeping ' + kept}."
+    if model.estimator == "firth" and search.get("criterion", "p_value") != "p_value":
+        yield "The search used maximum likelihood, and its winner was then refitted by Firth's method."
     if results.effects is not None and model.estimator != "penalized":
         profiled = results.effects.found.profiled[ranked(results)]
         limits = (
@@ -246,6 +258,7 @@ def _method_sentences(results: Results) -> Iterator[str]:
             if profiled.all()
             else "Wald intervals and p values"
         )
+        limits = f"penalised {limits}" if model.estimator == "firth" and profiled.all() else limits
         robust = (
             f", from standard errors robust to clustering by {plan.cluster}"
             if plan.cluster
