@@ -255,6 +255,23 @@ def test_a_late_odd_cell_is_never_lost(kind, tmp_path):
         assert odd.fit("y ~ x", data, where='x != "<5"').coefficients()["term"][1] == "x"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("last", ["7,é,1", "N/A,b,1", '"1,000.5", b ,', "7,b"])
+def test_a_large_file_with_its_only_oddity_at_the_end(last, encoding, tmp_path):
+    path = tmp_path / "d[1].csv"
+    path.write_text("x,g,y\n" + "0.5,a,1\n" * 150_000 + last + "\n", encoding=encoding)
+    expected = {
+        "7,é,1": (7, "é", 1),
+        "N/A,b,1": (None, "b", 1),
+        '"1,000.5", b ,': (1000.5, "b", None),
+    }
+    if last in expected:
+        assert odd.read(path).rows()[-2:] == [(0.5, "a", 1), expected[last]]
+    else:
+        with pytest.raises(odd.DataError, match="Line 150,002 has 2 cells"):
+            odd.read(path)
+
+
 def test_dates_count_as_days_and_doubtful_ones_are_asked_about(tmp_path):
     days = [datetime.date(2024, 1 + k % 12, 1 + k % 11) for k in range(80)]
     y = [int(k % 3 == 0) for k in range(80)]

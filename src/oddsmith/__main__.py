@@ -1,3 +1,3 @@
-from oddsmith.cli import main
+from oddsmith.cli import run
 
-main()
+run()

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs only when it runs."""
 
+import gc
 import io
 import sys
 import warnings
@@ -49,6 +50,15 @@ def _root(
     ] = False,
 ) -> None:
     """A workbench for multiple logistic regression. Start with: oddsmith demo"""
+
+
+def run() -> None:
+    """The console script. Collecting garbage among the imports would take a tenth of a short run."""
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -6,25 +6,27 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
-import charset_normalizer
 import polars as pl
 
 from oddsmith import text
 from oddsmith.data import layout, numerals
 from oddsmith.data.cells import LEADING_ZERO
+from oddsmith.data.content import Content
 from oddsmith.data.options import MISSING_NUMBER_WORDS, ReadOptions
 from oddsmith.data.sheet import Sheet
-from oddsmith.errors import DataError, OptionError
+from oddsmith.errors import DataError
 
 _HEAD_BYTES = 1 << 18
 _SEPARATORS = "\t;|,"
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{0,14}(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 
 
-def read_delimited(raw: bytes, options: ReadOptions, keep_empty: bool, as_text: bool) -> Sheet:
-    content, encoding = _as_utf8(raw, options.encoding)
-    lines = _first_lines(content)
+def read_delimited(
+    content: Content, options: ReadOptions, keep_empty: bool, as_text: bool
+) -> Sheet:
+    lines = _first_lines(content.opening)
     declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\s*', lines[0], re.I) if lines else None
     if declared:
         lines[0] = "\n"
@@ -51,37 +53,11 @@ def read_delimited(raw: bytes, options: ReadOptions, keep_empty: bool, as_text: 
     body, notes = layout.data_rows(body, options, keep_empty)
     if titles := sum(map(any, head[:header])):
         notes.insert(0, f"{text.counted(titles, 'line')} above the header passed over.")
-    if encoding == "cp1252" and options.encoding is None:
+    if content.encoding == "cp1252" and options.encoding is None:
         notes.append("The file was read as Windows-1252; if its words look wrong, pass encoding=.")
     return Sheet(
         body, options, notes, untyped=True, decimal=decimal, separator=separator.replace(" ", ",")
     )
-
-
-def _as_utf8(raw: bytes, encoding: str | None) -> tuple[bytes, str]:
-    """The text as UTF-8, and the encoding that it was in."""
-    if encoding is not None:
-        try:
-            return raw.decode(encoding).encode(), encoding
-        except (LookupError, UnicodeError) as error:
-            raise OptionError(f"The file cannot be read as {encoding}: {error}.") from None
-    # Tables are full of symbols, which the library would take for a wrong guess: hence the high
-    # threshold, and the precedence for UTF-8, which other text is almost never valid as.
-    usual = (
-        ["utf_16", "utf_16_le", "utf_16_be"]
-        if raw[:400].count(0) > len(raw[:400]) / 8
-        else ["utf_8", "cp1252"]
-    )
-    matches = charset_normalizer.from_bytes(
-        raw, cp_isolation=usual, threshold=1e3, preemptive_behaviour=False
-    )
-    match = min(matches, key=lambda found: found.encoding != "utf_8", default=None)
-    if match is None:
-        raise DataError(
-            "The file is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its "
-            "encoding with encoding= (--encoding)."
-        )
-    return raw if match.encoding == "utf_8" else str(match).encode(), match.encoding
 
 
 def _lines(content: bytes) -> io.TextIOWrapper:
@@ -169,7 +145,7 @@ def _plainly_numeric(sample: list[str], options: ReadOptions) -> bool:
 
 
 def _parse(
-    content: bytes,
+    content: Content,
     skip: int,
     separator: str,
     names: list[str],
@@ -177,23 +153,26 @@ def _parse(
     keep_empty: bool,
 ) -> pl.DataFrame:
     """The records under the header. `numeric` gives the missing word of each column of numbers."""
-    regular = separator != " " and not re.search(rb'\r[^\n]| "|" ', content[:_HEAD_BYTES])
-    for words in (numeric, {}) if regular else ():
+    regular = separator != " " and not re.search(rb'\r[^\n]| "|" ', content.opening[:_HEAD_BYTES])
+    attempts = [(True, numeric)] * content.on_disk + [(False, numeric), (False, {})]
+    for in_place, words in attempts if regular else ():
         try:
-            body = _polars_csv(content, skip, separator, names, words)
+            body = _polars_csv(
+                content.path if in_place else content.text, skip, separator, names, words
+            )
         except (pl.exceptions.PolarsError, OSError):  # It takes a start such as x^ for compression.
             continue
         # polars fills a short line with nulls and says nothing, so count the separators.
         if not body[:, -1].has_nulls() or _all_lines_full(
-            content, skip, separator, body, keep_empty
+            content.text, skip, separator, body, keep_empty
         ):
             return body
         break
-    return _polars_csv(_regularised(content, skip, separator, len(names)), 1, ",", names, {})
+    return _polars_csv(_regularised(content.text, skip, separator, len(names)), 1, ",", names, {})
 
 
 def _polars_csv(
-    content: bytes, skip: int, separator: str, names: list[str], numeric: dict[str, str]
+    content: bytes | Path, skip: int, separator: str, names: list[str], numeric: dict[str, str]
 ) -> pl.DataFrame:
     schema = {name: pl.Float64 if name in numeric else pl.String for name in names}
     if content == b"\n":
@@ -201,6 +180,7 @@ def _polars_csv(
     return pl.read_csv(
         content,
         has_header=False,
+        glob=False,
         separator=separator,
         skip_lines=skip,
         schema=schema,

@@ -1,8 +1,5 @@
 """Opening a data file of any supported kind."""
 
-import gzip
-import sys
-import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,10 +7,11 @@ from pathlib import Path
 import polars as pl
 
 from oddsmith.data.columns import same_meaning
+from oddsmith.data.content import Content
 from oddsmith.data.frame import Frame
 from oddsmith.data.options import ReadOptions
 from oddsmith.data.sheet import Sheet
-from oddsmith.errors import DataError, nearest_hint
+from oddsmith.errors import DataError
 from oddsmith.output import PathLike
 
 _LABELLED = (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt")
@@ -112,24 +110,28 @@ def read_sheet(
     source: PathLike, options: ReadOptions, keep_empty: bool = False, as_text: bool = False
 ) -> Sheet:
     path = Path(source).expanduser()
-    raw = _bytes_of(path)
+    content = Content(path, options.encoding)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    found = next((kind for start, kind in _SIGNATURES.items() if raw.startswith(start)), None)
-    if found == ".parquet" and not (raw.endswith(b"PAR1") or suffix == found):
+    found = next(
+        (kind for start, kind in _SIGNATURES.items() if content.start.startswith(start)), None
+    )
+    if found == ".parquet" and not (suffix == found or content.raw.endswith(b"PAR1")):
         found = None  # A column's name can start with these letters too.
     if found in (".parquet", ".arrow"):
         try:
-            return Sheet((pl.read_parquet if found == ".parquet" else pl.read_ipc)(raw), options)
+            return Sheet(
+                (pl.read_parquet if found == ".parquet" else pl.read_ipc)(content.raw), options
+            )
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             raise DataError(f"{path} is damaged or cut short: {error}") from None
     if found == ".xlsx":
         from oddsmith.data.workbooks import read_workbook
 
-        return read_workbook(raw, options, keep_empty)
+        return read_workbook(content.raw, options, keep_empty)
     if found or suffix in _LABELLED:
         from oddsmith.data.labelled import read_labelled
 
-        return read_labelled(raw, found or suffix, path, options)
+        return read_labelled(content.raw, found or suffix, path, options)
     if suffix in (".json", ".jsonl", ".rds", ".rda", ".rdata", ".pkl", ".parquet", ".xlsx"):
         raise DataError(
             f"{path} is not a readable CSV, Excel, Parquet, Arrow, Stata, SPSS or SAS file. "
@@ -137,20 +139,7 @@ def read_sheet(
         )
     from oddsmith.data.delimited import read_delimited
 
-    return read_delimited(raw, options, keep_empty, as_text)
-
-
-def _bytes_of(path: Path) -> bytes:
-    try:
-        raw = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
-        return gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw
-    except FileNotFoundError:
-        nearby = [other.name for other in path.parent.glob("*")]
-        raise DataError(f"There is no file {path}.{nearest_hint(path.name, nearby)}") from None
-    except (OSError, EOFError, ValueError, zlib.error) as error:
-        raise DataError(
-            f"Cannot read {path}: {getattr(error, 'strerror', None) or error}."
-        ) from None
+    return read_delimited(content, options, keep_empty, as_text)
 
 
 def finished(sheet: Sheet, name: str) -> pl.Series:

@@ -1,5 +1,6 @@
 """A table as it came from a file, whose text columns are typed when first used."""
 
+import contextlib
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -7,6 +8,7 @@ import polars as pl
 from oddsmith.data import cells, numerals
 from oddsmith.data.layout import HEAD_ROWS
 from oddsmith.data.options import ReadOptions
+from oddsmith.errors import DataError
 
 
 @dataclass
@@ -24,6 +26,16 @@ class Sheet:
         column = self.body[name]
         if not self.untyped or column.dtype != pl.String:
             return column
+        if column.head(HEAD_ROWS).n_unique() < HEAD_ROWS / 2:
+            # Categories are judged by their few labels, which mostly need no change.
+            labels = column.unique()
+            with contextlib.suppress(DataError):
+                if self._typed(labels).equals(labels, check_dtypes=True):
+                    return column
+        return self._typed(column)
+
+    def _typed(self, column: pl.Series) -> pl.Series:
+        name = column.name
         values = cells.typed(name, column, self.options, self.decimal).alias(name)
         if values.dtype == pl.String and self.options.missing is None:
             return cells.without_r_missing(name, values)

@@ -129,7 +129,7 @@ class Rows:
             self._response,
             self.matrix.spans,
         )
-        step = max(_BATCH_SIZE // (spans[0].stop - spans[0].start), 8)
+        step = max(_BATCH_SIZE // (spans[0].stop - spans[0].start), 12)
         batches = [slice(start, start + step) for start in range(0, len(coefficients), step)]
 
         def sums(block: Block, span: slice) -> tuple[Array, Array]:

@@ -37,10 +37,16 @@ class Ranking:
             above = 1 - (np.cumsum(self.events) - self.events / 2) / self.events.sum()
         return below, above
 
+    def concordance(self) -> tuple[float, float]:
+        """The pairs of an event and a non-event that are ranked rightly, and all such pairs."""
+        passed = self.others.cumsum()
+        right = self.events @ passed - self.events @ self.others / 2
+        return float(right), float(self.events.sum() * passed[-1:].sum())
+
     @property
     def auc(self) -> float:
-        with np.errstate(invalid="ignore"):
-            return float(self.placements()[0] @ self.events / self.events.sum())
+        right, pairs = self.concordance()
+        return right / pairs if pairs else np.nan
 
 
 def auc(scores: Array, y: Array, weights: Array | None = None) -> float:

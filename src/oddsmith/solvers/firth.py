@@ -46,7 +46,7 @@ class Firth:
     def _curvature(
         self, fisher: Array, root: Array, fitted: Array, weights: Array, leverage: Array
     ) -> Array:
-        """Minus the second derivative, or where that is dear or not definite, a steady stand-in."""
+        """Minus the second derivative, or where that is dear, a steady stand-in."""
         matrix = self.rows.matrix
         variance = fitted * (1 - fitted)
         stand_in = fisher + matrix.gram(leverage * variance)
@@ -59,7 +59,12 @@ class Firth:
         for direction in whitened.T:
             derivative = (whitened * direction[:, None]).T @ tilted
             exact += derivative.T @ derivative / 2
-        return stand_in if lapack.dpotrf(exact, lower=1)[1] else np.asarray(exact)
+        if not lapack.dpotrf(exact, lower=1)[1]:
+            return np.asarray(exact)
+        # Where the surface curves upwards, going by the size of the curvature still climbs quickly.
+        sizes, axes = np.linalg.eigh(root.T @ exact @ root)
+        axes = fisher @ root @ axes
+        return np.asarray(axes * np.maximum(np.abs(sizes), 1e-3) @ axes.T)
 
 
 def solve_firth(ordinary: Solution) -> Solution:

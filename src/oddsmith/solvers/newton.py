@@ -175,7 +175,8 @@ def _ascent(
     floor = point.value - 1e-12 * abs(point.value)
     while True:
         reached = objective.evaluate(origin + step, information)
-        if reached.value >= floor or not 1e-4 < size < math.inf:  # Below this, rounding decides.
+        by_rounding = size < 1e-4 and math.isfinite(reached.value)
+        if reached.value >= floor or by_rounding or not 1e-30 < size < math.inf:
             return step, reached
         shrink = min(0.5, 100 / size)
         step, size, information = step * shrink, size * shrink, True

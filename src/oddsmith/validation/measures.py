@@ -35,7 +35,9 @@ def errors(family: str, linear: Array, y: Array, weights: Array) -> dict[str, Ar
 
 
 @np.errstate(all="ignore")
-def calibration_line(linear: Array, y: Array, weights: Array, slope: bool) -> tuple[Array, Array]:
+def calibration_line(
+    linear: Array, y: Array, weights: Array, slope: bool, last_step: float = 1e-4
+) -> tuple[Array, Array]:
     """The calibration slope, or the intercept when the slope is held at 1, with its standard error.
 
     NaN where there is no finite estimate. This is Newton's method on many tiny models at once.
@@ -62,7 +64,7 @@ def calibration_line(linear: Array, y: Array, weights: Array, slope: bool) -> tu
         steps = np.where(overshot[:, None], steps / 2, newton / np.maximum(size / 2, 1)[:, None])
         a, b = np.array([a, b]) + np.where(overshot[:, None], -steps, steps)
         last = np.where(overshot, last, value)
-        done = ~overshot & ~(size > 1e-4)  # The step just taken leaves an error of its square.
+        done = ~overshot & ~(size > last_step)  # The step just taken leaves an error of its square.
         found[active[done]], spread[active[done]] = (
             (b if slope else a)[done, 0],
             np.sqrt(variance[done]),

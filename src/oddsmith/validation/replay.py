@@ -103,7 +103,7 @@ class Replayer:
             weights = weights * (rows.total_weight / totals)
         supports = [np.arange(len(maximum.coefficients))] * len(counts)
         found = maximise_together(
-            rows, maximum.coefficients, maximum.information, supports, weights, 1e-6
+            rows, maximum.coefficients, maximum.information, supports, weights, 1e-4
         )
         linear = rows.linear(found.coefficients).round(10)  # Rounding keeps ties tied.
         if prevalence is not None:

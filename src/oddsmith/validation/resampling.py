@@ -24,6 +24,7 @@ from oddsmith.validation.replay import Replayer
 Figures = dict[str, Array]  # For each measure, its value in each of several sets of predictions.
 _BATCH_SIZE = 2_000_000  # Predictions in memory at a time, ...
 _PIECE_SIZE = 50_000  # ... and in one thread's cache.
+_LAST_STEP = 5e-3  # Leaves an error near 1e-5, far below that of resampling.
 
 
 class Validation(Table):
@@ -177,7 +178,7 @@ def _measured(
             figures[name] = (
                 np.full(len(linear), float(slope))
                 if known
-                else measures.calibration_line(linear, y, weights, slope)[0]
+                else measures.calibration_line(linear, y, weights, slope, _LAST_STEP)[0]
             )
     return found
 
@@ -186,26 +187,17 @@ def _ranked(
     model: Model, rankings: list[list[Ranking]], cutoffs: list[list[float]], others: Figures
 ) -> Figures:
     """Each inner list is the folds of one set of predictions. Pairs count only within a fold."""
-    rows = []
-    for own, values in zip(rankings, cutoffs, strict=True):
-        sums = np.zeros(6)
+    sums = np.zeros((len(rankings), 3, 2))  # For each measure, the successes and the attempts.
+    for total, own, values in zip(sums, rankings, cutoffs, strict=True):
         for ranking, cutoff in zip(own, values, strict=True):
-            events, rest = ranking.events.sum(), ranking.others.sum()
-            first = np.searchsorted(ranking.scores, special.logit(cutoff))
-            sums += [
-                np.nan_to_num(ranking.auc) * events * rest,
-                ranking.events[first:].sum(),
-                ranking.others[:first].sum(),
-                events * rest,
-                events,
-                rest,
-            ]
-        rows.append(sums)
+            total[0] += ranking.concordance()
+            if model.cutoff is not None:
+                first = np.searchsorted(ranking.scores, special.logit(cutoff))
+                total[1] += ranking.events[first:].sum(), ranking.events.sum()
+                total[2] += ranking.others[:first].sum(), ranking.others.sum()
     with np.errstate(invalid="ignore"):
-        auc, sensitivity, specificity = (np.array(rows)[:, :3] / np.array(rows)[:, 3:]).T
-    at_cutoff = (
-        {} if model.cutoff is None else {"sensitivity": sensitivity, "specificity": specificity}
-    )
+        auc, sensitivity, specificity = (sums[..., 0] / sums[..., 1]).T
+    at_cutoff = {"sensitivity": sensitivity, "specificity": specificity} if model.cutoff else {}
     return {"auc": auc, **others, **at_cutoff}
 
 
