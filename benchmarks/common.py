@@ -94,7 +94,8 @@ def report(job, ours, peers, target, remark=""):
 def run(jobs, words):
     """Run the jobs whose names hold any of `words`, or all of them."""
     print(
-        "| Job | oddsmith | Peers | Ratio | Target | Remarks |\n| --- | --- | --- | --- | --- | --- |"
+        "| Job | oddsmith | Peers | Ratio | Target | Remarks |\n| --- | --- | --- | --- | --- | "
+        "--- |"
     )
     for name, job in jobs.items():
         if not words or any(word in name for word in words):

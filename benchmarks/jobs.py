@@ -63,7 +63,10 @@ def firth(name):
     peer, limits = timed(with_firthmodels)
     assert np.allclose(np.log(table["conf_low"]), limits[:-1, 0], 1e-2, 1e-6)
     report(name, seconds, {"firthmodels": peer}, 2)
-    code = "library(logistf);; unname(logistf(y ~ ., d, plcontrol = logistpl.control(maxit = 1000))$ci.lower)"
+    code = (
+        "library(logistf);; unname(logistf(y ~ ., d, plcontrol = logistpl.control(maxit = "
+        "1000))$ci.lower)"
+    )
     theirs, lower = in_r(data, code, os.environ.get("LOGISTF_RSCRIPT", "Rscript"))
     assert np.allclose(np.log(table["conf_low"]), lower[1:], 1e-2, 1e-6)
     report(name, seconds, {"logistf": theirs}, 10)
@@ -82,7 +85,8 @@ def bootstrap(name):
     seconds, table = timed(fit.validate)
     theirs, (dxy,) = in_r(
         data,
-        "library(rms); m <- lrm(y ~ ., d, x = TRUE, y = TRUE);; validate(m, B = 200)['Dxy', 'index.corrected']",
+        "library(rms); m <- lrm(y ~ ., d, x = TRUE, y = TRUE);; validate(m, B = 200)['Dxy', "
+        "'index.corrected']",
     )
     assert abs((dxy + 1) / 2 - table.row("auc")["corrected"]) < 0.003
     report(name, seconds, {"rms::validate": theirs}, 40)

@@ -135,7 +135,10 @@ def test_a_mistake_exits_with_2(arguments, message, cli):
 
 def test_a_plain_fit_imports_nothing_heavy():
     heavy = "{'matplotlib', 'pandas', 'sklearn', 'scipy.stats', 'scipy.optimize'}"
-    script = f"import sys, oddsmith as odd; str(odd.fit({FORMULA!r}, {str(DATA)!r}).odds_ratios()); print({heavy} & set(sys.modules))"
+    script = (
+        f"import sys, oddsmith as odd; str(odd.fit({FORMULA!r}, {str(DATA)!r}).odds_ratios()); "
+        f"print({heavy} & set(sys.modules))"
+    )
     assert (
         subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
         == "set()\n"

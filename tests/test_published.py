@@ -11,7 +11,9 @@ from oddsmith.inference.residuals import residual_quantiles
 
 PUBLISHED = answers("published")
 PIMA = {
-    "grp.age": 'cut(age, c(20, 24, 30, 40, 50, Inf), c("21-25", "25-30", "31-40", "41-50", "50 +"))',
+    "grp.age": (
+        'cut(age, c(20, 24, 30, 40, 50, Inf), c("21-25", "25-30", "31-40", "41-50", "50 +"))'
+    ),
     "grp.preg": 'cut(pregnant, c(-1:3, 6, 9, Inf), c("0", "1", "2", "3", "4-6", "7-9", "10+"))',
 }
 

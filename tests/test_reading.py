@@ -1,4 +1,4 @@
-"""Files as people save them give the same model as clean ones, or a message that names the cause."""
+"""Files as people save them give the same model as clean ones, or a message with the cause."""
 
 import csv
 import datetime

@@ -246,12 +246,14 @@ def test_unusual_studies_get_a_whole_report(change, tmp_path):
     [
         (
             [100, 100, 50, 100],
-            "The odds of death are 50% lower with treatment than without (odds ratio 0.50, 95% CI 0.32 to 0.77).",
+            "The odds of death are 50% lower with treatment than without (odds ratio 0.50, 95% CI "
+            "0.32 to 0.77).",
         ),
         ([4, 5, 3, 6], "The interval is wide: it neither shows an association nor rules one out."),
         (
             [10, 10, 0, 12],
-            "lower in this sample with treatment than without, by an amount that has no finite estimate",
+            "lower in this sample with treatment than without, by an amount that has no finite "
+            "estimate",
         ),
     ],
 )

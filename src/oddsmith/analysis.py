@@ -17,7 +17,7 @@ from oddsmith.study.run import Results, open_source, run
 
 
 class Study(Results):
-    """The results of a plan. `.report("report.html")` writes them up, and `.fit` is the final model."""
+    """A plan's results. `.report("report.html")` writes them up; `.fit` is the final model."""
 
     @property
     def fit(self) -> Fit:

@@ -45,7 +45,7 @@ class OddsmithWarning(UserWarning):
 
 
 def nearest_hint(word: str, candidates: Iterable[str]) -> str:
-    """A sentence that offers the closest candidate, with a leading space; empty if none is close."""
+    """A sentence that offers the closest candidate, with a leading space; or else nothing."""
     by_folded = {candidate.casefold(): candidate for candidate in candidates}
     close = difflib.get_close_matches(word[:200].casefold(), by_folded, n=1, cutoff=0.5)
     return f" Did you mean {by_folded[close[0]]!r}?" if close else ""

@@ -128,6 +128,7 @@ class Model:
     training: Training | None = None
     solution: Solution | None = None
 
+    caveats: tuple[str, ...] = ()  # The remarks that every table of estimates repeats.
     estimator: str = "ml"  # Or "firth", "penalized" or "recalibrated".
     selection: Table | None = None
     path: Table | None = None  # A penalised fit's coefficients, for each row of `selection`.

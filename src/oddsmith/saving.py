@@ -64,6 +64,7 @@ def save(model: Model, path: PathLike) -> None:
             "statistics": model.statistics,
             "exclusions": model.exclusions,
             "notes": notes(model),
+            "caveats": model.caveats,
             "selection": model.selection,
             "path": model.path,
             "summaries": {name: _without_names(model, name) for name in model.summaries},
@@ -131,7 +132,8 @@ def load(path: PathLike) -> Model:
     )
     if isinstance(version, int) and version > VERSION:
         raise ModelFileError(
-            f"{path} was saved in format version {version} by a newer release ({writer}). This one reads up to "
+            f"{path} was saved in format version {version} by a newer release ({writer}). This "
+            "one reads up to "
             f"version {VERSION}: upgrade oddsmith."
         )
     damaged = (
@@ -177,6 +179,7 @@ def _model(content: dict[str, Any]) -> Model:
         {name: Summary(**_tuples(summary)) for name, summary in content["summaries"].items()},
         _tuples(content["ranges"]),
         partial(replace, Statistics(**content["statistics"])),
+        caveats=tuple(content["caveats"]),
         estimator=content["estimator"],
         selection=content["selection"] and Table(**content["selection"]),
         path=content["path"] and Table(**content["path"]),

@@ -53,7 +53,7 @@ def _root(
 
 
 def run() -> None:
-    """The console script. Collecting garbage among the imports would take a tenth of a short run."""
+    """The console script. Collecting garbage among the imports would slow a short run."""
     gc.set_threshold(200_000)
     try:
         main()

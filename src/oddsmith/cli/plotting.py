@@ -14,7 +14,7 @@ PlotRequests = Annotated[
 
 
 def save_plots(plots: Any, requests: list[str] | None, *inputs: str) -> None:
-    """Each request, such as effects:age,sex=age.png, names a method of `plots` and its variables."""
+    """A request, such as effects:age,sex=age.png, names a method of `plots` and its variables."""
     for request in requests or ():
         what, _, path = request.rpartition("=")
         name, _, variables = what.partition(":")

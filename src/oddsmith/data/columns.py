@@ -32,6 +32,7 @@ class Factor:
     levels: tuple[str, ...]
     kind: FactorKind = "category"
     problem: str | None = None
+    problem_in: Literal["values", "case", "spelling"] = "values"
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -55,7 +56,7 @@ class Factor:
         codes = self.codes
         if moves != list(range(len(moves))):
             codes = np.array([*moves, -1], dtype=code_type(len(levels))).take(codes)
-        return Factor(codes, tuple(levels), self.kind, self.problem)
+        return Factor(codes, tuple(levels), self.kind, self.problem, self.problem_in)
 
     def with_levels(self, levels: Sequence[str]) -> "Factor":
         return self.relabelled(self.levels, levels)

@@ -56,7 +56,7 @@ def _with_slips_flagged(name: str, factor: Factor) -> Factor:
     ):
         return replace(
             factor,
-            problem=f"Column {name!r} holds numbers with a unit, such as {factor.levels[0]!r}. Move "
+            problem=f"Column {name!r} has numbers with a unit, such as {factor.levels[0]!r}. Move "
             f"the unit to the header, or write factor({name}) if these are categories.",
         )
     if factor.problem or len(factor.levels) > 1000:
@@ -68,6 +68,7 @@ def _with_slips_flagged(name: str, factor: Factor) -> Factor:
                 factor,
                 problem=f"Column {name!r} has both {meant!r} and {level!r}. Write recode({name}, "
                 f"{level!r} = {meant!r}) to merge them, or factor({name}) to keep them apart.",
+                problem_in="spelling",
             )
     return factor
 
@@ -114,4 +115,5 @@ def _with_cases_settled(name: str, factor: Factor) -> Factor:
         problem=f"Column {name!r} has labels that differ only in letter case: "
         f"{'; '.join(clashes[:4])}. Write lower({name}) to merge them, or factor({name}) to keep "
         "them apart.",
+        problem_in="case",
     )

@@ -56,6 +56,7 @@ def _sheet_name(book: fastexcel.ExcelReader, wanted: str | int | None) -> str:
     if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
     raise OptionError(
-        f"The workbook has no sheet {wanted!r}. Give a name ({text.listing(map(repr, names), last='or')}) "
+        f"The workbook has no sheet {wanted!r}. Give a name "
+        f"({text.listing(map(repr, names), last='or')}) "
         "or a position counted from 1." + nearest_hint(str(wanted), names)
     )

@@ -108,7 +108,8 @@ def _workbook(table: pl.DataFrame, path: Path) -> None:
     )
     if table.height > _EXCEL_ROWS or table.width > _EXCEL_COLUMNS or longest > _EXCEL_TEXT:
         raise LimitError(
-            "The result has more rows, columns or text than a worksheet holds. Write CSV or Parquet."
+            "The result has more rows, columns or text than a worksheet holds. Write CSV or "
+            "Parquet."
         )
     settings = {
         "constant_memory": True,

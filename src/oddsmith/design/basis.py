@@ -22,7 +22,7 @@ _ALIASED = 1e-11  # A residual this much shorter than its column is rounding; R'
 
 @dataclass(frozen=True)
 class Basis:
-    """Working column i is the design's column `kept[i]`, or if i is in `mixed`, a mix of columns."""
+    """Working column i is the design's column `kept[i]`, or for i in `mixed`, a mix of columns."""
 
     width: int
     kept: Array
@@ -192,7 +192,7 @@ def _without_rounding(weights: Array, centre: Array, lengths: Array, aliased: Ar
 
 
 def centred_basis(matrix: ModelMatrix) -> Basis:
-    """Every column, aliased or not, with those far from zero centred. The first is the intercept."""
+    """Every column, aliased or not, with those far from zero centred. Needs an intercept."""
     width, dense = matrix.width, matrix.dense_columns[1:]
     (means,), (squares,) = matrix.moments(np.full((1, matrix.height), 1 / matrix.height))
     centre, largest = np.zeros(width), matrix.largest()

@@ -81,7 +81,8 @@ class Design:
             widest = max(found, key=lambda term: found[term].stop - found[term].start)
             raise LimitError(
                 f"The model would have {start:,} columns; the limit is {limits.COLUMNS:,}. The "
-                f"largest term is {term_label(widest)}. Merge rare levels with lump(), or drop terms."
+                f"largest term is {term_label(widest)}. Merge rare levels with lump(), or drop "
+                "terms."
             )
         return found
 

@@ -169,7 +169,7 @@ class ModelMatrix:
         return np.concatenate([np.zeros(0), *self.each(lengths)])
 
     def moves_along(self, directions: Array) -> Array:
-        """For each row, whether its product with any column of `directions` is more than rounding."""
+        """For each row, whether its product with any column of `directions` exceeds rounding."""
         by_slot = self.spread(directions.T)
         groups = [by_slot[start : start + 64] for start in range(0, len(by_slot), 64)]
 

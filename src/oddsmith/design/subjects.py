@@ -55,7 +55,10 @@ class Exclusions:
         left_out = self.total - self.used
         if not left_out:
             return f"All {text.counted(self.total, 'row')} used."
-        return f"{self.used:,} of {text.counted(self.total, 'row')} used; {left_out:,} left out: {reasons}."
+        return (
+            f"{self.used:,} of {text.counted(self.total, 'row')} used; {left_out:,} left out: "
+            f"{reasons}."
+        )
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ class Subjects:
         )
 
     def drawn(self, counts: Array) -> Subjects:
-        """A sample with `counts` subjects from each row, from which nothing has been learned yet."""
+        """A sample with `counts` subjects from each row, from which nothing is learned yet."""
         rows = np.flatnonzero(counts)
         taken = counts[rows].astype(float)
         return replace(self.take(rows), counts=taken, learned={}, exclusions=Exclusions(len(rows)))

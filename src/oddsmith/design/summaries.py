@@ -90,7 +90,7 @@ def band_counts(values: Array, edges: Array, counts: Array | None = None) -> Arr
 
 
 class OnDemand(Mapping[str, Item]):
-    """A mapping whose values are worked out when first read, so that a fit does not pay for them."""
+    """A mapping whose values are worked out when first read, so a fit does not pay for them."""
 
     def __init__(self, keys: Iterable[str], compute: Callable[[str], Item]) -> None:
         self._keys, self._compute = dict.fromkeys(keys), compute

@@ -147,13 +147,13 @@ def _other_columns(
         elif (
             column is not None
             and ungrouped
-            and not _has_stray_words(column)
+            and not _is_misread(column)
             and is_identifier(name, column)
         ):
             skipped.append(f"{name} (an ID)")
         else:
             found.append(node)
-    if skipped and not any(note.startswith("The dot") for note in notes):
+    if skipped:
         notes.append(f"The dot in the formula skips {text.listing(skipped, 20)}.")
     return found
 
@@ -162,8 +162,13 @@ def _is_empty(column: Column) -> bool:
     return bool(is_missing(column[:10]).all() and is_missing(column).all())
 
 
-def _has_stray_words(column: Column) -> bool:
-    return isinstance(column, Factor) and ", but also " in (column.problem or "")
+def _is_misread(column: Column) -> bool:
+    """Numbers with a stray word are all distinct too, and must stop the fit, not pass for an ID."""
+    return (
+        isinstance(column, Factor)
+        and column.problem is not None
+        and not all(map(str.isdigit, column.levels))
+    )
 
 
 def encode(spec: Spec, subjects: Subjects, right: RightSide, notes: Iterable[str] = ()) -> Training:
@@ -188,7 +193,8 @@ def encode(spec: Spec, subjects: Subjects, right: RightSide, notes: Iterable[str
             seen = (value if index is None else value[index]).observed()
             if height >= 20 and len(seen) >= 0.9 * height and subjects.counts is None:
                 raise DataError(
-                    f"{label} has {len(seen):,} different values in {height:,} rows, like an ID, so "
+                    f"{label} has {len(seen):,} different values in {height:,} rows, like an ID, "
+                    "so "
                     "it cannot be a predictor. Leave it out of the formula."
                 )
             if doubtful := [
@@ -197,7 +203,8 @@ def encode(spec: Spec, subjects: Subjects, right: RightSide, notes: Iterable[str
                 if x.lower() in MISSING_NUMBER_WORDS and frame.options.missing is None
             ]:
                 notes.append(
-                    f"{label} has the level {doubtful[0]!r}. If that means missing, pass missing={doubtful!r}."
+                    f"{label} has the level {doubtful[0]!r}. If that means missing, pass "
+                    f"missing={doubtful!r}."
                 )
             values[label], levels[label] = value.with_levels(seen), tuple(seen)
     parts = {label: value.parts for label, value in values.items() if isinstance(value, Matrix)}
@@ -213,7 +220,7 @@ def encode(spec: Spec, subjects: Subjects, right: RightSide, notes: Iterable[str
         values,
         offset if index is None else pick(offset, index),
         exclusions,
-        tuple(notes),
+        tuple(dict.fromkeys(notes)),
         tuple(lessons.used_outcome),
     )
 

@@ -48,11 +48,16 @@ def collinearity(model: Model) -> Check:
     status: Status = "problem" if worst > 10 else "caution" if worst > 5 else "ok"
     verdict = f"No harmful collinearity: the largest variance inflation per df is {worst:.2f}."
     if not separate.any():
-        verdict = "Every term is part of a curve or an interaction, where high values are expected and harmless."
+        verdict = (
+            "Every term is part of a curve or an interaction, where high values are expected and "
+            "harmless."
+        )
     elif status != "ok":
         verdict = (
-            f"Other terms overlap with {text.listing(labels[separate & (per_df > 5)], 5)} (variance inflation up "
-            f"to {text.number(worst, 3)}), so their separate effects are imprecise. Predictions do not suffer."
+            f"Other terms overlap with {text.listing(labels[separate & (per_df > 5)], 5)} "
+            "(variance inflation up "
+            f"to {text.number(worst, 3)}), so their separate effects are imprecise. Predictions "
+            "do not suffer."
         )
     notes = [
         "error_inflation is gvif^(1/(2 df)): how many times wider collinearity makes an interval."

@@ -81,7 +81,8 @@ def linearity(fitted: Fitted) -> Check:
     if not names:
         return nothing_to_test(
             title,
-            "There is nothing to test: no number with five or more values enters as a straight line.",
+            "There is nothing to test: no number with five or more values enters as a straight "
+            "line.",
         )
     parts = []
     for start in range(0, len(names), _AT_ONCE):

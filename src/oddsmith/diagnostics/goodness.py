@@ -59,7 +59,8 @@ def calibration_test(
     verdict = f"No evidence that observed and predicted events disagree ({figures})."
     if status != "ok":
         verdict = (
-            f"Observed and predicted events disagree ({figures}), by up to {text.short(100 * gap, 2)} "
+            f"Observed and predicted events disagree ({figures}), by up to "
+            f"{text.short(100 * gap, 2)} "
             "percentage points in a group."
         )
         status = "caution" if gap < 0.02 and sizes.sum() > 10_000 else status
@@ -83,7 +84,7 @@ def calibration_test(
 
 
 def binned_residuals(fitted: Fitted, bins: int | None = None) -> Check:
-    """Mean residuals in bands of the prediction, against the limits that chance would keep them in."""
+    """Mean residuals in bands of the prediction, against the limits of chance."""
     model, training, title = fitted.model, fitted.training, "Binned residuals"
     bins = int(np.clip(math.sqrt(training.n), 3, 40)) if bins is None else bins
     check_whole("bins", bins, 2)

@@ -66,7 +66,10 @@ def influence(fitted: Fitted, by: str = "pattern", top: int | None = 10) -> Chec
             "delta_chi_square": chi_square[shown],
             "delta_deviance": ((deviance / scale) ** 2 / room)[shown],
         }
-        note = "Pregibon's statistics: the change from leaving a pattern out. row is the pattern's first row."
+        note = (
+            "Pregibon's statistics: the change from leaving a pattern out. row is the pattern's "
+            "first row."
+        )
     else:
         columns["cooks_distance"] = delta_beta[shown] / len(root)
         design_root = part.basis.to_design(root)
@@ -107,14 +110,17 @@ def _verdict(delta_beta: Array, groups: Groups, numbers: Array) -> tuple[Status,
         )
         return (
             "caution",
-            f"The estimates would move noticeably without {cases}. Check that those rows are right.",
+            f"The estimates would move noticeably without {cases}. Check that those rows are "
+            "right.",
         )
     if delta_beta[worst[0]] > 1:
         return (
             "ok",
-            "No small group of rows moves the estimates much. Large covariate patterns do, as they should.",
+            "No small group of rows moves the estimates much. Large covariate patterns do, as "
+            "they should.",
         )
     return (
         "ok",
-        f"No covariate pattern moves the estimates much: the largest delta-beta is {text.number(delta_beta[worst[0]], 2)}, for {named(worst[0])}.",
+        "No covariate pattern moves the estimates much: the largest delta-beta is "
+        f"{text.number(delta_beta[worst[0]], 2)}, for {named(worst[0])}.",
     )

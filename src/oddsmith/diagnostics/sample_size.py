@@ -57,18 +57,28 @@ def sample_size(model: Model, r_squared: float | None = None) -> Check:
             )
         needed["Riley: overall risk within 0.05"] = (1.96 / 0.05) ** 2 * share * (1 - share)
         notes.append(
-            f"Riley's criteria are for prediction models, and assume a Cox-Snell R-squared of {r_squared:.3f}."
+            "Riley's criteria are for prediction models, and assume a Cox-Snell R-squared of "
+            f"{r_squared:.3f}."
         )
     per = f"{text.number(n / parameters, 3)} subjects"
     if model.spec.family != "gaussian":
-        per += f" and {text.number(rarer / parameters, 3)} {'events' if rarer == statistics.events else 'non-events'}"
-    verdict = f"There are {per} for each of {text.counted(parameters, 'candidate parameter' if parameters > fitted else 'parameter')}"
+        per += (
+            f" and {text.number(rarer / parameters, 3)} "
+            f"{'events' if rarer == statistics.events else 'non-events'}"
+        )
+    verdict = (
+        f"There are {per} for each of "
+        f"{text.counted(parameters, 'candidate parameter' if parameters > fitted else 'parameter')}"
+    )
     status: Status = "ok" if n >= basic else "caution" if n >= basic / 2 else "problem"
     verdict += (
         ", which is enough." if status == "ok" else ", which is few: estimates may be exaggerated."
     )
     if n < max(needed.values()) > basic:
-        verdict += f" For a prediction model, Riley's criteria ask for {math.ceil(max(needed.values())):,} subjects."
+        verdict += (
+            " For a prediction model, Riley's criteria ask for "
+            f"{math.ceil(max(needed.values())):,} subjects."
+        )
     rows = [(name, math.ceil(size - 1e-9), n, n >= size - 1e-9) for name, size in needed.items()]
     return Check(
         Table.from_rows(("criterion", "needed", "n", "met"), rows, title, [*notes, model.footer]),

@@ -20,7 +20,7 @@ _MOST_PAIRS = 5_000
 
 @dataclass(frozen=True)
 class Comparison:
-    """`predictor` at `high` against `low`, with the predictors that modify its effect `at` values."""
+    """`predictor` at `high` against `low`, with the modifiers of its effect `at` values."""
 
     predictor: str
     kind: Literal["reference", "level", "pair", "step", "points", "component"]

@@ -105,7 +105,8 @@ def crude_table(model: Model, adjusted: Effects, crude: Array) -> Table:
     ]
     if clear.any():
         notes.append(
-            f"Adjustment reverses the direction of {text.listing(columns['term'][clear], 4)} (Simpson's paradox)."
+            f"Adjustment reverses the direction of {text.listing(columns['term'][clear], 4)} "
+            "(Simpson's paradox)."
         )
     title = f"Crude and adjusted {model.family.ratio_name or 'difference'}s"
     return Table(columns, title, [*notes, *caveats(model)])
@@ -147,7 +148,8 @@ def confounders(model: Model, exposure: str, **options: Any) -> Table:
     notes = ["A change of 10% or more is the usual sign of confounding."]
     if model.spec.family == "binomial":
         notes.append(
-            "An odds ratio also moves when any strong risk factor is added, confounder or not; standardized() tells the two apart."
+            "An odds ratio also moves when any strong risk factor is added, confounder or not; "
+            "standardized() tells the two apart."
         )
     names = "term", "left_out", measure_name(model), "change_percent", "reverses"
     return Table.from_rows(names, rows, "Change in estimate", [*notes, *caveats(model)])
@@ -211,9 +213,11 @@ def standardized(
                     )
                 )
     notes = [
-        f"Each risk is the mean prediction if all subjects had that value; ratios and differences are against {labels[0]}.",
+        "Each risk is the mean prediction if all subjects had that value; ratios and differences "
+        f"are against {labels[0]}.",
         f"{100 * level:g}% delta-method limits, given the sample's covariates.",
-        "A gap between the crude and the marginal odds ratio is confounding. A further gap to the model's own odds ratio is non-collapsibility.",
+        "A gap between the crude and the marginal odds ratio is confounding. A further gap to the "
+        "model's own odds ratio is non-collapsibility.",
         design_note(model.spec),
     ]
     names = "term", "measure", "estimate", "conf_low", "conf_high", "crude"

@@ -98,7 +98,8 @@ def _vector(model: Model, weights: Weights) -> Array:
     for name, weight in weights.items():
         if name not in names:
             raise OptionError(
-                f"There is no coefficient {name!r}; the model has {text.listing(names, 20)}.{nearest_hint(str(name), names)}"
+                f"There is no coefficient {name!r}; the model has "
+                f"{text.listing(names, 20)}.{nearest_hint(str(name), names)}"
             )
         vector[names.index(name)] = weight
     return vector
@@ -128,7 +129,8 @@ def _table(
     notes = [method_note(model, found, level, labels), *notes]
     if model.family.ratio_name:
         notes.append(
-            f"The limits are of the ratio; the estimate and its error are on the {model.family.scale_name} scale."
+            "The limits are of the ratio; the estimate and its error are on the "
+            f"{model.family.scale_name} scale."
         )
         if model.design.right.intercept and rows[:, 0].any():
             notes.append(

@@ -40,7 +40,8 @@ def cross_table(training: Training, level: float) -> CrossTable:
         or training.offset is not None
     ):
         raise OptionError(
-            "A cross-table counts independent subjects with a yes-or-no outcome. For other data, use fit()."
+            "A cross-table counts independent subjects with a yes-or-no outcome. For other data, "
+            "use fit()."
         )
     if not training.design.terms:
         raise OptionError('Name an exposure, as in "low ~ smoke".')
@@ -196,7 +197,10 @@ def _stratified(
                 _homogeneity(a, b, c, d, common),
             )
         )
-    note = f"{100 * level:g}% log-Wald limits; Robins, Breslow and Greenland's for the common odds ratio."
+    note = (
+        f"{100 * level:g}% log-Wald limits; Robins, Breslow and Greenland's for the common odds "
+        "ratio."
+    )
     title = f"Odds ratios by stratum, against {labels[0]}"
     return Table.from_rows(
         ("term", "stratum", "n", "odds_ratio", *_LIMITS), rows, title, [note]

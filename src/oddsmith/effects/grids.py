@@ -162,7 +162,10 @@ def overview(
         for name, view in zip(known, views, strict=False)
     ]
     held = "averaged over" if options.get("average") else "at their median or reference level"
-    note = f"Other variables are {held}. Bands and bars are {100 * options.get('level', 0.95):g}% limits."
+    note = (
+        f"Other variables are {held}. Bands and bars are {100 * options.get('level', 0.95):g}% "
+        "limits."
+    )
     return (
         tables,
         views[0].scale,
@@ -196,8 +199,11 @@ def boundary_view(model: Model, x: str, y: str, by: str | None, cutoff: float) -
             else np.full(len(outcome), "", dtype=object)
         )
         seen = Table({"x": seen_x, "y": seen_y, "by": own, "outcome": outcome})
-    note = f"In the shaded area the probability of {model.outcome.description} is {cutoff:.3g} or more. "
-    held = [line for line in found.notes if line.startswith("Other")]
+    note = (
+        f"In the shaded area the probability of {model.outcome.description} is {cutoff:.3g} or "
+        "more. "
+    )
+    held = found.notes[:-2]  # The last two are about limits and rows.
     return View(
         Table({"x": across, "y": up, "by": groups, "margin": margin}),
         names,

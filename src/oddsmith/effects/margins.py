@@ -1,4 +1,4 @@
-"""Predictions over chosen values of some predictors, with the others held still or averaged over."""
+"""Predictions over chosen values of some predictors, with the others held still or averaged."""
 
 import itertools
 from collections.abc import Mapping, Sequence

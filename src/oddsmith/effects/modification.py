@@ -1,4 +1,4 @@
-"""Whether one variable changes the effect of another, on the ratio scale and on the additive one."""
+"""Whether one variable changes the effect of another, on the ratio and additive scales."""
 
 import itertools
 from dataclasses import dataclass
@@ -88,8 +88,11 @@ def _additive(model: Model, names: tuple[str, str], options: dict[str, Any]) -> 
             limits = excess - z * error, excess + z * error, two_sided(excess / error)
         rows.append((profiles.described(model, corners[3]), *ratios, excess, *map(float, limits)))
     notes = [
-        f"Ratios are against {profiles.described(model, dict(zip(names, (a0, b0), strict=True)))}, with other variables at their median or reference level.",
-        f"RERI is both - exposure_only - modifier_only + 1, with {100 * level:g}% delta-method limits; 0 means that the effects add.",
+        "Ratios are against "
+        f"{profiles.described(model, dict(zip(names, (a0, b0), strict=True)))}, with other "
+        "variables at their median or reference level.",
+        f"RERI is both - exposure_only - modifier_only + 1, with {100 * level:g}% delta-method "
+        "limits; 0 means that the effects add.",
     ]
     if model.spec.family == "binomial":
         notes.append("From odds ratios it measures excess risk only if the outcome is rare.")

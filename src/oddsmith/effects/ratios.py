@@ -18,8 +18,14 @@ from oddsmith.effects.comparisons import (
 )
 from oddsmith.errors import NotApplicableError, check_choice
 from oddsmith.inference.coefficients import caveats, disagreement
-from oddsmith.inference.contrasts import Contrasts, can_profile, estimate_contrasts, inestimable
-from oddsmith.model import Model, solution_of
+from oddsmith.inference.contrasts import (
+    Contrasts,
+    can_profile,
+    estimate_contrasts,
+    inestimable,
+    require_profile,
+)
+from oddsmith.model import Model
 from oddsmith.table import Table
 
 _PROFILE_UP_TO = 100_000  # Subjects, above which Wald limits are as good ...
@@ -138,11 +144,7 @@ def wants_profile(model: Model, interval: str) -> bool | None:
     """None means that it depends on how many events a comparison rests on."""
     check_choice("interval", interval, ("auto", "profile", "wald"))
     if interval == "profile" and model.spec.family != "gaussian":
-        solution_of(model, "A profile likelihood interval")
-        if not can_profile(model):
-            raise NotApplicableError(
-                "Profile limits rest on the likelihood, which robust errors set aside."
-            )
+        require_profile(model)
     if interval == "wald" or not can_profile(model) or model.training is None:
         return False
     return True if interval == "profile" or model.training.n <= _PROFILE_UP_TO else None

@@ -34,7 +34,10 @@ def notes(training: Training, basis: Basis) -> list[str]:
 
 
 def _left_out(names: list[str]) -> str:
-    return f"{text.listing(names, 4)} cannot be estimated and {'is' if len(names) == 1 else 'are'} left out"
+    return (
+        f"{text.listing(names, 4)} cannot be estimated and {'is' if len(names) == 1 else 'are'} "
+        "left out"
+    )
 
 
 def _single_level(training: Training, term: Term) -> str | None:
@@ -50,7 +53,10 @@ def _single_level(training: Training, term: Term) -> str | None:
         for name in training.exclusions.missing_by:
             if others.any() and name in frame and is_missing(frame[name])[others].all():
                 lost = text.listing(column[others].observed(), last="or")
-                return f"{cause} ({name} is missing in all {text.counted(others.sum(), 'row')} with {label} {lost})"
+                return (
+                    f"{cause} ({name} is missing in all {text.counted(others.sum(), 'row')} with "
+                    f"{label} {lost})"
+                )
     return cause
 
 

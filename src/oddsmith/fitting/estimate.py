@@ -26,9 +26,9 @@ def fit_model(training: Training) -> Model:
     ordinary = solve(training.rows)
     solution = solve_firth(ordinary) if training.spec.method == "firth" else ordinary
     estimates = _estimates(training, solution)
-    remarks = aliasing.notes(training, solution.basis)
-    if ordinary.separated is not None:
-        remarks.insert(0, separation.note(training, ordinary.separated, estimates))
+    separated = ordinary.separated
+    warning = [separation.note(training, separated, estimates)] if separated else []
+    remarks = [*warning, *aliasing.notes(training, solution.basis), *data_notes(training)]
     return Model(
         training.spec,
         training.source.outcome,
@@ -36,13 +36,14 @@ def fit_model(training: Training) -> Model:
         training.source.frame.options,
         estimates,
         training.exclusions,
-        (*remarks, *data_notes(training), *_method_notes(training)),
-        ordinary.separated is not None,
+        (*remarks, *_method_notes(training)),
+        separated is not None,
         summaries_of(training),
         ranges_of(training),
         partial(statistics_of, training, solution, estimates),
         training,
         solution,
+        caveats=(*warning, *supervision_notes(training)),
         estimator=training.spec.method,
     )
 
@@ -61,18 +62,17 @@ def check_outcome_varies(training: Training) -> None:
 
 def data_notes(training: Training) -> list[str]:
     exclusions = training.exclusions
-    notes = [exclusions.sentence()] if exclusions.used < exclusions.total else []
-    in_use = (
-        {part.key for node in training.design.right.variables.values() for part in node.walk()}
-        if training.supervised
-        else set()
-    )
-    if taught := [node.text for node in training.supervised if node.key in in_use]:
-        notes.append(
-            f"{text.listing(taught)} learned from the outcome, so p values and intervals are "
-            "optimistic. validate() repeats that learning, and is not."
-        )
-    return [*notes, *training.notes]
+    left_out = [exclusions.sentence()] if exclusions.used < exclusions.total else []
+    return [*left_out, *supervision_notes(training), *training.notes]
+
+
+def supervision_notes(training: Training) -> list[str]:
+    if not training.supervised:
+        return []
+    in_use = {part.key for node in training.design.right.variables.values() for part in node.walk()}
+    taught = text.listing(node.text for node in training.supervised if node.key in in_use)
+    note = f"{taught} learned from the outcome, so p values and intervals are optimistic."
+    return [f"{note} validate() repeats that learning, and is not."] if taught else []
 
 
 def _method_notes(training: Training) -> list[str]:

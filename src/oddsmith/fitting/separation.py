@@ -19,7 +19,8 @@ def note(training: Training, separated: Separated, estimates: Estimates) -> str:
         return f"{found} Maximum likelihood would give infinite estimates; Firth's are finite."
     signs, names = estimates.separation.signs, training.design.names
     states = [
-        f"{text.listing((names[j] for j in np.flatnonzero(chosen)), 5)} {'is' if chosen.sum() == 1 else 'are'} {state}"
+        f"{text.listing((names[j] for j in np.flatnonzero(chosen)), 5)} "
+        f"{'is' if chosen.sum() == 1 else 'are'} {state}"
         for chosen, state in (
             (signs > 0, "+inf"),
             (signs < 0, "-inf"),

@@ -6,8 +6,13 @@ from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.errors import NotApplicableError, check_choice
 from oddsmith.fitting.wald import critical_value, two_sided
-from oddsmith.inference.contrasts import can_profile, estimate_contrasts, likelihood_p_values
-from oddsmith.model import Model, require_errors, solution_of
+from oddsmith.inference.contrasts import (
+    can_profile,
+    estimate_contrasts,
+    likelihood_p_values,
+    require_profile,
+)
+from oddsmith.model import Model, require_errors
 from oddsmith.table import Table
 
 
@@ -22,11 +27,7 @@ def coefficients(model: Model, interval: str = "wald", level: float = 0.95) -> T
     low, high = values - z * errors, values + z * errors
     method = "Robust Wald" if model.spec.robust else "Wald"
     if interval == "profile" and model.spec.family != "gaussian":
-        solution_of(model, "A profile likelihood interval")
-        if not can_profile(model):
-            raise NotApplicableError(
-                "Profile limits rest on the likelihood, which robust errors set aside."
-            )
+        require_profile(model)
         aliased = np.isin(np.arange(len(values)), estimates.aliased)
         found = estimate_contrasts(model, np.eye(len(values)), level, True, aliased, tests=False)
         low, high, method = found.low, found.high, "profile likelihood"
@@ -50,8 +51,7 @@ def coefficients(model: Model, interval: str = "wald", level: float = 0.95) -> T
 
 def caveats(model: Model) -> list[str]:
     """What every table of estimates or tests must say."""
-    lasting = [note for note in model.remarks if " separation: " in note or "p values" in note]
-    return [*lasting, model.footer]
+    return [*model.caveats, model.footer]
 
 
 def covariance(model: Model) -> Array:

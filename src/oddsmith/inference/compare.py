@@ -33,7 +33,7 @@ _COLUMNS = (
 
 @one_blas_thread
 def compare(*fits: Model, names: Sequence[str] | None = None) -> Table:
-    """Deviance, AIC and BIC of each fit, and a test against the fit before it if they are nested."""
+    """Deviance, AIC and BIC of each fit, and a test against the one before if they are nested."""
     if len(fits) < 2 or not all(isinstance(fit, Model) for fit in fits):
         raise OptionError("compare() takes two or more fits: compare(smaller, larger).")
     if names is not None and len(names) != len(fits):
@@ -103,7 +103,8 @@ def check_same_rows(first: Model, second: Model) -> None:
         ]
         condition = " & ".join(f"!is.na({quoted_name(name)})" for name in lacking)
         raise DataError(
-            f"The fits use different rows ({first.exclusions.used:,} and {second.exclusions.used:,}), so "
+            f"The fits use different rows ({first.exclusions.used:,} and "
+            f"{second.exclusions.used:,}), so "
             "their likelihoods cannot be compared. Fit both to the same rows"
             + (f", with where={condition!r}." if condition else ".")
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from oddsmith.arrays import Array
 from oddsmith.design.rows import Rows
+from oddsmith.errors import NotApplicableError
 from oddsmith.fitting.estimate import prevalence_shift
 from oddsmith.fitting.wald import chi_square_tail, critical_value, moves_along, two_sided
 from oddsmith.model import Model, solution_of
@@ -19,7 +20,7 @@ from oddsmith.solvers.newton import Maximum
 
 @dataclass(frozen=True)
 class Contrasts:
-    """One entry for each contrast. Where `profiled`, limits and p value come from the likelihood."""
+    """One entry for each contrast. Where `profiled`, the limits and test use the likelihood."""
 
     estimate: Array
     std_error: Array
@@ -34,6 +35,14 @@ class Contrasts:
 def can_profile(model: Model) -> bool:
     """Robust errors have no likelihood behind them, and a linear model's t limits are exact."""
     return model.solution is not None and not model.spec.robust and model.spec.family != "gaussian"
+
+
+def require_profile(model: Model) -> None:
+    solution_of(model, "A profile likelihood interval")
+    if not can_profile(model):
+        raise NotApplicableError(
+            "Profile limits rest on the likelihood, which robust errors set aside."
+        )
 
 
 def inestimable(model: Model, contrasts: Array) -> Array:

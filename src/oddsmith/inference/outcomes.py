@@ -84,7 +84,10 @@ def scored_outcomes(model: Model, data: Any = None) -> Scored:
         if model.outcome.grouped
         else usable.sum()
     )
-    note = f"Measured on new data. Event: {model.outcome.description}. {used:,} of {text.counted(total, 'row')} used"
+    note = (
+        f"Measured on new data. Event: {model.outcome.description}. {used:,} of "
+        f"{text.counted(total, 'row')} used"
+    )
     causes = [f"{count:,} {cause}" for cause, count in subjects.exclusions.causes()]
     if lacking := subjects.exclusions.used - used:
         causes.append(f"{lacking:,} without an outcome or a prediction")

@@ -94,7 +94,8 @@ def score(model: Model, rows: NewRows, errors: bool = False, strict: bool = True
             cautions.append(
                 (
                     flagged,
-                    f"{':'.join(cell)}, which was left out, no longer follows from the other columns",
+                    f"{':'.join(cell)}, which was left out, no longer follows from the other "
+                    "columns",
                 )
             )
     if spread is not None:

@@ -1,7 +1,7 @@
 """A model's predictors as a reader thinks of them, and rows built from chosen values of them.
 
 `age` is one predictor whether it enters as age + I(age^2) or as a spline. `log(dose)` and
-`factor(race)` are predictors in their own right, since nothing else in the model reads their columns.
+`factor(race)` are predictors in their own right, since no other term reads their columns.
 """
 
 from collections import Counter

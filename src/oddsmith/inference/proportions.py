@@ -44,7 +44,7 @@ def banded(column: Column, bands: int, counts: Array | None = None) -> Factor:
 
 
 def tally(factors: Sequence[Factor], y: Array, counts: Array | None) -> tuple[Array, Array]:
-    """The subjects and the events in each cell, leaving out rows that lack a level or an outcome."""
+    """The subjects and events in each cell, leaving out rows that lack a level or an outcome."""
     known = ~np.isnan(y)
     for factor in factors:
         known &= factor.codes >= 0

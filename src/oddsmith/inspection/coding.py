@@ -14,10 +14,12 @@ from oddsmith.inspection.variables import MOST_LEVELS, Variable
 
 _CATEGORY_NAME = re.compile(
     r"(?i)race|ethn|group|grp|type|stage|grade|region|code|site|cent(er|re)$|class|status|educ"
-    r"|marital|occup|relig|categ|clinic|hospital|ward|country|county|state|district|season|colou?r|(^|_)(arm|cat|zip)$"
+    r"|marital|occup|relig|categ|clinic|hospital|ward|country|county|state|district|season|"
+    r"colou?r|(^|_)(arm|cat|zip)$"
 )
 _COUNT_NAME = re.compile(
-    r"(?i)^(n|num|no|nr)[_. ]|count$|number|visits|child|kids|parity|times|size|years|days|dose|score"
+    r"(?i)^(n|num|no|nr)[_. ]|count$|number|visits|child|kids|parity|times|size|years|days|dose|"
+    r"score"
 )
 _NEVER_ZERO = re.compile(
     r"(?i)insulin|gluc|press|bmi|mass|weight|height|chol|skin|tricep|creat|pulse"
@@ -27,7 +29,8 @@ _OFTEN_ZERO = re.compile(
 )
 _MATCHED = re.compile(r"(?i)strat(um|a)|(^|[_. ])(match(ed)?|pair)([_. ]?(id|set|no))?$")
 _FOLLOW_UP = re.compile(
-    r"(?i)^fu[_. ]?(time|days)|follow[_. -]?up|surv\w*[_. ]?(time|days|months)|time[_. ]?to[_. ]?(death|event)"
+    r"(?i)^fu[_. ]?(time|days)|follow[_. -]?up|surv\w*[_. ]?(time|days|months)|time[_. ]?to[_. "
+    r"]?(death|event)"
 )
 _HIGH_CODES = {
     9,
@@ -55,7 +58,8 @@ _LOW_CODES = {-1, -2, -7, -8, -9, -77, -88, -98, -99, -888, -999, -9999, -99999}
 def coding_findings(variable: Variable, rows: int, grouped: bool) -> Iterator[Finding]:
     name, typed = variable.name, variable.node.text
     if variable.problem:
-        fix = f"lower({typed})" if "letter case" in variable.problem else ""
+        by_case = isinstance(variable.column, Factor) and variable.column.problem_in == "case"
+        fix = f"lower({typed})" if by_case else ""
         yield Finding("serious", "unreadable", name, variable.problem, fix, fix or None)
     elif variable.kind in ("empty", "constant"):
         what = "has no values" if variable.kind == "empty" else "has the same value in every row"
@@ -72,17 +76,24 @@ def coding_findings(variable: Variable, rows: int, grouped: bool) -> Iterator[Fi
             f"year({typed})",
         )
     elif not grouped and _MATCHED.search(name) and variable.distinct >= 10:
-        what = f"{name} seems to name matched sets or strata. Matched data need a conditional model, which oddsmith does not fit."
+        what = (
+            f"{name} seems to name matched sets or strata. Matched data need a conditional model, "
+            "which oddsmith does not fit."
+        )
         yield Finding("serious", "matched sets", name, what, f"- {typed}")
     elif _FOLLOW_UP.search(name) and variable.kind == "number":
-        what = f"{name} seems to be the length of follow-up, which the outcome itself cuts short. A survival model may suit these data better."
+        what = (
+            f"{name} seems to be the length of follow-up, which the outcome itself cuts short. A "
+            "survival model may suit these data better."
+        )
         yield Finding("warning", "follow-up", name, what, f"- {typed}")
     elif not grouped and named_like_id(name) and variable.distinct >= 10:
         yield Finding(
             "serious",
             "repeated subjects",
             name,
-            f"{name} has {variable.distinct:,} values in {rows:,} rows. If subjects repeat, the rows "
+            f"{name} has {variable.distinct:,} values in {rows:,} rows. If subjects repeat, the "
+            "rows "
             "are not independent and ordinary intervals are too narrow.",
             f"cluster={name!r}",
         )
@@ -112,7 +123,8 @@ def _numeric_findings(variable: Variable, lowest: Array, highest: Array) -> Iter
         labels = [number_label(code) for code in sorted(codes)]
         fix = f"na_if({typed}, {labels[0] if len(codes) == 1 else 'c(' + ', '.join(labels) + ')'})"
         what = (
-            f"{name} is {text.listing(labels, last='or')} in {text.counted(sum(codes.values()), 'row')}, "
+            f"{name} is {text.listing(labels, last='or')} in "
+            f"{text.counted(sum(codes.values()), 'row')}, "
             "far from its other values. That probably means missing."
         )
         yield Finding("serious", "missing code", name, what, fix, fix)
@@ -129,7 +141,8 @@ def _numeric_findings(variable: Variable, lowest: Array, highest: Array) -> Iter
         )
         if not _COUNT_NAME.search(name) and (plain or _CATEGORY_NAME.search(name)):
             what = (
-                f"{name} takes only the values {text.listing(map(number_label, values), 6)}. If those "
+                f"{name} takes only the values {text.listing(map(number_label, values), 6)}. If "
+                "those "
                 "are codes for categories, treating them as a number gives a wrong model."
             )
             yield Finding(

@@ -49,7 +49,8 @@ class Survey:
     def headline(self) -> str:
         frame, exclusions = self.subjects.frame, self.subjects.exclusions
         words = [
-            f"{text.counted(exclusions.used, 'row')} and {text.counted(len(frame.names), 'column')}."
+            f"{text.counted(exclusions.used, 'row')} and "
+            f"{text.counted(len(frame.names), 'column')}."
         ]
         if self.y is not None:
             counts = np.ones(len(self.y)) if self.counts is None else self.counts

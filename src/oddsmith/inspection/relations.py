@@ -52,7 +52,10 @@ def _collinear(variable: Variable, partners: list[Variable], share: float) -> Fi
             "warning", "duplicate", name, f"{name} {how} {others}.", f"- {variable.node.text}"
         )
     together = ", ".join(v.node.text for v in (*partners, variable))
-    what = f"{name} is collinear with {others} (R-squared {share:.3f}), so their separate effects will be imprecise."
+    what = (
+        f"{name} is collinear with {others} (R-squared {share:.3f}), so their separate effects "
+        "will be imprecise."
+    )
     return Finding(
         "warning", "collinear", name, what, f"- {variable.node.text}, or pca({together}, n = 1)"
     )
@@ -89,7 +92,10 @@ def against_outcome(variable: Variable, y: Array, counts: Array | None) -> Itera
     if sizes is None or events is None or variable.kind in ("constant", "empty"):
         return
     if how := _gives_away(variable, y, counts):
-        what = f"{how} gives away the outcome. Check that it is known beforehand, and is not a result of it."
+        what = (
+            f"{how} gives away the outcome. Check that it is known beforehand, and is not a "
+            "result of it."
+        )
         yield Finding("serious", "leak", name, what, f"- {variable.node.text}")
     elif variable.kind in ("binary", "category"):
         # Levels of under 5 subjects have been reported as sparse.
@@ -101,7 +107,10 @@ def against_outcome(variable: Variable, y: Array, counts: Array | None) -> Itera
             for i in pure
         ]
         if cells:
-            what = f"In {name}, {text.listing(cells, 4)}. This is separation: an odds ratio will be 0 or infinite."
+            what = (
+                f"In {name}, {text.listing(cells, 4)}. This is separation: an odds ratio will be "
+                "0 or infinite."
+            )
             merged = (
                 f", or lump({variable.node.text}, {sizes[pure].max() + 1:.0f})"
                 if variable.distinct > 2
@@ -153,7 +162,10 @@ def missing_values(
         )
         yield Finding("warning", "missing", variable.name, what, f"- {variable.node.text}")
     if minor := [v for v in gappy if v.missing < 0.05 * total]:
-        what = f"A few rows are lost to missing values in {text.listing(f'{v.name} ({v.missing:,})' for v in minor)}."
+        what = (
+            "A few rows are lost to missing values in "
+            f"{text.listing(f'{v.name} ({v.missing:,})' for v in minor)}."
+        )
         yield Finding(
             "note",
             "missing",

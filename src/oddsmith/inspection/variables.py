@@ -90,7 +90,7 @@ def describe(node: Node, subjects: Subjects, y: Array | None) -> Variable:
     if isinstance(column, Factor):
         column = column.with_levels(column.observed())
         distinct, kind, problem, numeric = len(column.levels), "category", column.problem, {}
-        kind = "unreadable" if problem and "keep them apart" not in problem else kind
+        kind = "unreadable" if problem and column.problem_in == "values" else kind
     else:
         values = column.days if isinstance(column, Dates) else column
         distinct, problem, numeric = _numbers(node, values, counts)

@@ -117,7 +117,8 @@ def two_way_rates(survey: Survey, first: Variable, second: Variable) -> Table:
     )
     if len(across.levels) > MOST_LEVELS or len(groups.levels) > 12:
         raise OptionError(
-            f"Too many levels to draw: {first.name} may have {MOST_LEVELS}, and {second.name} 12. Use lump()."
+            f"Too many levels to draw: {first.name} may have {MOST_LEVELS}, and {second.name} 12. "
+            "Use lump()."
         )
     sizes, events = (x.T.ravel() for x in tally([across, groups], _outcome(survey), survey.counts))
     columns = {

@@ -78,7 +78,8 @@ def residuals(binned: Table, points: Table, fitted_title: str) -> Plot:
     canvas.label(right, fitted_title, "Observed minus predicted", "In bands", 36)
     canvas.caption(
         figure,
-        "If the model is right, about 95% of the bands fall in the grey area. Up to 1,500 subjects are drawn.",
+        "If the model is right, about 95% of the bands fall in the grey area. Up to 1,500 "
+        "subjects are drawn.",
     )
     return figure
 

@@ -61,7 +61,8 @@ def pairs(points: Table, titles: Sequence[str], correlations: Array) -> Plot:
             )
     canvas.caption(
         figure,
-        "Pearson correlations. Ellipses hold half of a normal cloud with the same correlation. Up to 2,000 subjects are drawn.",
+        "Pearson correlations. Ellipses hold half of a normal cloud with the same correlation. Up "
+        "to 2,000 subjects are drawn.",
     )
     return figure
 
@@ -148,7 +149,8 @@ def logits(tables: Sequence[Table], event: str) -> Plot:
     figure.supylabel(canvas.plain(f"Log odds of {event}", 44), fontsize=9.5)
     canvas.caption(
         figure,
-        "Each point is a band of similar values, with 95% limits. The dashed line is the best straight line.",
+        "Each point is a band of similar values, with 95% limits. The dashed line is the best "
+        "straight line.",
     )
     return figure
 

@@ -75,7 +75,7 @@ def decision_curve(curve: Table, note: str) -> Plot:
 
 
 def penalty_path(path: Table, coefficients: Table, chosen: float) -> Plot:
-    """`coefficients` has a column for each of the model's, standardised, and a row for each lambda."""
+    """`coefficients` are standardised, with a row for each lambda."""
     figure, (axis,) = canvas.panels(height=4.2)
     at_choice = int(np.argmin(np.abs(path["lambda"] - chosen)))
     ranked = sorted(coefficients.columns, key=lambda name: -abs(coefficients[name][at_choice]))

@@ -128,7 +128,7 @@ def effect_grid(tables: Sequence[Table], y_title: str, note: str) -> Plot:
 def boundary(
     grid: Table, points: Table | None, titles: Sequence[str], outcomes: Sequence[str], note: str
 ) -> Plot:
-    """`grid` has x, y, by and the margin past the cut-off; `points` has x, y, by and the outcome."""
+    """`grid` has x, y, by and the margin past the cut-off; `points` has the outcome instead."""
     groups = list(dict.fromkeys(grid["by"]))
     figure, axes = canvas.panels(
         len(groups), 4.4 if len(groups) == 1 else 3.3, sharex=True, sharey=True

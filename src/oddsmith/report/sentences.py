@@ -53,8 +53,10 @@ def effect_sentence(
         direction = "higher" if ratio > 1 else "lower"
         chance = " The interval includes 1, so this could be chance." if low <= 1 <= high else ""
         return (
-            f"{opening} {odds} are {direction} in this sample {one}{other and ' than ' + other}, by an amount "
-            f"that has no finite estimate because the data are separated{limits and f' ({limits})'}{adjusted}.{chance}"
+            f"{opening} {odds} are {direction} in this sample {one}{other and ' than ' + other}, "
+            "by an amount "
+            "that has no finite estimate because the data are "
+            f"separated{limits and f' ({limits})'}{adjusted}.{chance}"
         )
     if ratio == 1:
         return f"{opening} penalty leaves no change in the {odds} {against}."
@@ -62,8 +64,14 @@ def effect_sentence(
         filter(None, [f"odds ratio {text.effect(ratio)}", limits or "a shrunk estimate"])
     )
     if 0.05 < ratio < 2:
-        return f"{opening} {odds} are {_change(ratio)} {one}{other and ' than ' + other} ({figures}){adjusted}."
-    return f"{opening} {odds} are {text.effect(ratio)} times as high {one}{other and ' as ' + other} ({limits or 'shrunk estimate'}){adjusted}."
+        return (
+            f"{opening} {odds} are {_change(ratio)} {one}{other and ' than ' + other} "
+            f"({figures}){adjusted}."
+        )
+    return (
+        f"{opening} {odds} are {text.effect(ratio)} times as high {one}{other and ' as ' + other} "
+        f"({limits or 'shrunk estimate'}){adjusted}."
+    )
 
 
 def _sides(model: Model, comparison: Comparison, wording: Wording) -> tuple[str, str]:

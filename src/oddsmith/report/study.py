@@ -29,9 +29,9 @@ def document(results: Results, saved_as: str | None = None) -> Document:
     for name, blocks in sections.items():
         results.attempt(name, partial(body.extend, blocks))
     plan, model = results.plan, results.model
-    title = (
-        plan.title
-        or f"{'Predicting' if plan.goal == 'prediction' else 'What is associated with'} {results.wording.outcome(model)}"
+    title = plan.title or (
+        f"{'Predicting' if plan.goal == 'prediction' else 'What is associated with'} "
+        f"{results.wording.outcome(model)}"
     )
     subtitle = f"Logistic regression of {results.headcount} from {results.source.name}"
     # The summary leads, but is written last, so that it can say what could not be done.

@@ -63,13 +63,15 @@ def _figures(model: Model) -> list[str]:
         ]
         if model.outcome.grouped:
             lines.append(
-                f" Grouped deviance: {s.grouped_deviance:{width}.2f} on {s.rows - s.parameters} degrees of freedom"
+                f" Grouped deviance: {s.grouped_deviance:{width}.2f} on {s.rows - s.parameters} "
+                "degrees of freedom"
             )
         test = f"chi-square = {s.statistic:.2f} on {s.df} df"
     if not math.isnan(s.p_value):
         p = text.p_value(s.p_value)
         lines.append(
-            f"{s.overall_test} of all terms: {test}, p {p.replace('<', '< ') if '<' in p else '= ' + p}"
+            f"{s.overall_test} of all terms: {test}, p "
+            f"{p.replace('<', '< ') if '<' in p else '= ' + p}"
         )
     if not math.isnan(s.aic):
         lines.append(f"AIC: {s.aic:.2f}   BIC: {s.bic:.2f}")

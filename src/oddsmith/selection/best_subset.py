@@ -112,7 +112,8 @@ def _check_size(free: Terms, most: int) -> None:
             else " when every subset must be fitted, as with held-out scores"
         )
         raise LimitError(
-            f"Best subset can search up to {most} terms{why}, and this has {len(free)}. Keep or drop "
+            f"Best subset can search up to {most} terms{why}, and this has {len(free)}. Keep or "
+            "drop "
             "some, or use stepwise() or the lasso, penalized()."
         )
 

@@ -65,7 +65,8 @@ def criterion_name(training: Training, asked: str) -> str:
         )
     if spec.robust and name in ("aic", "bic"):
         raise OptionError(
-            f"{TITLES[name]} rests on a likelihood that robust errors, clusters and sampling weights "
+            f"{TITLES[name]} rests on a likelihood that robust errors, clusters and sampling "
+            "weights "
             "set aside. Use criterion='p_value', 'log_loss' or 'brier', or penalized()."
         )
     return name

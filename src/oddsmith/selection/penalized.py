@@ -137,7 +137,8 @@ def penalized(training: Training, shrinkage: Shrinkage) -> Model:
     ]
     notes.insert(
         0,
-        f"{shrinkage.name} at lambda {text.number(lambdas[chosen])}. The estimates are shrunk, and have no p values.",
+        f"{shrinkage.name} at lambda {text.number(lambdas[chosen])}. The estimates are shrunk, "
+        "and have no p values.",
     )
     notes += [f"Shrunk to zero: {text.listing(dropped, 12)}."] if dropped else []
     return replace(

@@ -1,7 +1,7 @@
 """Stepwise selection of whole terms."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
@@ -57,7 +57,10 @@ def stepwise(training: Training, search: Search, stepping: Stepping) -> Model:
         path = list(
             _by_score(candidates, criterion_for(candidates, search), start, search.keep, stepping)
         )
-    how = f"{'Stepwise' if stepping.direction == 'both' else stepping.direction.capitalize()} selection by {TITLES[search.criterion]}"
+    how = (
+        f"{'Stepwise' if stepping.direction == 'both' else stepping.direction.capitalize()} "
+        f"selection by {TITLES[search.criterion]}"
+    )
     trace = _trace(candidates, path, search.criterion, how)
     settings = {"kind": "stepwise", **asdict(stepping), **search.settings()}
     return selected(
@@ -66,25 +69,30 @@ def stepwise(training: Training, search: Search, stepping: Stepping) -> Model:
 
 
 def selected(
-    training: Training, terms: Terms, trace: Table, settings: dict[str, Any], recipe: partial[Model]
+    training: Training,
+    terms: Terms,
+    trace: Table,
+    settings: Mapping[str, Any],
+    recipe: partial[Model],
 ) -> Model:
     """The chosen model, fitted to the rows of the search."""
     if not terms and not training.design.right.intercept:
         raise OptionError("The search removed every term, and there is no intercept. Set keep=.")
     model = fit_model(training.only(terms))
     notes = [
-        f"{trace.title} chose these terms; p values and intervals ignore the search, so they are optimistic."
+        f"{trace.title} chose these terms; p values and intervals ignore the search, so they are "
+        "optimistic."
     ]
     if model.design.inputs.keys() < training.design.inputs.keys() and training.exclusions.missing:
         notes.append(
-            f"Every candidate, and this fit, used the same {training.exclusions.used:,} rows: those "
-            "that are complete for the largest model."
+            f"Every candidate, and this fit, used the same {training.exclusions.used:,} rows: "
+            "those that are complete for the largest model."
         )
-    trace = Table(trace.to_dict(), trace.title, [*trace.notes, model.footer])
     return replace(
         model,
         remarks=(*model.remarks, *notes),
-        selection=trace,
+        caveats=(*model.caveats, *notes),
+        selection=Table(trace.to_dict(), trace.title, [model.footer]),
         search=settings,
         recipe=recipe,
         scope=training,

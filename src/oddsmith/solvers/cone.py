@@ -34,7 +34,7 @@ class Cone:
         return strict, total
 
     def sign(self, contrast: Array, inside: Array) -> float:
-        """1 or -1 if `contrast` has that sign throughout the cone, and NaN if it can have either."""
+        """1 or -1 if `contrast` has that sign throughout the cone, and otherwise NaN."""
         contrast = contrast / np.linalg.norm(contrast)
         sign = 1.0 if contrast @ inside > 0 else -1.0
         if len(contrast) > 1 and -sign * contrast @ self._furthest(-sign * contrast) > _POSITIVE:

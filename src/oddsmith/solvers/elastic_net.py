@@ -113,7 +113,7 @@ class Path:
 def _quadratic_minimum(
     information: Array, gradient: Array, start: Array, absolute: Array, squared: Array
 ) -> Array:
-    """The exact minimum of the penalised quadratic model, by an active set of signed coefficients."""
+    """The exact minimum of the penalised quadratic model, by an active set with signs."""
     # A trace of damping keeps duplicated columns solvable, and vanishes at the solution.
     damping = 1e-11 * information.diagonal()
     point, signs = start.copy(), np.sign(start)

@@ -1,4 +1,4 @@
-"""Firth's penalised likelihood: the log likelihood plus half the log determinant of the information."""
+"""Firth's method: the log likelihood plus half the log determinant of the information."""
 
 from dataclasses import dataclass
 

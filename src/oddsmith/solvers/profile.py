@@ -86,7 +86,7 @@ def profile_statistics(objective: Batched, maximum: Maximum, contrasts: Array) -
 def _geometry(
     maximum: Maximum, contrasts: Array
 ) -> tuple[Array, Array, Callable[[Array, Array], Array]]:
-    """Each contrast's ridge of best fits and standard error, and Newton steps that hold it fixed."""
+    """Each contrast's ridge of best fits and standard error, and Newton steps that hold it."""
     root = inverse_root(maximum.information)
     whitened = contrasts @ root
     errors = np.linalg.norm(whitened, axis=1)

@@ -39,9 +39,8 @@ def flow(training: Training) -> Table:
                 for x in (source.take(lost), training.subjects)
             )
             notes.append(
-                "The event occurred in {} of those left out for a missing predictor, and in {} of those used.".format(
-                    *map(text.percent, shares)
-                )
+                "The event occurred in {} of those left out for a missing predictor, and in {} of "
+                "those used.".format(*map(text.percent, shares))
             )
     return Table.from_rows(
         ("stage", "rows"), [*rows, ("Used", exclusions.used)], "Where the rows went", notes

@@ -91,7 +91,8 @@ def draft(frame: Frame, settings: Mapping[str, Any], settle_event: bool = False)
         raise DataError(next(finding.text for finding in seen.found if finding.kind == "outcome"))
     if any(finding.kind == "outcome" for finding in seen.found):
         plan.choices.append(
-            f"The event is taken to be {seen.subjects.outcome.description}, the rarer value. Check this."
+            f"The event is taken to be {seen.subjects.outcome.description}, the rarer value. "
+            "Check this."
         )
     if not seen.subjects.outcome.grouped:
         plan.settings["event"] = seen.subjects.outcome.event
@@ -124,7 +125,8 @@ def _choose_columns(plan: _Draft, seen: Survey, wanted: Sequence[str]) -> None:
             if clusters:
                 plan.settings["cluster"] = name
             plan.choices.append(
-                f"{'Errors allow for clustering by' if clusters else 'Left out'} {name}: {barring[0].text.split('. Correct the data')[0].rstrip('.')}."
+                f"{'Errors allow for clustering by' if clusters else 'Left out'} {name}: "
+                f"{barring[0].text.split('. Correct the data')[0].rstrip('.')}."
             )
             continue
         term = typed
@@ -143,7 +145,8 @@ def _choose_columns(plan: _Draft, seen: Survey, wanted: Sequence[str]) -> None:
                 and name not in wanted
             ):
                 plan.choices.append(
-                    f"Left out {name}: its {variable.distinct:,} levels are too many and too small to estimate."
+                    f"Left out {name}: its {variable.distinct:,} levels are too many and too "
+                    "small to estimate."
                 )
                 continue
             if variable.distinct > _MOST_LEVELS or np.count_nonzero(variable.sizes < 5) > 1:
@@ -175,13 +178,14 @@ def _limit_missing(plan: _Draft, seen: Survey, wanted: Sequence[str]) -> None:
         plan.predictors.remove(worst)
         plan.derive.pop(worst.name, None)
         plan.choices.append(
-            f"Left out {worst.name}: it is missing in {text.percent(worst.gaps.mean())} of rows, and "
+            f"Left out {worst.name}: it is missing in {text.percent(worst.gaps.mean())} of rows, "
+            "and "
             "keeping it would leave too few complete ones."
         )
 
 
 def _drop_redundant(plan: _Draft, training: Training, wanted: Sequence[str]) -> bool:
-    """Of columns that determine each other, such as a factor and a grouping of it, drop the widest."""
+    """Of columns that determine each other, as nested factors do, drop the widest."""
     design = training.design
     for null in find_basis(training.rows.matrix).null.T if design.width < training.n / 2 else ():
         tied = [term for term, columns in design.columns.items() if null[columns].any()]
@@ -200,7 +204,10 @@ def _choose_method(plan: _Draft, training: Training, keep: Terms) -> None:
     check_outcome_varies(training)
     share, parameters = training.rows.mean_outcome, training.design.width - 1
     rarer = training.n * min(share, 1 - share)
-    per = f"There are {rarer:,.0f} subjects with the rarer outcome for {text.counted(parameters, 'parameter')}"
+    per = (
+        f"There are {rarer:,.0f} subjects with the rarer outcome for "
+        f"{text.counted(parameters, 'parameter')}"
+    )
     predicting, robust = plan.settings["goal"] == "prediction", training.spec.robust
     if predicting and rarer < 10 * parameters and len(keep) < len(training.design.terms):
         plan.selection = {"method": "lasso"}
@@ -214,7 +221,8 @@ def _choose_method(plan: _Draft, training: Training, keep: Terms) -> None:
         criterion = "p_value" if robust else "bic"
         plan.selection = {"method": "stepwise", "direction": "forward", "criterion": criterion}
         plan.choices.append(
-            f"{per}. That is more than can be estimated and read well, so forward selection picks among them. The result is exploratory."
+            f"{per}. That is more than can be estimated and read well, so forward selection picks "
+            "among them. The result is exploratory."
         )
         fit = stepwise(training, Search(criterion, keep), Stepping("forward"))
         costly = [
@@ -226,7 +234,8 @@ def _choose_method(plan: _Draft, training: Training, keep: Terms) -> None:
             plan.predictors = [variable for variable in plan.predictors if variable not in costly]
             names = text.listing(variable.name for variable in costly)
             plan.choices.append(
-                f"Left out {names}: a first search passed over them, and their missing values would cost rows."
+                f"Left out {names}: a first search passed over them, and their missing values "
+                "would cost rows."
             )
     else:
         plan.choices.append(f"{per}. Every predictor stays in the model, with no selection.")
@@ -331,13 +340,15 @@ def _written(plan: _Draft, frame: Frame, wanted: Sequence[str]) -> str:
         line("exposure", [], "What the question is about."),
         "confounders = []",
         "keep = []",
-        f"predictors = {toml_value([v.node.text for v in plan.predictors if v.name not in wanted])}",
+        "predictors = "
+        f"{toml_value([v.node.text for v in plan.predictors if v.name not in wanted])}",
         "",
         "# What was decided in drafting this plan. The report repeats it, so keep it true.",
         f"choices = {toml_value(plan.choices)}",
         *(["", "[read]", *toml_lines(reading)] if reading else []),
         "",
-        '[variables]  # Each may have a label, a unit such as "years", and the step of its odds ratio.',
+        '[variables]  # Each may have a label, a unit such as "years", and the step of its odds '
+        "ratio.",
         *toml_lines(described),
         "",
         '[derive]  # Such as: bmi = "weight / height^2"',

@@ -14,7 +14,7 @@ from oddsmith.selection.best_subset import best_subset
 from oddsmith.selection.criteria import Search, criterion_name
 from oddsmith.selection.hierarchy import kept_terms
 from oddsmith.selection.penalized import Shrinkage, penalized
-from oddsmith.selection.stepwise import Stepping, stepwise
+from oddsmith.selection.stepwise import Stepping, selected, stepwise
 from oddsmith.study.plan import Plan, Selection
 from oddsmith.validation.thresholds import with_cutoff
 
@@ -39,7 +39,8 @@ def largest_model(plan: Plan, frame: Frame) -> Training:
     for name in plan.variables:
         if name not in plan.derive and frame.find(name) is None and "(" not in name:
             raise PlanError(
-                f"The plan's [variables] describes {name!r}, which is not a column.{nearest_hint(name, known)}"
+                f"The plan's [variables] describes {name!r}, which is not a "
+                f"column.{nearest_hint(name, known)}"
             )
     terms = (*plan.forced, *plan.predictors)
     terms = terms if plan.predictors or not plan.selection else (*terms, *plan.models.values())
@@ -76,25 +77,14 @@ def _searched(
             Shrinkage(ratios[selection.method], selection.penalty, keep, selection.folds, seed),
         )
     if training.spec.method == "firth" and selection.criterion != "p_value":
-        # Firth fits cannot be ranked, so the search is by maximum likelihood, and its winner is refitted.
+        # Firth fits cannot be ranked, so the search is by maximum likelihood, and its winner is
+        # refitted.
         chosen = _searched(
             replace(training, spec=replace(training.spec, method="ml")), selection, keep, seed
         )
-        refit = fit_model(training.only(chosen.design.terms))
-        notes = [
-            note
-            for note in chosen.remarks
-            if "ignore the search" in note or note.startswith("Every candidate")
-        ]
+        assert chosen.selection is not None
         recipe = partial(_searched, selection=selection, keep=keep, seed=seed)
-        return replace(
-            refit,
-            remarks=(*refit.remarks, *notes),
-            selection=chosen.selection,
-            search=chosen.search,
-            recipe=recipe,
-            scope=training,
-        )
+        return selected(training, chosen.design.terms, chosen.selection, chosen.search, recipe)
     search = Search(criterion_name(training, selection.criterion), keep, selection.folds, seed)
     if selection.method == "best-subset":
         return best_subset(training, search)

@@ -170,7 +170,8 @@ def _refuse(value: Any, kinds: list[Any], key: str) -> Any:
         ),
     ]
     raise PlanError(
-        f"In the plan, {key} cannot be {value!r}: it takes {text.listing(wanted, last='or')}.{nearest_hint(str(value), words)}"
+        f"In the plan, {key} cannot be {value!r}: it takes "
+        f"{text.listing(wanted, last='or')}.{nearest_hint(str(value), words)}"
     )
 
 

@@ -110,7 +110,10 @@ class Wording:
         elif comparison.kind == "step":
             words = f"{name}, per {self.step(model, comparison)}{' less' * (comparison.high < 0)}"
         elif comparison.kind == "points" or against:
-            words = f"{name}: {profiles.shown(model, label, comparison.high)} vs {self.value(model, label, comparison.low)}"
+            words = (
+                f"{name}: {profiles.shown(model, label, comparison.high)} vs "
+                f"{self.value(model, label, comparison.low)}"
+            )
         else:
             words = f"{name}: {self.value(model, label, comparison.high)}"
         return words + (f", where {self.where(model, comparison)}" if comparison.at else "")

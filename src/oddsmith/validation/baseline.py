@@ -77,7 +77,8 @@ def recalibrate(
     spec = replace(model.spec, prevalence=None, design=design or model.spec.design)
     if spec.design == "case-control":
         raise NotApplicableError(
-            "Recalibrating to case-control rows would give wrong risks. If the new rows are a sample "
+            "Recalibrating to case-control rows would give wrong risks. If the new rows are a "
+            "sample "
             "of the population, pass design='cohort' (--design)."
         )
     linear = np.where(np.isfinite(scored.linear), scored.linear, np.nan)
@@ -85,7 +86,8 @@ def recalibrate(
     shift, slope = np.append(line.estimates.values, 1)[:2]
     if not (math.isfinite(shift) and 0 < slope < math.inf):
         raise DataError(
-            "In the new data the outcome does not rise steadily with the prediction. Fit a new model."
+            "In the new data the outcome does not rise steadily with the prediction. Fit a new "
+            "model."
         )
     old, unit = model.estimates, np.eye(model.design.width)[0]
     added = np.c_[unit, old.finite][:, : len(line.estimates.root)] @ line.estimates.root
@@ -98,7 +100,8 @@ def recalibrate(
         value=thresholds.chosen(model.cutoff, Ranking.of(updated.linear, scored.y, scored.weights)),
     )
     note = (
-        f"Recalibrated to {line.statistics.n:,} new subjects: the log odds are {text.number(shift)} + "
+        f"Recalibrated to {line.statistics.n:,} new subjects: the log odds are "
+        f"{text.number(shift)} + "
         f"{text.short(slope)} * the old ones. The fit's figures refer to those subjects."
     )
     return replace(
@@ -111,7 +114,7 @@ def recalibrate(
             if not model.outcome.grouped
             else 0,
         ),
-        remarks=(*(x for x in model.remarks if " separation: " in x), note),
+        remarks=(*model.caveats, note),
         measure=partial(
             replace, line.statistics, overall_test="", statistic=math.nan, p_value=math.nan
         ),

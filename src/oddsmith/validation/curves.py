@@ -109,7 +109,10 @@ def calibration(
             scored.linear - _sampling_shift(scored), y, scored.weights, slope
         )
         rows.append((name, estimate, estimate - z * error, estimate + z * error))
-    note = "Ideally the intercept is 0 and the slope is 1. A slope below 1 means predictions are too extreme."
+    note = (
+        "Ideally the intercept is 0 and the slope is 1. A slope below 1 means predictions are too "
+        "extreme."
+    )
     of_row = quantile_groups(scored.risks, groups, scored.subjects.counts)
     sums = np.array(
         [

@@ -54,7 +54,7 @@ class _Signal(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Monitoring(Tables):
-    """`ok` is False if there is any alert. `periods` sums up, and `signals` has every comparison."""
+    """`ok` is False if there is any alert. `periods` sums up the `signals`."""
 
     signals: Table
     periods: Table
@@ -215,7 +215,10 @@ def _compared(
 def _missing(name: str, baseline: Baseline, lacking: float, total: float) -> _Signal:
     before, now = baseline.missing[name], lacking / total
     p_value = _excess_p_value(before * baseline.offered, baseline.offered, lacking, total)
-    words = f"{name} is missing in {text.percent(now)} of rows, against {text.percent(before)} in training"
+    words = (
+        f"{name} is missing in {text.percent(now)} of rows, against {text.percent(before)} in "
+        "training"
+    )
     return _Signal("missing", name, before, now, p_value, now - before > _MATTERS["missing"], words)
 
 
@@ -319,7 +322,13 @@ def _performance(
             matters = matters and abs(value - 1) > _MATTERS[name]
         words = {
             "auc": f"the AUC has fallen to {value:.3f}, from {expected:.3f}",
-            "calibration_intercept": f"predictions run too {'low' if gap > 0 else 'high'} (calibration intercept {value:.2f})",
-            "calibration_slope": f"predictions are too {'cautious' if value > 1 else 'extreme'} (calibration slope {value:.2f})",
+            "calibration_intercept": (
+                f"predictions run too {'low' if gap > 0 else 'high'} (calibration intercept "
+                f"{value:.2f})"
+            ),
+            "calibration_slope": (
+                f"predictions are too {'cautious' if value > 1 else 'extreme'} (calibration slope "
+                f"{value:.2f})"
+            ),
         }[name]
         yield _Signal(name, "", round(expected, 9) + 0.0, value, p_value, matters, words)

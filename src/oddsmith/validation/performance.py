@@ -94,7 +94,8 @@ def performance(model: Model, data: Any = None, level: float = 0.95) -> Performa
         notes.insert(0, "These rows have only one outcome, so there is no AUC.")
     if withholds_risks(model):
         notes.append(
-            "Case-control data: all but the AUC and the slope depend on the sample's share of cases."
+            "Case-control data: all but the AUC and the slope depend on the sample's share of "
+            "cases."
         )
     counts = np.ones(len(y)) if scored.subjects.counts is None else scored.subjects.counts
     return Performance(
@@ -130,7 +131,8 @@ def compare_auc(model: Model, other: Model, data: Any = None, level: float = 0.9
         data is None and not len(mine) == len(keys[0]) == len(keys[1])
     ):
         raise DataError(
-            "The fits have different rows or events. Pass data= to compare them on the rows that both can score."
+            "The fits have different rows or events. Pass data= to compare them on the rows that "
+            "both can score."
         )
     shared = Scored(first.subjects.take(mine), first.linear[mine], first.is_apparent, first.note)
     (auc, parts), (other_auc, other_parts) = (

@@ -36,7 +36,7 @@ class Replayer:
         self.is_batched = self._only_weights_change()
 
     def _only_weights_change(self) -> bool:
-        """With nothing to learn again, and no rare level to lose, a resample is just new weights."""
+        """With nothing to relearn and no rare level to lose, a resample is just new weights."""
         model, solution = self.model, self.model.solution
         if (
             model.recipe

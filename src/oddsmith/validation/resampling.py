@@ -111,7 +111,8 @@ def validate(
             ]
     if not found:
         raise FitError(
-            f"No resample could be fitted. {next(iter(replayer.failures), 'No held-out row can be scored')}."
+            "No resample could be fitted. "
+            f"{next(iter(replayer.failures), 'No held-out row can be scored')}."
         )
     figures = {name: np.concatenate([one[name] for one in found]) for name in found[0]}
     notes = [
@@ -136,14 +137,16 @@ def _table(
         rows.append((name, round(seen, 9) + 0.0, round(seen - corrected, 9) + 0.0, corrected))
         if 0 < len(known) < len(values):
             notes = [
-                f"{name} had no finite value in {len(values) - len(known)} of {len(values)} repeats.",
+                f"{name} had no finite value in {len(values) - len(known)} of {len(values)} "
+                "repeats.",
                 *notes,
             ]
     if "auc" in figures and rows[0][3] < 0.5 and method is None:
         notes = ["The AUC is below 0.5: the model ranks these subjects worse than chance.", *notes]
     if withholds_risks(model):
         notes = [
-            "Case-control data: the Brier score and log loss depend on the sample's share of cases.",
+            "Case-control data: the Brier score and log loss depend on the sample's share of "
+            "cases.",
             *notes,
         ]
     return Table.from_rows(("measure", "apparent", "optimism", "corrected"), rows, title, notes)
@@ -307,16 +310,19 @@ def _replay_notes(replayer: Replayer) -> list[str]:
         )
     if replayer.separated and model.estimator == "ml":
         notes.append(
-            f"{replayer.separated} of {replayer.count} resamples were separated; they are scored like the rest."
+            f"{replayer.separated} of {replayer.count} resamples were separated; they are scored "
+            "like the rest."
         )
     if replayer.unscored:
         notes.append(
-            f"{replayer.unscored} of {replayer.count} resamples lacked a rare level or value, whose rows they do not score."
+            f"{replayer.unscored} of {replayer.count} resamples lacked a rare level or value, "
+            "whose rows they do not score."
         )
     if replayer.failures:
         reason = replayer.failures.most_common(1)[0][0]
         notes.append(
-            f"{text.counted(replayer.failures.total(), 'resample')} could not be fitted. The usual cause: {reason}."
+            f"{text.counted(replayer.failures.total(), 'resample')} could not be fitted. The "
+            f"usual cause: {reason}."
         )
     return notes
 

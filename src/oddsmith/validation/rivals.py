@@ -52,7 +52,7 @@ def _one_openmp_thread() -> Any:
 
 
 def rivals(model: Model, folds: int = 10, seed: int | None = 0, level: float = 0.95) -> Table:
-    """The cross-validated AUC and Brier score of four scikit-learn classifiers, less the model's."""
+    """The cross-validated AUC and Brier score of four other classifiers, less the model's."""
     require_binomial(model, "A comparison with other classifiers")
     if model.spec.sampling_weights is not None:
         raise NotApplicableError("Not every rival classifier can take sampling weights.")
@@ -151,7 +151,8 @@ def _table(scores: dict[str, Array], level: float, notes: list[str]) -> Table:
         for end in ("", "_difference", "_conf_low", "_conf_high")
     ]
     how = (
-        f"Means over the same {count} folds. Differences are from logistic regression, with {100 * level:g}% "
+        f"Means over the same {count} folds. Differences are from logistic regression, with "
+        f"{100 * level:g}% "
         "corrected resampled t limits. The rivals are not tuned."
     )
     return Table.from_rows(("model", *names), rows, "Rival classifiers", [how, *notes])

@@ -44,7 +44,9 @@ def rule_words(cutoff: Cutoff | None) -> str:
         return "the default"
     return {
         "value": "as given",
-        "costs": f"chosen for a false negative that costs {cutoff.target:.3g} times a false positive",
+        "costs": (
+            f"chosen for a false negative that costs {cutoff.target:.3g} times a false positive"
+        ),
         "youden": "where sensitivity plus specificity is highest",
     }.get(cutoff.rule, f"chosen for a {cutoff.rule} of at least {cutoff.target:g}")
 
@@ -238,7 +240,8 @@ def classification(
     return Classification(
         Table(
             counts,
-            f"Confusion matrix for {model.outcome.description}, at a cut-off of {value:.3g} ({how})",
+            f"Confusion matrix for {model.outcome.description}, at a cut-off of {value:.3g} "
+            f"({how})",
         ),
         Table.from_rows(
             ("measure", "estimate", "conf_low", "conf_high"),

@@ -94,7 +94,7 @@ def lump(
     prop: Value = None,
     other: Value = "Other",
 ) -> Value:
-    """Pool the levels with under `min_count` subjects or `prop` of them, or past the `n` largest."""
+    """Pool levels with under `min_count` subjects or `prop` of them, or past the `n` largest."""
     found = categories(x)
     if not isinstance(other, str):
         raise MisuseError("other must be a label in quotes.")

@@ -56,7 +56,8 @@ def odds_ratios(results: Results) -> Iterator[Block]:
 
     yield Heading("Odds ratios")
     yield Paragraph(
-        "An odds ratio compares odds, which are not risks: when the event is common it lies further from 1 than the risk ratio does."
+        "An odds ratio compares odds, which are not risks: when the event is common it lies "
+        "further from 1 than the risk ratio does."
     )
     if model.estimator == "penalized":
         columns: dict[str, Any] = {"comparison": labels, "Shrunk odds ratio": cells(adjusted)}
@@ -104,7 +105,10 @@ def interaction_sentences(results: Results) -> list[str]:
     said = []
     for term, p_value in (item for item in results.p_values.items() if len(item[0]) > 1):
         first, *others = (term_name(results, (label,)) for label in term)
-        claim = f"the odds ratio for {first} depends on {text.listing(others)} (test of interaction, {text.p_phrase(p_value)})"
+        claim = (
+            f"the odds ratio for {first} depends on {text.listing(others)} (test of interaction, "
+            f"{text.p_phrase(p_value)})"
+        )
         said.append(
             f"There is {'evidence' if p_value < 0.05 else 'no clear evidence'} that {claim}."
         )
@@ -147,7 +151,10 @@ def other_choices(results: Results) -> Iterator[Block]:
         return
     yield Heading("Sensitivity to other choices")
     moves = movements(results)
-    steady = "No odds ratio below changes by a factor of 1.3, or leaves its interval, under these other reasonable choices."
+    steady = (
+        "No odds ratio below changes by a factor of 1.3, or leaves its interval, under these "
+        "other reasonable choices."
+    )
     yield Bullets(moves) if moves else Paragraph(steady)
     size = 3 if len(found.main) != 4 else 2
     for start in range(0, len(found.main), size):
@@ -164,7 +171,8 @@ def other_choices(results: Results) -> Iterator[Block]:
         notes = ["Odds ratio (95% CI)."]
         if any(v.name.startswith("Splines") for v in found.variants):
             notes.append(
-                "On a spline, a step is the average between the quartiles, and groups are compared at their medians."
+                "On a spline, a step is the average between the quartiles, and groups are "
+                "compared at their medians."
             )
         yield Table(
             columns,
@@ -180,7 +188,8 @@ def movements(results: Results) -> list[str]:
     final, *others = results.sensitivity.variants
     said = []
     for before, variant in zip([final, *others], others, strict=False):
-        # Rows that come back once a covariate is gone are judged against that model on the old rows.
+        # Rows that come back once a covariate is gone are judged against that model on the old
+        # rows.
         base = (
             before
             if variant.name.endswith("all available rows") and before.name.endswith("same rows")
@@ -204,15 +213,20 @@ def movements(results: Results) -> list[str]:
                 said.append(
                     (
                         changes[k],
-                        f"The odds ratio for {what} moves from {old} to {new} in another analysis ({variant.name}).",
+                        f"The odds ratio for {what} moves from {old} to {new} in another analysis "
+                        f"({variant.name}).",
                     )
                 )
             else:
-                words = f"the odds ratio for {what} is {old} on the {base.rows:,} complete rows but {new} on the {variant.rows:,} available"
+                words = (
+                    f"the odds ratio for {what} is {old} on the {base.rows:,} complete rows but "
+                    f"{new} on the {variant.rows:,} available"
+                )
                 said.append(
                     (
                         changes[k] + 9,
-                        f"{variant.name.partition(', all av')[0]}, {words}, so the complete rows may not be typical.",
+                        f"{variant.name.partition(', all av')[0]}, {words}, so the complete rows "
+                        "may not be typical.",
                     )
                 )
     return [sentence for _, sentence in sorted(said, reverse=True)]

@@ -25,7 +25,7 @@ def picture(results: Results, draw: Callable[[], Any], caption: str, alt: str) -
 
 
 def edited(results: Results, table: Table, title: str | None = None, **changes: Any) -> Table:
-    """`table` with readable measures, any columns replaced, and no notes that the report says elsewhere."""
+    """`table` with readable measures, any columns replaced, and no notes said elsewhere."""
     columns = table.to_dict() | changes
     if "measure" in columns:
         columns["measure"] = [

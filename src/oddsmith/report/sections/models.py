@@ -55,10 +55,15 @@ def models(results: Results) -> Iterator[Block]:
         else ""
     )
     if statistics.p_value >= 0.05:
-        test = f" There is no clear evidence that they fit better than an intercept alone ({text.p_phrase(statistics.p_value)})."
+        test = (
+            " There is no clear evidence that they fit better than an intercept alone "
+            f"({text.p_phrase(statistics.p_value)})."
+        )
     yield Paragraph(
-        f"It holds {text.listing(held, 25) or 'only an intercept'}.{test * (model.scope is None)} Its deviance is {statistics.deviance:,.2f}, "
-        f"against {statistics.null_deviance:,.2f} with no predictors, and Nagelkerke's R² is {statistics.nagelkerke_r2:.2f}."
+        f"It holds {text.listing(held, 25) or 'only an intercept'}.{test * (model.scope is None)} "
+        f"Its deviance is {statistics.deviance:,.2f}, "
+        f"against {statistics.null_deviance:,.2f} with no predictors, and Nagelkerke's R² is "
+        f"{statistics.nagelkerke_r2:.2f}."
     )
     yield Code(equation(model))
     if model.estimator != "penalized":
@@ -95,7 +100,8 @@ def _search(results: Results) -> Iterator[Block]:
         12,
     )
     yield Paragraph(
-        f"{trace.title}{kept and ' always kept ' + kept + ', and'} {'left out ' + dropped if dropped else 'left nothing out'}."
+        f"{trace.title}{kept and ' always kept ' + kept + ', and'} "
+        f"{'left out ' + dropped if dropped else 'left nothing out'}."
     )
     changes: dict[str, Any] = (
         {"term": term_names(results, trace["term"])} if "term" in trace else {}

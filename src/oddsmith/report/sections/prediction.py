@@ -19,14 +19,19 @@ def performance_sentence(results: Results) -> str | None:
         return None
     apparent = f"{found.auc:.3f} (95% CI {found.auc_low:.3f} to {found.auc_high:.3f})"
     if validation is None:
-        return f"On its own rows the model's AUC is {apparent}. That is not validated, and is likely to be lower in new subjects."
+        return (
+            f"On its own rows the model's AUC is {apparent}. That is not validated, and is likely "
+            "to be lower in new subjects."
+        )
     auc, slope = (validation.row(name)["corrected"] for name in ("auc", "calibration_slope"))
     calibration = (
         f", and the calibration slope is {slope:.2f} (1 is ideal)" if np.isfinite(slope) else ""
     )
     return (
-        f"The validated AUC is {auc:.3f}, against {found.auc:.3f} on the model's own rows{calibration}. "
-        f"The AUC is the chance that a subject with the event gets a higher prediction than one without."
+        f"The validated AUC is {auc:.3f}, against {found.auc:.3f} on the model's own "
+        f"rows{calibration}. "
+        "The AUC is the chance that a subject with the event gets a higher prediction than one "
+        "without."
     )
 
 
@@ -49,10 +54,19 @@ def rivals_sentence(results: Results) -> str | None:
         return None
     _, *others = results.rivals
     best = max(others, key=lambda row: row["auc"])
-    gap = f"{best['auc_difference']:+.3f}, 95% CI {best['auc_conf_low']:+.3f} to {best['auc_conf_high']:+.3f}"
+    gap = (
+        f"{best['auc_difference']:+.3f}, 95% CI {best['auc_conf_low']:+.3f} to "
+        f"{best['auc_conf_high']:+.3f}"
+    )
     if best["auc_conf_low"] > 0:
-        return f"A {best['model']} model ranks subjects better (difference in AUC {gap}), so curves or interactions may be missing."
-    return f"No rival classifier clearly ranks subjects better; the best is {best['model']} (difference in AUC {gap})."
+        return (
+            f"A {best['model']} model ranks subjects better (difference in AUC {gap}), so curves "
+            "or interactions may be missing."
+        )
+    return (
+        f"No rival classifier clearly ranks subjects better; the best is {best['model']} "
+        f"(difference in AUC {gap})."
+    )
 
 
 def prediction(results: Results, saved_as: str | None) -> Iterator[Block]:
@@ -103,7 +117,8 @@ def prediction(results: Results, saved_as: str | None) -> Iterator[Block]:
         yield _rivals(results, results.rivals)
     if saved_as:
         yield Paragraph(
-            f"The model is saved beside this report. To score new rows, run: oddsmith predict {saved_as} new.csv"
+            "The model is saved beside this report. To score new rows, run: oddsmith predict "
+            f"{saved_as} new.csv"
         )
 
 

@@ -7,6 +7,7 @@ from importlib import metadata
 import numpy as np
 
 from oddsmith import text
+from oddsmith.fitting.estimate import supervision_notes
 from oddsmith.inference import profiles
 from oddsmith.report.document import Block, Bullets, Code, Heading, Paragraph
 from oddsmith.report.sections import prediction
@@ -31,10 +32,14 @@ def summary(results: Results) -> Iterator[Block]:
         else ""
     )
     if model.estimator == "penalized":
-        holds = f"A penalised model keeps {statistics.parameters - 1} of {model.design.width - 1} coefficients."
+        holds = (
+            f"A penalised model keeps {statistics.parameters - 1} of {model.design.width - 1} "
+            "coefficients."
+        )
     yield Paragraph(
         f"{results.plan.question or ''} Of {results.headcount}, {statistics.events:,.0f} "
-        f"({text.percent(statistics.events / statistics.n)}) had the event, {wording.outcome(model)}. {holds}".strip()
+        f"({text.percent(statistics.events / statistics.n)}) had the event, "
+        f"{wording.outcome(model)}. {holds}".strip()
     )
     findings: list[str] = []
     if results.plan.goal == "prediction":
@@ -81,29 +86,28 @@ def doubts(results: Results) -> list[str]:
         share = text.percent(exclusions.missing / (exclusions.used + exclusions.missing))
         worst = results.wording.name(model, next(iter(exclusions.missing_by)))
         found.append(
-            f"{text.counted(exclusions.missing, 'row')} ({share}) were left out for missing values, most often of {worst}. If they differ from the rest, the results may be biased."
+            f"{text.counted(exclusions.missing, 'row')} ({share}) were left out for missing "
+            f"values, most often of {worst}. If they differ from the rest, the results may be "
+            "biased."
         )
     found += movements(results)[:2]
     found += _reversals(results)
     if model.scope is not None:
         found.append(
-            "The terms were selected on these same data. The p values and intervals ignore that, so they are optimistic."
+            "The terms were selected on these same data. The p values and intervals ignore that, "
+            "so they are optimistic."
         )
-    found += [
-        x
-        for x in model.remarks
-        if "learned from the outcome" in x
-        or ("left out" in x and "estimated" in x)
-        or "so it is left out" in x
-        or "robust to clustering" in x
-    ]
+    said = {*model.caveats, exclusions.sentence(), *results.scope.notes}
+    found += [note for note in model.remarks if note not in said and model.solution is not None]
+    found += supervision_notes(model.training) if model.training else []
     found += [for_readers(x.verdict) for x in results.checks.values() if x.status == "caution"]
     if (
         results.validation is not None
         and (slope := results.validation.row("calibration_slope")["corrected"]) < 0.85
     ):
         found.append(
-            f"The model is overfitted: on new subjects its predictions would be too extreme (calibration slope {slope:.2f})."
+            "The model is overfitted: on new subjects its predictions would be too extreme "
+            f"(calibration slope {slope:.2f})."
         )
     return list(dict.fromkeys([*found, *results.failures]))
 
@@ -120,7 +124,8 @@ def _reversals(results: Results) -> list[str]:
     names = text.listing((results.wording.row(results.model, listed[i]) for i in clear), 3)
     return (
         [
-            f"Adjustment reverses the direction of the odds ratio for {names}, so that result depends on the model."
+            f"Adjustment reverses the direction of the odds ratio for {names}, so that result "
+            "depends on the model."
         ]
         if clear
         else []
@@ -134,15 +139,18 @@ def conclusion(results: Results) -> Iterator[Block]:
     limits = []
     if plan.design != "trial":
         limits.append(
-            "These are associations, and do not show cause. Variables that were not measured, or not included, could explain them."
+            "These are associations, and do not show cause. Variables that were not measured, or "
+            "not included, could explain them."
         )
     else:
         limits.append(
-            "Only a randomised comparison supports a claim of cause. The other odds ratios are associations."
+            "Only a randomised comparison supports a claim of cause. The other odds ratios are "
+            "associations."
         )
     if results.exposures and len(results.model.terms) > 1:
         limits.append(
-            "The model was built for the exposure. The other variables' odds ratios may be confounded or partly adjusted away."
+            "The model was built for the exposure. The other variables' odds ratios may be "
+            "confounded or partly adjusted away."
         )
     if plan.design == "case-control":
         limits.append(
@@ -155,7 +163,8 @@ def conclusion(results: Results) -> Iterator[Block]:
         )
     if plan.goal == "prediction":
         limits.append(
-            "Validation reused these data. Test the model on data from another time or place before relying on it."
+            "Validation reused these data. Test the model on data from another time or place "
+            "before relying on it."
         )
     if results.model.exclusions.missing:
         limits.append("Rows with missing values were left out, and nothing was imputed.")
@@ -170,7 +179,8 @@ def _concluding(results: Results) -> str:
     if effects is not None and model.estimator != "penalized":
         order = list(dict.fromkeys(effects.comparisons[i].predictor for i in ranked(results)))
         known = profiles.predictors(model.design)
-        # A variable with several terms is judged by the smallest p value, allowing for their number.
+        # A variable with several terms is judged by the smallest p value, allowing for their
+        # number.
         own = {
             x: [p for term, p in results.p_values.items() if set(term) & set(known[x])]
             for x in order
@@ -184,20 +194,24 @@ def _concluding(results: Results) -> str:
         if shown := [x for x in focus if x in clear]:
             allowing = ", allowing for the other variables in the model" * (len(order) > 1)
             words.append(
-                f"In these data, {names(shown)} {'is' if len(shown) == 1 else 'are'} associated with the odds of {outcome}{allowing}."
+                f"In these data, {names(shown)} {'is' if len(shown) == 1 else 'are'} associated "
+                f"with the odds of {outcome}{allowing}."
             )
         if unclear := [x for x in focus if x not in clear]:
             words.append(
-                f"The data do not settle whether there is an association with {names(unclear, 'or')}."
+                "The data do not settle whether there is an association with "
+                f"{names(unclear, 'or')}."
             )
     if results.validation is not None and model.terms:
         words.append(
-            f"On similar new subjects the model's AUC should be about {results.validation.row('auc')['corrected']:.2f}."
+            "On similar new subjects the model's AUC should be about "
+            f"{results.validation.row('auc')['corrected']:.2f}."
         )
         rarer = min(model.statistics.events, model.statistics.n - model.statistics.events)
         if rarer < 100:
             words.append(
-                f"With only {rarer:,.0f} subjects in the rarer group, that figure is itself imprecise."
+                f"With only {rarer:,.0f} subjects in the rarer group, that figure is itself "
+                "imprecise."
             )
     cautions = " The cautions in the summary apply." if doubts(results) else ""
     return (" ".join(words) or f"No predictor of {outcome} could be shown.") + cautions
@@ -229,7 +243,10 @@ def _method_sentences(results: Results) -> Iterator[str]:
         "penalized": "penalised likelihood",
     }[model.estimator]
     complete = " with complete data" * bool(model.exclusions.missing)
-    yield f"We modelled {results.wording.outcome(model)} by logistic regression, fitted by {how} to the {results.headcount}{complete}."
+    yield (
+        f"We modelled {results.wording.outcome(model)} by logistic regression, fitted by {how} to "
+        f"the {results.headcount}{complete}."
+    )
     terms = [term_name(results, term) for term in results.scope.design.terms]
     if terms:
         offered = (
@@ -246,11 +263,18 @@ def _method_sentences(results: Results) -> Iterator[str]:
             if isinstance(search["penalty"], str)
             else ""
         )
-        yield f"The {kind} penalty was {text.short(search['lambda'], 3)}{chosen}{kept and ', and did not apply to ' + kept}."
+        yield (
+            f"The {kind} penalty was "
+            f"{text.short(search['lambda'], 3)}{chosen}{kept and ', and did not apply to ' + kept}."
+        )
     elif model.selection is not None:
-        yield f"Terms were chosen by {model.selection.title[0].lower()}{model.selection.title[1:]}{kept and ', always keeping ' + kept}."
+        how = model.selection.title[0].lower() + model.selection.title[1:]
+        yield f"Terms were chosen by {how}{kept and ', always keeping ' + kept}."
     if model.estimator == "firth" and search.get("criterion", "p_value") != "p_value":
-        yield "The search used maximum likelihood, and its winner was then refitted by Firth's method."
+        yield (
+            "The search used maximum likelihood, and its winner was then refitted by Firth's "
+            "method."
+        )
     if results.effects is not None and model.estimator != "penalized":
         profiled = results.effects.found.profiled[ranked(results)]
         limits = (
@@ -264,13 +288,19 @@ def _method_sentences(results: Results) -> Iterator[str]:
             if plan.cluster
             else ", from robust standard errors" * model.spec.robust
         )
-        yield f"Odds ratios have 95% {limits}{' (profile likelihood where events were few)' * bool(profiled.any() and not profiled.all())}{robust}."
+        if profiled.any() and not profiled.all():
+            limits += " (profile likelihood where events were few)"
+        yield f"Odds ratios have 95% {limits}{robust}."
     if results.standardized:
         yield "Risks were standardised to the sample's covariates, with delta-method intervals."
     if done := [name for name, check in results.checks.items() if check.status != "not applicable"]:
         yield f"Checks covered {text.listing((_CHECKS.get(name, name) for name in done), 10)}."
     if results.sensitivity is not None and len(results.sensitivity.variants) > 1:
-        yield f"We repeated the analysis under {text.counted(len(results.sensitivity.variants) - 1, 'other choice')} of rows or model."
+        yield (
+            "We repeated the analysis under "
+            f"{text.counted(len(results.sensitivity.variants) - 1, 'other choice')} of rows or "
+            "model."
+        )
     if results.validation is not None:
         title, repeated = (
             results.validation.title,
