@@ -100,18 +100,17 @@ def _plots(results: Results) -> Iterator[Block]:
         return
     nodes = results.scope.design.nodes
     offered = [v for v in results.survey.described if v.name in nodes and v.usable]
-    # A column that the model only groups or recodes is drawn once, in its plainer form.
-    sources = {x for v in offered if v.node.kind == "derived" for x in v.node.inputs if x != v.name}
-    offered = [
-        v
-        for v in offered
-        if not (
-            v.node.kind == "derived"
-            and v.kind == "category"
-            and set(v.node.inputs) <= {u.name for u in offered if u.distinct > 10}
-        )
-        and not (v.name in sources and v.distinct <= 10)
-    ]
+    # A column that the model groups or recodes is drawn once: raw only if it is cut in bands.
+    ranging = {v.name for v in offered if v.distinct > 10}
+    derived = [v for v in offered if v.node.kind == "derived"]
+    banded = {
+        v.name
+        for v in derived
+        if v.kind == "category" and v.distinct > 2 and set(v.node.inputs) <= ranging
+    }
+    sources = {x for v in derived if v.name not in banded for x in v.node.inputs if x != v.name}
+    hidden = banded | (sources - set(results.scope.design.right.variables))
+    offered = [v for v in offered if v.name not in hidden]
     labels = {v.name: results.wording.titled(results.model, v.name) for v in offered}
     plots = DataPlots(replace(results.survey, described=offered), labels)
     yield from picture(
