@@ -73,7 +73,8 @@ def _dealt(count: int, shares: Array) -> Array:
 def _quotas(count: int, shares: Array) -> Array:
     if np.ptp(shares) == 0:
         return np.asarray((count + np.arange(len(shares))[::-1]) // len(shares))
-    return np.diff(np.round(np.cumsum(shares) / shares.sum() * count), prepend=0).astype(int)
+    ends = np.round(np.cumsum(shares) / shares.sum() * count)
+    return np.asarray(np.diff(ends, prepend=0), dtype=int)
 
 
 def bootstrap(training: Training, repeats: int, random: np.random.Generator) -> Array:

@@ -60,10 +60,10 @@ def sample_size(model: Model, r_squared: float | None = None) -> Check:
             "Riley's criteria are for prediction models, and assume a Cox-Snell R-squared of "
             f"{r_squared:.3f}."
         )
-    per = f"{text.number(n / parameters, 3)} subjects"
+    per = f"{text.short(n / parameters, 3)} subjects"
     if model.spec.family != "gaussian":
         per += (
-            f" and {text.number(rarer / parameters, 3)} "
+            f" and {text.short(rarer / parameters, 3)} "
             f"{'events' if rarer == statistics.events else 'non-events'}"
         )
     verdict = (

@@ -90,7 +90,7 @@ def estimate_contrasts(
             found.low[ordinary], found.high[ordinary] = profile.profile_limits(*problem, z)
             if tests:
                 found.p_value[ordinary] = likelihood_p_values(solution, contrasts[ordinary])
-        for i in np.flatnonzero(chosen & endless):
+        for i in np.flatnonzero(chosen & endless).tolist():
             _profile_endless(solution, contrasts[i], i, z, found)
         for limits in (found.low, found.high):
             limits[chosen] += contrasts[chosen, 0] * prevalence_shift(training)
