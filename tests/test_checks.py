@@ -6,6 +6,7 @@ from scipy import special
 from support import HERE, answers, close, example, made_up
 
 import oddsmith as odd
+from oddsmith.errors import FitError
 
 R = answers("explain")
 HAZARDS = json.loads((HERE / "hazards" / "cases.json").read_text(encoding="utf-8"))
@@ -38,12 +39,22 @@ def test_published_variance_inflation():
     close([row["gvif"], row["vif"]], [expected["vif[Age]"], expected["vif_unweighted"]])
 
 
-def test_linearity():
-    close(
-        odd.fit("Survive ~ Age + SysBP + Pulse", example("icu")).check.linearity()["statistic"],
-        R["linearity"],
-        1e-6,
-    )
+@pytest.mark.parametrize("options", [{}, {"method": "firth"}])
+def test_linearity(options):
+    fit = odd.fit("Survive ~ Age + SysBP + Pulse", example("icu"), **options)
+    close(fit.check.linearity()["statistic"], R["linearity"], 1e-6)
+
+
+def test_a_check_that_fails_is_a_caution_and_spares_the_rest(monkeypatch):
+    def fail(self):
+        raise FitError("The fit did not converge.")
+
+    checks = odd.fit("Survive ~ Age + SysBP", example("icu")).check
+    monkeypatch.setattr(type(checks), "linearity", fail)
+    found = checks.each()
+    assert found["linearity"].status == "caution"
+    assert found["linearity"].verdict.endswith("could not be done: The fit did not converge.")
+    assert found["collinearity"].status == "ok"
 
 
 def test_patterns_are_the_same_whatever_the_layout():

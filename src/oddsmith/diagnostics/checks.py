@@ -5,7 +5,7 @@ from typing import Any
 
 from oddsmith.diagnostics import collinearity, form, goodness, influence, sample_size
 from oddsmith.diagnostics.check import Check, Fitted, nothing_to_test
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import FitError, OddsmithError
 from oddsmith.model import Model
 from oddsmith.parallel import one_blas_thread
 from oddsmith.table import Table
@@ -43,12 +43,11 @@ class Checks:
         for name, run in runs.items():
             try:
                 found[name] = run()
+            except (FitError, ArithmeticError, ValueError) as error:  # LinAlgError is a ValueError.
+                verdict = f"The check of {name} could not be done: {str(error).rstrip('.')}."
+                found[name] = Check(Table({}, name), "caution", verdict)
             except OddsmithError as error:
                 found[name] = nothing_to_test(name, str(error))
-            except (ArithmeticError, ValueError) as error:  # LinAlgError is a ValueError.
-                found[name] = Check(
-                    Table({}, name), "caution", f"The check of {name} could not be done: {error}."
-                )
         return found
 
     def separation(self) -> Check:

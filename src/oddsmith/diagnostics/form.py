@@ -11,7 +11,7 @@ from oddsmith.formula.values import Matrix
 from oddsmith.inference import profiles
 from oddsmith.inference.candidates import Candidates
 from oddsmith.inference.coefficients import coefficients
-from oddsmith.inference.term_tests import one_term_tests
+from oddsmith.inference.term_tests import one_term_tests, plain_term_tests
 from oddsmith.model import solution_of
 from oddsmith.parallel import in_order
 from oddsmith.table import Table
@@ -84,6 +84,8 @@ def linearity(fitted: Fitted) -> Check:
             "There is nothing to test: no number with five or more values enters as a straight "
             "line.",
         )
+    # Not Firth's test: on splines of skewed values, those fits are slow and may not converge.
+    tests = one_term_tests if model.spec.robust else plain_term_tests
     parts = []
     for start in range(0, len(names), _AT_ONCE):
         some = names[start : start + _AT_ONCE]
@@ -93,9 +95,7 @@ def linearity(fitted: Fitted) -> Check:
         )
         near = np.pad(model.estimates.finite, (0, wider.design.width - model.design.width))
         candidates = Candidates(wider, None if model.separated or model.spec.prevalence else near)
-        parts.append(
-            one_term_tests(candidates, model.design.terms, list(wider.design.terms[-len(some) :]))
-        )
+        parts.append(tests(candidates, model.design.terms, list(wider.design.terms[-len(some) :])))
     dfs, statistics, p_values = np.hstack(parts)
     corrected = np.nan_to_num(p_values * len(names), nan=1)
     bent = [

@@ -144,6 +144,14 @@ def one_term_tests(candidates: Candidates, current: Terms, terms: list[Term]) ->
             for larger, own in groups
         ]
         return tuple(np.concatenate([t[x] for t in tables]) for x in ("df", "statistic", "p_value"))
+    return plain_term_tests(candidates, current, terms)
+
+
+def plain_term_tests(
+    candidates: Candidates, current: Terms, terms: list[Term]
+) -> tuple[Array, ...]:
+    """As `one_term_tests`, by the unpenalised likelihood whatever the method of fitting."""
+    training = candidates.training
     here, *fits = candidates.fit([current, *(toggled(current, term) for term in terms)])
     values, ranks = np.array([(fit.value, fit.rank) for fit in fits]).T
     dfs, statistics = np.abs(ranks - here.rank), 2 * np.abs(values - here.value)
