@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 
 import oddsmith as odd
 
@@ -81,3 +82,54 @@ def plain_logistic(x, y, weights=None, offset=0.0):
 
 def matrix_of(fit):
     return fit.training.rows.matrix.to_array()
+
+
+def same_table(table, expected, columns=None):
+    assert table.columns == expected.columns
+    for name in columns or table.columns:
+        if table[name].dtype.kind == "f":
+            close(table[name], expected[name], 1e-6, 1e-9)
+        else:
+            assert list(table[name]) == list(expected[name])
+
+
+def large_and_untidy(rows=6000):
+    """Sorted by outcome, with gaps, and with levels that only the last rows have."""
+    random, position = np.random.default_rng(5), np.arange(rows)
+    data = pl.from_pandas(made_up(3, rows)).sort("y", maintain_order=True)
+    k = random.integers(1, 4, rows)
+    data = data.with_columns(
+        k=k,
+        noise=random.normal(size=rows),
+        gappy=np.where((random.random(rows) < 0.1) | (position < 701), np.nan, random.random(rows)),
+        share=random.uniform(0.5, 3, rows),
+        patient=np.array([f"P{n}" for n in random.integers(0, 900, rows)]),
+        id=random.permutation(rows),
+        year=2000 + random.integers(0, 20, rows),
+        day=np.datetime64("2020-01-01") + random.integers(0, 900, rows),
+        died=pl.col("y").replace_strict({0: "no", 1: "yes"}),
+        rare=np.where(position > rows - 9, "r", "common"),
+    ).fill_nan(None)
+    late = data.sample(40, seed=1).with_columns(g=pl.lit("a late one"), k=0, id=pl.col("id") + rows)
+    return pl.concat([data, late.with_columns(id=np.arange(40) + rows)], how="vertical_relaxed")
+
+
+MODELS = {
+    "plain": ("y ~ x + z + g * h", {}),
+    "discrete": ("died ~ h + I(x > 0)", {}),
+    "gaps and a filter": ("y ~ x + gappy + day", {"where": "z > quantile(z, 0.2) & h != 'c'"}),
+    "learned": ("y ~ ns(scale(x), 3) + poly(z, 2) + bins(noise, 3) + cut(share, 3)", {}),
+    "levels": ("y ~ relevel(factor(k), 2) + lump(g, n = 2) + recode(w, `0` = 'none')", {}),
+    "components": ("y ~ pca(x, z, noise, n = 2) + pls(share, gappy, n = 1)", {}),
+    "tree": ("y ~ bins(x, 3, 'tree') + u", {"derive": {"u": "center(z)"}}),
+    "dot": ("y ~ . - died - patient - rare - amount - count", {}),
+    "ill-conditioned": ("y ~ year + I(year^2) + x + I(2 * x)", {}),
+    "weights": ("y ~ x + g", {"weights": "w", "se": "robust"}),
+    "sampling weights": ("y ~ x + g", {"sampling_weights": "share"}),
+    "clusters": ("y ~ x + g", {"cluster": "patient"}),
+    "grouped": ("cbind(count, w) ~ x + h", {}),
+    "separated": ("y ~ x + rare", {}),
+    "case-control": ("y ~ x + h", {"design": "case-control", "prevalence": 0.05}),
+    "poisson": ("count ~ x + h + offset(log(share))", {"family": "poisson"}),
+    "linear": ("amount ~ x + g", {"family": "gaussian", "cluster": "year"}),
+}

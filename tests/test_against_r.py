@@ -5,7 +5,7 @@ import pytest
 from support import HERE, agrees, answers, bare, close, example, matrix_of
 
 import oddsmith as odd
-from oddsmith.data.frame import as_frame
+from oddsmith.data.opening import as_frame
 from oddsmith.design import matrix
 from oddsmith.design.spec import Spec
 from oddsmith.design.training import prepare

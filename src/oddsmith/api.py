@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from oddsmith import saving
-from oddsmith.data.frame import Frame, as_frame
+from oddsmith.data.frame import Frame
+from oddsmith.data.opening import as_frame, open_data
 from oddsmith.data.options import ReadOptions
 from oddsmith.design.spec import Spec
+from oddsmith.design.streamed import AnyTraining
 from oddsmith.design.training import Training, prepare
 from oddsmith.diagnostics.checks import Checks
 from oddsmith.effects import confounding, contrasts, margins, modification, ratios
@@ -19,7 +21,7 @@ from oddsmith.errors import OptionError, nearest_hint
 from oddsmith.fitting.estimate import fit_model
 from oddsmith.inference import coefficients, predict, residuals, term_tests
 from oddsmith.inspection.inspect import Survey, survey
-from oddsmith.model import Model, training_of
+from oddsmith.model import Model, held, training_of
 from oddsmith.output import PathLike
 from oddsmith.parallel import one_blas_thread
 from oddsmith.plots.of_data import DataPlots
@@ -29,7 +31,7 @@ from oddsmith.report.inspection import inspection_blocks
 from oddsmith.selection import best_subset as subsets
 from oddsmith.selection import penalized as shrinking
 from oddsmith.selection import stepwise as steps
-from oddsmith.selection.criteria import HELD_OUT, Search, criterion_name
+from oddsmith.selection.criteria import HELD_OUT, TITLES, Search, criterion_name
 from oddsmith.selection.hierarchy import kept_terms
 from oddsmith.validation import (
     baseline,
@@ -40,6 +42,9 @@ from oddsmith.validation import (
     rivals,
     thresholds,
 )
+
+if TYPE_CHECKING:
+    from oddsmith.data.streams.source import Source
 
 
 class Fit(Model):
@@ -126,13 +131,16 @@ class FitOptions(TypedDict, total=False):
     missing: Sequence[str | float] | None
     design: str | None
     prevalence: float | None
+    stream: bool | None
+    scheduler: Any
 
 
 def fit(formula: str, data: Any, **options: Unpack[FitOptions]) -> Fit:
     """Fit a logistic regression, such as fit("died ~ age + sex * stage", data).
 
     Args:
-        data: A pandas or polars frame, an Arrow table, a dict of arrays, or a file's path.
+        data: A pandas, polars or Dask frame, an Arrow table, a dict of arrays, a file's path, or a
+            pattern such as "claims/*.parquet".
         event: The outcome value to model. Needed unless it is plain, as 1 of 0/1 or yes of yes/no.
         family: "binomial" (the default), "poisson" or "gaussian".
         method: "ml" (the default) or "firth".
@@ -145,6 +153,8 @@ def fit(formula: str, data: Any, **options: Unpack[FitOptions]) -> Fit:
         missing: The words and codes that mean missing, in place of the usual ones.
         design: "cohort", "cross-sectional", "trial" or "case-control".
         prevalence: The population's share of events, which corrects a case-control intercept.
+        stream: Whether to fit files or a LazyFrame in batches. By default, if they are large.
+        scheduler: The address of a Dask scheduler, or a client, whose workers read the files.
     """
     with one_blas_thread:
         return Fit.of(fit_model(_prepared(formula, data, options)))
@@ -176,7 +186,8 @@ def stepwise(
         validation: Data on which to measure them instead.
     """
     stepping = steps.Stepping(direction, enter, leave)
-    training = _prepared(formula, data, options)
+    held_out = f"A search by {TITLES[criterion]}" if criterion in HELD_OUT else None
+    training = _prepared(formula, data, options, held_out)
     return Fit.of(
         steps.stepwise(
             training, _search(training, criterion, keep, folds, seed, validation), stepping
@@ -199,7 +210,7 @@ def best_subset(
 
     The keywords are those of `stepwise`.
     """
-    training = _prepared(formula, data, options)
+    training = _in_memory("A best-subset search", formula, data, options)
     return Fit.of(
         subsets.best_subset(training, _search(training, criterion, keep, folds, seed, validation))
     )
@@ -224,7 +235,7 @@ def penalized(
         penalty: "min" for the least cross-validated deviance, "1se" for the strongest penalty
             within one standard error of that, or a lambda on glmnet's scale.
     """
-    training = _prepared(formula, data, options)
+    training = _in_memory("A penalised fit", formula, data, options)
     shrinkage = shrinking.Shrinkage(l1_ratio, penalty, kept_terms(training, keep), folds, seed)
     return Fit.of(shrinking.penalized(training, shrinkage))
 
@@ -241,11 +252,11 @@ def crosstab(
 
     The result has the tables `.counts`, `.measures`, `.strata` and `.tests`.
     """
-    return cross_table(_prepared(formula, data, options), level)
+    return cross_table(_in_memory("A cross-table", formula, data, options), level)
 
 
 def _search(
-    training: Training,
+    training: AnyTraining,
     criterion: str,
     keep: str | Iterable[str],
     folds: int,
@@ -256,9 +267,8 @@ def _search(
     if validation is not None:
         if name not in HELD_OUT:
             raise OptionError("validation= is for criterion='log_loss' or 'brier'.")
-        validation = as_frame(
-            validation, ReadOptions(missing=training.source.frame.options.missing)
-        )
+        reading = ReadOptions(missing=training.options.missing, stream=training.options.stream)
+        validation = as_frame(validation, reading, "A search by held-out error")
     return Search(name, kept_terms(training, keep), folds, seed, validation)
 
 
@@ -283,16 +293,37 @@ def inspect(data: Any, outcome: str | None = None, **options: Unpack[FitOptions]
     `derive` and `missing` apply.
     """
     spec, frame = _specified("", data, options)
+    if not isinstance(frame, Frame):
+        frame = frame.loaded(frame.names, "An inspection")
     return Inspection(**vars(survey(frame, outcome, spec)))
 
 
-def _prepared(formula: str, data: Any, options: FitOptions) -> Training:
+def _prepared(formula: str, data: Any, options: FitOptions, what: str | None = None) -> AnyTraining:
+    """`what` names work that needs all the rows in memory."""
     if not isinstance(formula, str):
         raise OptionError('The formula comes first, as text: fit("died ~ age + sex", data).')
-    return prepare(*_specified(formula, data, options))
+    spec, opened = _specified(formula, data, options)
+    if isinstance(opened, Frame):
+        return prepare(spec, opened)
+    from oddsmith.design.census import needs_of, prepare_streamed
+
+    needs = needs_of(spec, opened)
+    what = what or ("Firth's method" if spec.method == "firth" else None)
+    if what is None and opened.streams(needs.columns):
+        return prepare_streamed(spec, opened, needs)
+    return prepare(spec, opened.loaded(needs.columns, str(what)))
 
 
-def _specified(formula: str, data: Any, options: FitOptions) -> tuple[Spec, Frame]:
+def rows_in_memory(what: str, formula: str, data: Any, options: FitOptions) -> Frame:
+    """For a command that must refuse streamed data before it spends time on a fit."""
+    return _in_memory(what, formula, data, options).source.frame.root
+
+
+def _in_memory(what: str, formula: str, data: Any, options: FitOptions) -> Training:
+    return held(_prepared(formula, data, options, what), what)
+
+
+def _specified(formula: str, data: Any, options: FitOptions) -> tuple[Spec, Frame | Source]:
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     for name in options.keys() - FitOptions.__annotations__.keys():
         hint = (
@@ -301,8 +332,10 @@ def _specified(formula: str, data: Any, options: FitOptions) -> tuple[Spec, Fram
             else nearest_hint(name, FitOptions.__annotations__)
         )
         raise OptionError(f"There is no option {name}=.{hint}")
-    frame = as_frame(data, ReadOptions(missing=given.pop("missing", None)))
+    reading = ReadOptions(missing=given.pop("missing", None), stream=given.pop("stream", None))
+    opened = open_data(data, reading, given.pop("scheduler", None))
     for role in ("weights", "sampling_weights", "cluster"):
         if role in given and not isinstance(given[role], str):
-            frame, given[role] = frame.with_column(f"({role})", given[role]), f"({role})"
-    return Spec(formula, **given), frame
+            opened = as_frame(opened, what=f"An array of {role}, unlike a column's name,")
+            opened, given[role] = opened.with_column(f"({role})", given[role]), f"({role})"
+    return Spec(formula, **given), opened

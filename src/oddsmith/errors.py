@@ -44,6 +44,13 @@ class OddsmithWarning(UserWarning):
     """Rows that got no prediction, or one that needs care."""
 
 
+def needs_memory(what: str) -> LimitError:
+    return LimitError(
+        f"{what} needs all the rows in memory, and these data are streamed. Work with a sample; "
+        "or, if there is room, load them all with stream=False (--no-stream)."
+    )
+
+
 def nearest_hint(word: str, candidates: Iterable[str]) -> str:
     """A sentence that offers the closest candidate, with a leading space; or else nothing."""
     by_folded = {candidate.casefold(): candidate for candidate in candidates}

@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from oddsmith import api
 from oddsmith.arrays import Array
-from oddsmith.data.frame import Frame, as_frame
+from oddsmith.data.frame import Frame
+from oddsmith.data.opening import as_frame
 from oddsmith.inference.predict import score_frame
 
 _OUTCOME = "(outcome)"

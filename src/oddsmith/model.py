@@ -15,11 +15,13 @@ from oddsmith.data.options import ReadOptions
 from oddsmith.design.coding import Design
 from oddsmith.design.families import FAMILIES, Family
 from oddsmith.design.outcome import Outcome
+from oddsmith.design.rows import Rows
 from oddsmith.design.spec import Spec
+from oddsmith.design.streamed import AnyTraining
 from oddsmith.design.subjects import Exclusions
 from oddsmith.design.summaries import Summary
 from oddsmith.design.training import Training
-from oddsmith.errors import DataError, NotApplicableError
+from oddsmith.errors import DataError, NotApplicableError, needs_memory
 from oddsmith.formula.terms import term_label
 from oddsmith.solvers.likelihood import Solution
 from oddsmith.table import Table
@@ -125,7 +127,7 @@ class Model:
     ranges: Mapping[str, tuple[float, float]]
     measure: Callable[[], Statistics]
     # A model that was loaded from a file has neither of these.
-    training: Training | None = None
+    training: AnyTraining | None = None
     solution: Solution | None = None
 
     caveats: tuple[str, ...] = ()  # The remarks that every table of estimates repeats.
@@ -134,7 +136,7 @@ class Model:
     path: Table | None = None  # A penalised fit's coefficients, for each row of `selection`.
     search: Mapping[str, Any] = field(default_factory=dict)  # The settings of the search.
     recipe: Callable[[Training], Model] | None = None  # Repeats the search on a resample, ...
-    scope: Training | None = None  # ... of these rows, which hold every candidate term.
+    scope: AnyTraining | None = None  # ... of these rows, which hold every candidate term.
     cutoff: Cutoff | None = None
     baseline: Baseline | None = None  # Set where there are no training rows to work it out from.
 
@@ -182,7 +184,7 @@ class Model:
         return f"{subject}: {self.outcome.description}. {self.exclusions.sentence()}"
 
 
-def training_of(model: Model, what: str) -> Training:
+def any_training_of(model: Model, what: str) -> AnyTraining:
     """The training rows, checked against edits to data that is too large to have been copied."""
     if model.training is None:
         raise NotApplicableError(
@@ -193,8 +195,20 @@ def training_of(model: Model, what: str) -> Training:
     return model.training
 
 
+def training_of(model: Model, what: str) -> Training:
+    """For analyses that need all the rows at once."""
+    return held(any_training_of(model, what), what)
+
+
+def held(training: AnyTraining, what: str) -> Training:
+    if not isinstance(training, Training):
+        raise needs_memory(what)
+    return training
+
+
 def check_unchanged(solution: Solution) -> None:
-    if solution.separated is None and solution.penalised is None and len(solution.rows) > 20_000:
+    is_plain = solution.separated is None and solution.penalised is None
+    if is_plain and isinstance(solution.rows, Rows) and len(solution.rows) > 20_000:
         value = solution.rows.evaluate(solution.maximum.coefficients).value
         rounding = 1e-9 + 1e-13 * abs(solution.rows.mean_outcome) * np.sqrt(
             abs(value) * len(solution.rows)
@@ -205,13 +219,18 @@ def check_unchanged(solution: Solution) -> None:
             )
 
 
-def solution_of(model: Model, what: str) -> tuple[Training, Solution]:
+def any_solution_of(model: Model, what: str) -> tuple[AnyTraining, Solution]:
     """For analyses that rest on a likelihood's maximum."""
     require_errors(model, what)
-    training = training_of(model, what)
+    training = any_training_of(model, what)
     if model.solution is None:
         raise NotApplicableError(f"{what} does not apply to a {model.estimator} model.")
     return training, model.solution
+
+
+def solution_of(model: Model, what: str) -> tuple[Training, Solution]:
+    training, solution = any_solution_of(model, what)
+    return held(training, what), solution
 
 
 def require_errors(model: Model, what: str) -> None:

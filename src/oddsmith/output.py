@@ -1,5 +1,6 @@
 """Writing files so that a failure never leaves half of one."""
 
+import glob
 import os
 import secrets
 import shutil
@@ -39,6 +40,15 @@ def write_text(path: PathLike, text: str) -> None:
 
 def refuse_overwrite(path: PathLike, *inputs: PathLike) -> None:
     target = Path(path).expanduser()
-    for source in (Path(name).expanduser() for name in inputs):
-        if target.exists() and source.exists() and target.samefile(source):
+    named = [os.path.expanduser(name) for name in inputs]
+    for source in (x for name in named for x in matching_files(name)):
+        if target.exists() and target.samefile(source):
             raise OptionError(f"{path} is an input, and would be lost. Name another file to write.")
+
+
+def matching_files(name: str) -> list[str]:
+    """The file of that name, a folder's Parquet files, or the files that match a pattern."""
+    if os.path.isfile(name):
+        return [name]
+    pattern = os.path.join(glob.escape(name), "**", "*.parquet") if os.path.isdir(name) else name
+    return list(filter(os.path.isfile, glob.glob(pattern, recursive=True)))

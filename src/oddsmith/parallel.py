@@ -4,9 +4,9 @@ import functools
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ContextDecorator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ContextDecorator, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 import numpy as np
@@ -105,6 +105,39 @@ def _shared_out(
             if not helper.cancel():
                 helper.result()
     return [results[position] for position in range(len(items))]
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Within this, the thread shares out no work, as the other cores have their own."""
+    before, _local.is_busy = getattr(_local, "is_busy", False), True
+    try:
+        yield
+    finally:
+        _local.is_busy = before
+
+
+def ahead(work: Callable[[Item], Result], items: Iterable[Item], most: int) -> Iterator[Result]:
+    """As `in_order`, for large items that arrive one by one: up to `most` at once."""
+    threads = min(thread_count(), most)
+    sharing = alone if threads == thread_count() else nullcontext
+
+    def run(item: Item) -> Result:
+        with sharing():
+            return work(item)
+
+    pool = ThreadPoolExecutor(threads, "oddsmith")
+    waiting: deque[Future[Result]] = deque()
+    try:
+        with one_blas_thread:
+            for item in items:
+                waiting.append(pool.submit(run, item))
+                if len(waiting) > threads:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def scratch(purpose: str, rows: int, columns: int) -> NDArray[np.float64]:

@@ -40,7 +40,7 @@ def save(model: Model, path: PathLike) -> None:
             "estimator": model.estimator,
             "spec": replace(model.spec, event=None if model.spec.event is None else model.event),
             "search": model.search,
-            "reading": model.reading,
+            "reading": {k: v for k, v in vars(model.reading).items() if k != "stream"},
             "outcome": {
                 "text": model.outcome.node.text,
                 "inputs": model.outcome.node.inputs,

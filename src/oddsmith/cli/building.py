@@ -36,7 +36,7 @@ class Searching:
     seed: Seed = 0
 
     def build(
-        self, formula: str, data: str, modelling: Modelling, reading: Reading, usual: str | None
+        self, formula: str, data: Any, modelling: Modelling, reading: Reading, usual: str | None
     ) -> "Fit":
         """`usual` is the search to run when no option implies one."""
         from oddsmith import api
@@ -51,7 +51,7 @@ class Searching:
         )
         search = self.search or implied
         if search is None:
-            return api.fit(formula, reading.open(data), **modelling.keywords())
+            return api.fit(formula, data, **modelling.keywords())
         check_choice("--search", search, ["stepwise", "best-subset", *_PENALTIES])
         takes = {
             "stepwise": {"direction", "criterion", "enter", "leave", "validation"},
@@ -73,10 +73,8 @@ class Searching:
                 **given,
                 "penalty": number_or_text(self.penalty or "min"),
             }
-            return api.penalized(formula, reading.open(data), **given)
-        return (api.stepwise if search == "stepwise" else api.best_subset)(
-            formula, reading.open(data), **given
-        )
+            return api.penalized(formula, data, **given)
+        return (api.stepwise if search == "stepwise" else api.best_subset)(formula, data, **given)
 
 
 @dataclass

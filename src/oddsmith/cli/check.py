@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from oddsmith.cli.options import Data, Format, Formula, Modelling, Reading
+from oddsmith.cli.options import Data, Format, Formula, Modelling, Reading, Scheduler
 from oddsmith.cli.plotting import PlotRequests, save_plots
 from oddsmith.cli.printing import show
 
@@ -16,6 +16,7 @@ def check(
     ] = False,
     format: Format = "text",
     plot: PlotRequests = None,
+    scheduler: Scheduler = None,
     modelling: Modelling,
     reading: Reading,
 ) -> None:
@@ -27,7 +28,7 @@ def check(
     from oddsmith.diagnostics.checks import verdicts
     from oddsmith.report.document import Bullets, Paragraph
 
-    model = api.fit(formula, reading.open(data), **modelling.keywords())
+    model = api.fit(formula, reading.open(data, scheduler), **modelling.keywords())
     checks = model.check.each()
     figures = {
         name.lower().replace("-", "_").replace(" ", "_"): x.table

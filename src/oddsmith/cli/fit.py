@@ -1,5 +1,5 @@
 from oddsmith.cli.building import Cutting
-from oddsmith.cli.options import Data, Format, Formula, Modelling, Reading, Save
+from oddsmith.cli.options import Data, Format, Formula, Modelling, Reading, Save, Scheduler
 from oddsmith.cli.plotting import PlotRequests, save_plots
 from oddsmith.cli.printing import save_model, show_fit
 from oddsmith.cli.tables import Showing
@@ -12,6 +12,7 @@ def fit(
     format: Format = "text",
     save: Save = None,
     plot: PlotRequests = None,
+    scheduler: Scheduler = None,
     modelling: Modelling,
     showing: Showing,
     cutting: Cutting,
@@ -24,7 +25,7 @@ def fit(
     """
     from oddsmith import api
 
-    model = cutting.applied(api.fit(formula, reading.open(data), **modelling.keywords()))
+    model = cutting.applied(api.fit(formula, reading.open(data, scheduler), **modelling.keywords()))
     show_fit(
         model, format, showing.interval or "wald", showing.level, {}, showing.tables(model, format)
     )

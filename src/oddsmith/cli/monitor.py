@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from oddsmith.cli.options import Data, Format, ModelFile, Reading, option
+from oddsmith.cli.options import Data, Format, ModelFile, Reading, Scheduler, option
 from oddsmith.cli.printing import save_model, show
 from oddsmith.errors import OptionError
 from oddsmith.output import refuse_overwrite
@@ -20,18 +20,19 @@ def monitor(
     ] = None,
     save: Annotated[str | None, option("Where to write the recalibrated model.", "FILE")] = None,
     format: Format = "text",
+    scheduler: Scheduler = None,
     reading: Reading,
 ) -> None:
     """Compare new data with a model's training data. Exits with 1 if there is an alert."""
     from oddsmith import api
-    from oddsmith.data import files
 
     if (recalibrate is None) != (save is None):
         raise OptionError("--recalibrate and --save go together.")
     if save is not None:
         refuse_overwrite(save, model, data)
     fit = api.load(model)
-    frame = files.frame_of(files.read_like(data, fit.reading, reading.options()))
+    frame = reading.open(data, scheduler, fit.reading)
+    updated = None if recalibrate is None else fit.recalibrate(frame, recalibrate, design)
     found = fit.monitor(frame, period, every)
     signals = found.signals if period is None else found.signals.take(found.signals["alert"])
     facts = {"ok": found.ok, "verdict": found.verdict, "alerts": found.alerts}
@@ -41,6 +42,6 @@ def monitor(
         blocks=[table for table in (signals, found.periods) if len(table)],
         facts=facts,
     )
-    if recalibrate is not None:
-        save_model(fit.recalibrate(frame, recalibrate, design), save)
+    if updated is not None:
+        save_model(updated, save)
     raise typer.Exit(0 if found.ok else 1)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from oddsmith.api import FitOptions
     from oddsmith.data.frame import Frame
     from oddsmith.data.options import ReadOptions
+    from oddsmith.data.streams.source import Source
 
 
 def option(help: str, metavar: str | None = None) -> Any:
@@ -24,13 +25,17 @@ def option(help: str, metavar: str | None = None) -> Any:
 
 Data = Annotated[
     str,
-    typer.Argument(help="A CSV, Excel, Parquet, Stata, SPSS or SAS file; - for standard input."),
+    typer.Argument(
+        help="A CSV, Excel, Parquet, Stata, SPSS or SAS file; a pattern in quotes, such as "
+        "'claims/*.parquet'; or - for standard input."
+    ),
 ]
 Formula = Annotated[str, typer.Argument(help='Such as "died ~ age + sex * stage".')]
 ModelFile = Annotated[str, typer.Argument(help="A model that was written with --save.")]
 Save = Annotated[str | None, option("Write the model as JSON.", "FILE")]
 Format = Annotated[Literal["text", "csv", "json", "markdown", "latex"], option("How to print.")]
 Level = Annotated[float, option("The confidence level.")]
+Scheduler = Annotated[str | None, option("A Dask scheduler, whose workers fit it.", "ADDRESS")]
 Seed = Annotated[int, option("The seed of any random choice.")]
 
 
@@ -51,6 +56,9 @@ class Reading:
         bool, typer.Option("--rename-duplicates", help="Call a second column x by the name x_2.")
     ] = False
     date_order: Annotated[str | None, option("dmy or mdy, for dates such as 01/02/2024.")] = None
+    stream: Annotated[
+        bool | None, option("Work in batches, or load all the rows; by default, as size decides.")
+    ] = None
 
     def options(self) -> "ReadOptions":
         from oddsmith.data.options import ReadOptions
@@ -62,10 +70,12 @@ class Reading:
             given["skip_rows"] = [number_or_text(row) for row in listed([self.skip_rows])]
         return ReadOptions(**given)
 
-    def open(self, path: str) -> "Frame":
-        from oddsmith.data.files import open_file
+    def open(
+        self, path: str, scheduler: str | None = None, trained: "ReadOptions | None" = None
+    ) -> "Frame | Source":
+        from oddsmith.data.opening import open_data
 
-        return open_file(path, self.options())
+        return open_data(path, self.options(), scheduler, trained)
 
 
 @dataclass

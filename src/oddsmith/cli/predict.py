@@ -1,8 +1,12 @@
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from oddsmith.cli.options import Data, Level, ModelFile, Reading, option
 from oddsmith.cli.printing import tell
 from oddsmith.output import refuse_overwrite
+
+if TYPE_CHECKING:
+    from oddsmith.data.frame import Frame
+    from oddsmith.data.sheet import Sheet
 
 
 def predict(
@@ -19,8 +23,9 @@ def predict(
 ) -> None:
     """Write every row of the data, with its prediction, interval and class."""
     from oddsmith import api, text
-    from oddsmith.data import files, writing
-    from oddsmith.inference import predict as predictions
+    from oddsmith.data import writing
+    from oddsmith.inference.new_data import sheets_and_frames
+    from oddsmith.inference.predict import Notices, predicted_part
     from oddsmith.model import require_risks
     from oddsmith.validation import thresholds
 
@@ -29,15 +34,23 @@ def predict(
         writing.check_format(out)
     fit = api.load(model)
     require_risks(fit, "A probability")
-    sheet = files.read_like(data, fit.reading, reading.options(), as_text=True)
-    scores = predictions.score_frame(fit, files.frame_of(sheet), errors=True)
-    columns = predictions.with_limits(fit, scores, "response", level)
-    if fit.spec.family == "binomial":
-        value = thresholds.cutoff_of(fit, cutoff)
-        columns["class"] = thresholds.classes(fit, columns["probability"], value)
+    value = thresholds.cutoff_of(fit, cutoff) if fit.spec.family == "binomial" else None
+
+    def scored(sheet: "Sheet", frame: "Frame") -> tuple[Any, Notices, list[str]]:
+        columns, notices = predicted_part(fit, "response", level, frame)
+        if value is not None:
+            columns["class"] = thresholds.classes(fit, columns["probability"], value)
+            columns["note"] = columns.pop("note")
+        return writing.beside(sheet, columns, out), notices, sheet.notes
+
+    notices, notes = Notices(), list[str]()
+    with writing.writer(out) as write:
+        for piece, more, own_notes in sheets_and_frames(fit, data, reading.options(), scored):
+            write(piece)
+            notices, notes = notices + more, notes or own_notes
+    if value is not None:
         tell(f"Event: {fit.outcome.description}, predicted at or above {value:.3g}.")
-    writing.write_beside(sheet, columns | {"note": scores.reasons()}, out)
-    for message in (*sheet.notes, *scores.messages()):
+    for message in (*notes, *notices.messages()):
         tell(message)
     if out is not None:
-        tell(f"Wrote {text.counted(sheet.body.height, 'row')} to {out}")
+        tell(f"Wrote {text.counted(notices.rows, 'row')} to {out}")

@@ -1,5 +1,5 @@
 from oddsmith.cli.building import Cutting, Searching
-from oddsmith.cli.options import Data, Format, Formula, Modelling, Reading, Save
+from oddsmith.cli.options import Data, Format, Formula, Modelling, Reading, Save, Scheduler
 from oddsmith.cli.plotting import PlotRequests, save_plots
 from oddsmith.cli.printing import save_model, show_fit
 from oddsmith.cli.tables import Showing
@@ -13,6 +13,7 @@ def select(
     format: Format = "text",
     save: Save = None,
     plot: PlotRequests = None,
+    scheduler: Scheduler = None,
     modelling: Modelling,
     showing: Showing,
     cutting: Cutting,
@@ -22,7 +23,8 @@ def select(
 
     The plots are those of fit, and for a penalised search also path and error.
     """
-    model = cutting.applied(searching.build(formula, data, modelling, reading, "stepwise"))
+    opened = reading.open(data, scheduler)
+    model = cutting.applied(searching.build(formula, opened, modelling, reading, "stepwise"))
     trace = model.selection
     assert trace is not None
     if "rule" in trace and format not in ("csv", "json"):

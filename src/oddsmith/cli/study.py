@@ -66,6 +66,7 @@ def init(
     reading: Reading,
 ) -> None:
     """Draft an analysis plan from an inspection of the data."""
+    from oddsmith.data.opening import as_frame
     from oddsmith.study.draft import draft
 
     if drafting.outcome is None or data == "-":
@@ -82,7 +83,9 @@ def init(
     write_text(
         target,
         draft(
-            reading.open(data), {"data": location.as_posix(), **drafting.given()}, settle_event=True
+            as_frame(data, reading.options(), "Drafting a plan"),
+            {"data": location.as_posix(), **drafting.given()},
+            settle_event=True,
         ),
     )
     print(printable(str(target)))

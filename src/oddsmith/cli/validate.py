@@ -37,11 +37,17 @@ def validate(
     reading: Reading,
 ) -> None:
     """Estimate how a model will do on new subjects, repeating any search in each resample."""
+    from oddsmith import api
     from oddsmith.report.document import Paragraph
 
     if modelling.method in _RESAMPLINGS:  # In Python, both choices are called method.
         resampling, modelling = modelling.method, replace(modelling, method="ml")
-    model = cutting.applied(searching.build(formula, data, modelling, reading, None))
+    opened = reading.open(data)
+    if new is None or rivals:
+        opened = api.rows_in_memory(
+            "Validation by resampling", formula, opened, modelling.keywords()
+        )
+    model = cutting.applied(searching.build(formula, opened, modelling, reading, None))
     fresh = None if new is None else reading.open(new)
     found = model.validate(
         resampling, repeats, searching.folds, searching.seed, holdout=holdout, data=fresh

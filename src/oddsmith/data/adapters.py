@@ -27,13 +27,16 @@ from oddsmith.errors import DataError
 def library_of(kind: type) -> str:
     """The library that defines `kind` or a base class of it, found without importing any."""
     found = {base.__module__.partition(".")[0] for base in kind.__mro__}
-    return next((name for name in ("pandas", "polars", "pyarrow") if name in found), "")
+    known = "pandas", "polars", "pyarrow", "dask", "oddsmith"
+    return next((name for name in known if name in found), "")
 
 
 def to_column(name: str, values: Any) -> Column:
     """Text comes back as a raw factor, for the frame to interpret."""
     if type(values) is np.ndarray:
         return _from_numpy(name, values)
+    if isinstance(values, Factor):
+        return values
     match library_of(values.__class__):
         case "pandas":
             return _from_pandas(name, values)

@@ -79,6 +79,7 @@ class Dates:
 
 
 Column = Array | Factor | Dates
+InputKind = Literal["number", "date", "category", "logical"]
 
 
 def code_type(levels: int) -> type:
@@ -92,10 +93,20 @@ def logical(truth: Array, unknown: Array | None = None) -> Factor:
     return Factor(codes, LOGICAL_LEVELS, "logical")
 
 
+def kind_of(column: Column) -> InputKind:
+    if isinstance(column, Factor):
+        return "logical" if column.kind == "logical" else "category"
+    return "date" if isinstance(column, Dates) else "number"
+
+
 def is_missing(column: Column) -> Array:
     if isinstance(column, Factor):
         return column.codes < 0
     return np.asarray(np.isnan(column.days if isinstance(column, Dates) else column))
+
+
+def is_empty(column: Column) -> bool:
+    return bool(is_missing(column[:10]).all() and is_missing(column).all())
 
 
 def number_label(value: float) -> str:

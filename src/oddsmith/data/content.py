@@ -17,10 +17,14 @@ _START = 1 << 20
 class Content:
     """A large plain file stays on disk, where polars reads it faster than from our memory."""
 
-    def __init__(self, path: Path, encoding: str | None) -> None:
+    def __init__(self, path: Path, encoding: str | None, excerpt: bytes | None = None) -> None:
+        """An `excerpt` stands in for the whole file."""
         self.path, self._asked = path, encoding
         self.encoding = encoding
-        self.start = self._read(_START) if os.path.isfile(path) and str(path) != "-" else b""
+        if excerpt is not None:
+            self.raw = excerpt
+        is_file = excerpt is None and os.path.isfile(path) and str(path) != "-"
+        self.start = self._read(_START) if is_file else b""
         self.on_disk = len(self.start) == _START and not self.start.startswith(b"\x1f\x8b")
         if not self.on_disk:
             self.start = self.raw[:_START]
@@ -47,6 +51,12 @@ class Content:
             and _as_utf8(lines, None)[1] == "utf_8"
         )
         return lines if self.on_disk else self.text
+
+    @property
+    def notes(self) -> list[str]:
+        guessed = self.encoding == "cp1252" and self._asked is None
+        note = "The file was read as Windows-1252; if its words look wrong, pass encoding=."
+        return [note] * guessed
 
     def _read(self, size: int) -> bytes:
         try:

@@ -5,7 +5,8 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -23,10 +24,34 @@ _SEPARATORS = "\t;|,"
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{0,14}(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 
 
+@dataclass(frozen=True)
+class Dialect:
+    """What a file's first lines show. `numeric` has the missing word of each column of numbers."""
+
+    skip: int  # The lines above the data.
+    separator: str
+    decimal: str | None
+    names: list[str]
+    numeric: dict[str, str]
+    regular: bool  # Whether polars can parse it as it stands.
+    notes: list[str]
+
+    def sheet(self, body: pl.DataFrame, options: ReadOptions, notes: Iterable[str] = ()) -> Sheet:
+        separator = self.separator.replace(" ", ",")
+        return Sheet(body, options, [*self.notes, *notes], True, self.decimal, separator)
+
+
 def read_delimited(
     content: Content, options: ReadOptions, keep_empty: bool, as_text: bool
 ) -> Sheet:
-    lines = _first_lines(content.opening)
+    dialect = find_dialect(content.opening, options)
+    body = parse(content, replace(dialect, numeric={}) if as_text else dialect, keep_empty)
+    body, notes = layout.data_rows(body, options, keep_empty)
+    return dialect.sheet(body, options, [*notes, *content.notes])
+
+
+def find_dialect(opening: bytes, options: ReadOptions) -> Dialect:
+    lines = _first_lines(opening)
     declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\s*', lines[0], re.I) if lines else None
     if declared:
         lines[0] = "\n"
@@ -47,17 +72,12 @@ def read_delimited(
     numeric = {
         name: _missing_word(sample, options)
         for name, sample in zip(names, samples, strict=True)
-        if not as_text and decimal in (None, ".") and _plainly_numeric(sample, options)
+        if decimal in (None, ".") and _plainly_numeric(sample, options)
     }
-    body = _parse(content, ends[header], separator, names, numeric, keep_empty)
-    body, notes = layout.data_rows(body, options, keep_empty)
-    if titles := sum(map(any, head[:header])):
-        notes.insert(0, f"{text.counted(titles, 'line')} above the header passed over.")
-    if content.encoding == "cp1252" and options.encoding is None:
-        notes.append("The file was read as Windows-1252; if its words look wrong, pass encoding=.")
-    return Sheet(
-        body, options, notes, untyped=True, decimal=decimal, separator=separator.replace(" ", ",")
-    )
+    regular = separator != " " and not re.search(rb'\r[^\n]| "|" ', opening[:_HEAD_BYTES])
+    titles = sum(map(any, head[:header]))
+    notes = [f"{text.counted(titles, 'line')} above the header passed over."] * (titles > 0)
+    return Dialect(ends[header], separator, decimal, names, numeric, regular, notes)
 
 
 def _lines(content: bytes) -> io.TextIOWrapper:
@@ -71,18 +91,20 @@ def _first_lines(content: bytes) -> list[str]:
     return lines + list(itertools.islice(stream, min(room, layout.HEAD_ROWS)))
 
 
-def _records(lines: Iterator[str], separator: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
+def _records(
+    lines: Iterator[str], separator: str, strict: bool, before: int = 0
+) -> Iterator[tuple[int, list[str]]]:
     """Each record, with the number of the line on which it ends."""
     if separator == " ":
         lines = (line.strip() + "\n" for line in lines)
     elif strict:
         lines = (re.sub(f'" +(?={re.escape(separator)}|$)', '"', line) for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    start = 1
+    start = before + 1
     try:
         for row in reader:
-            yield reader.line_num, row
-            start = reader.line_num + 1
+            yield before + reader.line_num, row
+            start = before + reader.line_num + 1
     except csv.Error as error:
         raise DataError(
             f"The record that starts on line {start:,} cannot be read ({error}). Look there for a "
@@ -144,48 +166,41 @@ def _plainly_numeric(sample: list[str], options: ReadOptions) -> bool:
     )
 
 
-def _parse(
-    content: Content,
-    skip: int,
-    separator: str,
-    names: list[str],
-    numeric: dict[str, str],
-    keep_empty: bool,
-) -> pl.DataFrame:
-    """The records under the header. `numeric` gives the missing word of each column of numbers."""
-    regular = separator != " " and not re.search(rb'\r[^\n]| "|" ', content.opening[:_HEAD_BYTES])
-    attempts = [(True, numeric)] * content.on_disk + [(False, numeric), (False, {})]
-    for in_place, words in attempts if regular else ():
+def parse(content: Content, dialect: Dialect, keep_empty: bool, before: int = 0) -> pl.DataFrame:
+    """The records under the header. `before` counts the file's lines above `content`."""
+    as_text = replace(dialect, numeric={})
+    attempts = [(True, dialect)] * content.on_disk + [(False, dialect), (False, as_text)]
+    for in_place, attempt in attempts if dialect.regular else ():
         try:
-            body = _polars_csv(
-                content.path if in_place else content.text, skip, separator, names, words
-            )
+            body = polars_csv(content.path if in_place else content.text, attempt)
         except (pl.exceptions.PolarsError, OSError):  # It takes a start such as x^ for compression.
             continue
         # polars fills a short line with nulls and says nothing, so count the separators.
         if not body[:, -1].has_nulls() or _all_lines_full(
-            content.text, skip, separator, body, keep_empty
+            content.text, dialect.skip, dialect.separator, body, keep_empty
         ):
             return body
         break
-    return _polars_csv(_regularised(content.text, skip, separator, len(names)), 1, ",", names, {})
+    strict = _regularised(content.text, dialect, before)
+    return polars_csv(strict, replace(as_text, skip=1, separator=","))
 
 
-def _polars_csv(
-    content: bytes | Path, skip: int, separator: str, names: list[str], numeric: dict[str, str]
+def polars_csv(
+    content: bytes | Path, dialect: Dialect, columns: Sequence[str] | None = None
 ) -> pl.DataFrame:
-    schema = {name: pl.Float64 if name in numeric else pl.String for name in names}
+    schema = {name: pl.Float64 if name in dialect.numeric else pl.String for name in dialect.names}
     if content == b"\n":
         return pl.DataFrame(schema=schema)
-    return pl.read_csv(
+    table = pl.scan_csv(
         content,
         has_header=False,
         glob=False,
-        separator=separator,
-        skip_lines=skip,
+        separator=dialect.separator,
+        skip_lines=dialect.skip,
         schema=schema,
-        null_values={name: word for name, word in numeric.items() if word} or None,
+        null_values={name: word for name, word in dialect.numeric.items() if word} or None,
     )
+    return (table if columns is None else table.select(pl.selectors.by_name(columns))).collect()
 
 
 def _all_lines_full(
@@ -202,15 +217,16 @@ def _all_lines_full(
     return found in ((body.height - blank) * (body.width - 1) for blank in (0, empty))
 
 
-def _regularised(content: bytes, skip: int, separator: str, width: int) -> bytes:
+def _regularised(content: bytes, dialect: Dialect, before: int) -> bytes:
     """A blank line and then the data as strict CSV, or an error that names the line at fault."""
+    skip, separator, width = dialect.skip, dialect.separator, len(dialect.names)
     output = io.StringIO()
     output.write("\n")
     writer = csv.writer(output, lineterminator="\n")
     lines = ("\n" if i < skip else line for i, line in enumerate(_lines(content)))
     short: tuple[int, int] | None = None
-    for line, row in _records(lines, separator, strict=True):
-        if line <= skip or (width > 1 and len(row) < 2 and not "".join(row).strip()):
+    for line, row in _records(lines, separator, True, before):
+        if line <= before + skip or (width > 1 and len(row) < 2 and not "".join(row).strip()):
             continue
         filled = sum(1 for cell in row if cell.strip())
         if short and filled > 1:

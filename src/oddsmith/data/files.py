@@ -1,7 +1,6 @@
 """Opening a data file of any supported kind."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -15,6 +14,7 @@ from oddsmith.errors import DataError
 from oddsmith.output import PathLike
 
 _LABELLED = (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt")
+_UNREADABLE = (".json", ".jsonl", ".rds", ".rda", ".rdata", ".pkl", ".parquet", ".xlsx")
 _SIGNATURES = {
     b"PAR1": ".parquet",
     b"ARROW1": ".arrow",
@@ -41,6 +41,8 @@ def read(
 ) -> pl.DataFrame:
     """Read a CSV, Excel, Parquet, Arrow, Stata, SPSS or SAS file; "-" is standard input.
 
+    A pattern such as "claims/*.csv" reads several CSV or Parquet files as one.
+
     The layout is worked out from the file. Where it is ambiguous, the error names the option here
     that settles it.
 
@@ -65,37 +67,18 @@ def read(
         skip_rows,  # type: ignore[arg-type]
         rename_duplicates,
         date_order,
+        stream=False,
     )
-    table = read_sheet(path, options)
+    from oddsmith.data.opening import open_source
+
+    source = open_source(path, options)
+    table = read_sheet(path, options) if source is None else source.gathered(source.names)
     return pl.DataFrame([finished(table, name) for name in table.body.columns])
 
 
 def variable_labels(path: PathLike) -> dict[str, str]:
     """The descriptions that a Stata, SPSS or SAS file holds for its columns."""
     return read_sheet(path, ReadOptions()).variable_labels
-
-
-def open_file(path: PathLike, options: ReadOptions) -> Frame:
-    return frame_of(read_sheet(path, options))
-
-
-def read_like(
-    path: PathLike, trained: ReadOptions, given: ReadOptions, as_text: bool = False
-) -> Sheet:
-    """New data for a model, read as its training data were unless `given` says otherwise.
-
-    Rows whose cells are all empty are kept, since results go one to a row. `as_text` keeps each
-    cell as it was typed, for writing back out.
-    """
-    options = replace(
-        given,
-        missing=trained.missing if given.missing is None else given.missing,
-        date_order=given.date_order or trained.date_order,
-    )
-    sheet = read_sheet(path, options, keep_empty=True, as_text=as_text)
-    if sheet.decimal in (None, "?"):
-        sheet.decimal = trained.decimal or sheet.decimal
-    return sheet
 
 
 def frame_of(sheet: Sheet) -> Frame:
@@ -106,17 +89,46 @@ def frame_of(sheet: Sheet) -> Frame:
     return frame
 
 
-def read_sheet(
-    source: PathLike, options: ReadOptions, keep_empty: bool = False, as_text: bool = False
-) -> Sheet:
-    path = Path(source).expanduser()
-    content = Content(path, options.encoding)
+def kind_of_file(path: Path) -> str:
+    """The usual ending of its format, which is ".csv" for any text."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(16)
+            file.seek(max(path.stat().st_size - 4, 0))
+            return _kind(path, start, file.read())
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _kind(path: Path, start: bytes, end: bytes) -> str:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    found = next(
-        (kind for start, kind in _SIGNATURES.items() if content.start.startswith(start)), None
-    )
-    if found == ".parquet" and not (suffix == found or content.raw.endswith(b"PAR1")):
+    found = next((kind for mark, kind in _SIGNATURES.items() if start.startswith(mark)), None)
+    if found == ".parquet" and suffix != found and not end.endswith(b"PAR1"):
         found = None  # A column's name can start with these letters too.
+    if found is None and suffix in _UNREADABLE:
+        raise DataError(
+            f"{path} is not a readable CSV, Excel, Parquet, Arrow, Stata, SPSS or SAS file. "
+            "Save the data as one of those."
+        )
+    return found or (suffix if suffix in _LABELLED else ".csv")
+
+
+def read_sheet(
+    source: PathLike,
+    options: ReadOptions,
+    trained: ReadOptions | None = None,
+    as_text: bool = False,
+) -> Sheet:
+    """`trained` is as for `open_data`. `as_text` keeps each cell as typed, for writing back out."""
+    sheet = _sheet(Path(source).expanduser(), options, trained is not None, as_text)
+    if trained is not None and sheet.decimal in (None, "?"):
+        sheet.decimal = trained.decimal or sheet.decimal
+    return sheet
+
+
+def _sheet(path: Path, options: ReadOptions, keep_empty: bool, as_text: bool) -> Sheet:
+    content = Content(path, options.encoding)
+    found = kind_of_file(path) if content.on_disk else _kind(path, content.start, content.raw)
     if found in (".parquet", ".arrow"):
         try:
             return Sheet(
@@ -128,15 +140,10 @@ def read_sheet(
         from oddsmith.data.workbooks import read_workbook
 
         return read_workbook(content.raw, options, keep_empty)
-    if found or suffix in _LABELLED:
+    if found in _LABELLED:
         from oddsmith.data.labelled import read_labelled
 
-        return read_labelled(content.raw, found or suffix, path, options)
-    if suffix in (".json", ".jsonl", ".rds", ".rda", ".rdata", ".pkl", ".parquet", ".xlsx"):
-        raise DataError(
-            f"{path} is not a readable CSV, Excel, Parquet, Arrow, Stata, SPSS or SAS file. "
-            "Save the data as one of those."
-        )
+        return read_labelled(content.raw, found, path, options)
     from oddsmith.data.delimited import read_delimited
 
     return read_delimited(content, options, keep_empty, as_text)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -24,6 +23,8 @@ _COPY_UP_TO = 20_000
 
 class Frame:
     """Typed columns over `source`, which gives a library's own column for each of `keys`."""
+
+    is_part = False  # Of larger data, in which case it may well have no usable rows.
 
     def __init__(self, source: Any, keys: list[Any], height: int, options: ReadOptions) -> None:
         self._source = source
@@ -114,10 +115,13 @@ class Frame:
             column = parent[name][positions]
             if isinstance(column, Factor) and column.problem:
                 # The rows at fault may be among those left behind.
-                return cleaned(name, column, self.options, self.row_numbers(np.arange(self.height)))
+                return cleaned(name, column, self.options, self.row_numbers)
             return column
         if name in self._repeated:
             raise DataError(f"The data have more than one column named {name!r}. Rename one.")
+        return self._read(name)
+
+    def _read(self, name: str) -> Column:
         return self._interpreted(name, to_column(name, self._source[self._keys[name]]))
 
     def _interpreted(self, name: str, column: Column) -> Column:
@@ -130,25 +134,16 @@ class Frame:
             return column
         if len(column) <= _COPY_UP_TO:
             column = replace(column, codes=column.codes.copy())
-        result = cleaned(name, column, self.options, None)
+        result = cleaned(name, column, self.options, self.row_numbers)
         if isinstance(result, np.ndarray):
             self.column_notes[name] = f"{name} holds numbers stored as text; they count as numbers."
             return self._interpreted(name, result)
         return result
 
 
-def as_frame(data: Any, options: ReadOptions | None = None) -> Frame:
-    """A frame over pandas, polars or Arrow data, a dict of arrays, or a file."""
-    options = options or ReadOptions()
-    if isinstance(data, Frame):
-        return data
-    if isinstance(data, str | os.PathLike):
-        from oddsmith.data.files import open_file
-
-        return open_file(data, options)
+def in_memory(data: Any, options: ReadOptions) -> Frame:
+    """A frame over pandas, polars or Arrow data, or a dict of arrays."""
     library = library_of(data.__class__)
-    if library == "polars" and hasattr(data, "collect"):
-        data = data.collect()
     if library == "pyarrow" and hasattr(data, "column_names"):
         return Frame(data, data.column_names, data.num_rows, options)
     if library == "polars" and hasattr(data, "columns"):
@@ -161,8 +156,8 @@ def as_frame(data: Any, options: ReadOptions | None = None) -> Frame:
     if isinstance(data, Mapping):
         return Frame(dict(data), list(data), _common_length(data), options)
     raise DataError(
-        "The data must be a pandas or polars frame, an Arrow table, a dict of arrays or the path "
-        f"of a file, not {type(data).__name__}."
+        "The data must be a pandas, polars or Dask frame, an Arrow table, a dict of arrays or the "
+        f"path of a file, not {type(data).__name__}."
     )
 
 

@@ -26,13 +26,20 @@ def is_identifier(name: str, column: Column) -> bool:
         if len(column.levels) < 18:
             return False
         counts = column.counts()
-        return bool(counts.sum() >= 20 and np.count_nonzero(counts) >= 0.9 * counts.sum())
+        return looks_like_id(name, counts.sum(), int(np.count_nonzero(counts)), None)
     start = column[:200]
     start = start[~np.isnan(start)]
     if np.any(start != np.floor(start)) or len(np.unique(start)) < 0.9 * len(start):
         return False
     values = column[~is_missing(column)]
-    distinct = len(np.unique(values))
-    if len(values) < 20 or distinct < 0.9 * len(values):
+    if not len(values) or np.any(values != np.floor(values)):
         return False
-    return named_like_id(name) or float(values.max()) - float(values.min()) < 1.1 * distinct
+    span = float(values.max()) - float(values.min())
+    return looks_like_id(name, len(values), len(np.unique(values)), span)
+
+
+def looks_like_id(name: str, present: float, distinct: float, span: float | None) -> bool:
+    """`span` is the range of whole numbers, or None for text."""
+    if present < 20 or distinct < 0.9 * present:
+        return False
+    return span is None or named_like_id(name) or span < 1.1 * distinct

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -26,7 +27,9 @@ _MAY_BE_VALUE = re.compile(
 _WITH_UNIT = re.compile(r"-?[0-9][0-9.,]* ?([^\d\s]{1,10}[23]?)")
 
 
-def cleaned(name: str, raw: Factor, options: ReadOptions, row_numbers: Array | None) -> Column:
+def cleaned(
+    name: str, raw: Factor, options: ReadOptions, row_numbers: Callable[[Array], Array]
+) -> Column:
     """Trim and merge the labels of `raw`; if it is text, also sort and interpret them."""
     absent = {"", *(options.missing or ())}
     labels = [None if label in absent else label for label in map(tidy, raw.levels)]
@@ -74,7 +77,7 @@ def _with_slips_flagged(name: str, factor: Factor) -> Factor:
 
 
 def _as_values(
-    name: str, factor: Factor, options: ReadOptions, row_numbers: Array | None
+    name: str, factor: Factor, options: ReadOptions, row_numbers: Callable[[Array], Array]
 ) -> Column:
     import polars as pl
 
@@ -86,7 +89,7 @@ def _as_values(
 
     def rows(chosen: Array) -> str:
         positions = np.flatnonzero(factor.lookup(chosen, False))
-        return text.named_rows(positions + 1 if row_numbers is None else row_numbers[positions])
+        return text.named_rows(row_numbers(positions))
 
     problem = cells.misfit(name, list(factor.levels), factor.counts(), options, rows)
     return replace(factor, problem=problem)

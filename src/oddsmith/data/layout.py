@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith import text
+from oddsmith.arrays import Array
 from oddsmith.data import numerals
 from oddsmith.data.columns import tidy
 from oddsmith.data.options import MISSING_NUMBER_WORDS, ReadOptions
@@ -113,7 +114,6 @@ def data_rows(
     body: pl.DataFrame, options: ReadOptions, keep_empty: bool
 ) -> tuple[pl.DataFrame, list[str]]:
     """`body` without its blank rows, unnamed empty columns and skipped rows, and notes on them."""
-    notes = []
     body = body.drop(
         name
         for name in body.columns
@@ -121,24 +121,42 @@ def data_rows(
     )
     if not body.width:
         raise DataError("The file is empty.")
-    if all(_blank(column).any() for column in body):
-        blank = np.all([_blank(column).to_numpy() for column in body], axis=0)
-        end = len(blank) - int(np.argmin(blank[::-1])) if not blank.all() else 0
-        body, blank = body.head(end), blank[:end]
+    return rows_of_stretch(body, options, keep_empty, 0, True)
+
+
+def rows_of_stretch(
+    body: pl.DataFrame, options: ReadOptions, keep_empty: bool, before: int, last: bool
+) -> tuple[pl.DataFrame, list[str]]:
+    """The data among some of a file's rows, which come after `before` others."""
+    notes = []
+    if (blank := blank_rows(body)) is not None:
+        if last:
+            end = len(blank) - int(np.argmin(blank[::-1])) if not blank.all() else 0
+            body, blank = body.head(end), blank[:end]
         if blank.any() and not keep_empty and body.width > 1:
             body = body.filter(~blank)
             notes.append(f"{text.counted(blank.sum(), 'blank row')} passed over.")
     if options.skip_rows is None:
-        _refuse_units_row(body)
-        _refuse_closing_rows(body)
+        if not before:
+            _refuse_units_row(body)
+        if last:
+            _refuse_closing_rows(body, before)
     elif options.skip_rows:
-        if any(abs(row) > body.height for row in options.skip_rows):
-            raise DataError(f"skip_rows names a row past the {body.height:,} that the file has.")
-        keep = np.ones(body.height, dtype=bool)
-        keep[[row - 1 if row > 0 else row for row in options.skip_rows]] = False
+        total = before + body.height
+        if last and any(abs(row) > total for row in options.skip_rows):
+            raise DataError(f"skip_rows names a row past the {total:,} that the file has.")
+        rows = [row if row > 0 else total + 1 + row for row in options.skip_rows if row > 0 or last]
+        keep = ~np.isin(np.arange(before, total) + 1, rows)
         body = body.filter(keep)
         notes.append(f"{text.counted((~keep).sum(), 'row')} skipped, as asked.")
     return body, notes
+
+
+def blank_rows(body: pl.DataFrame) -> Array | None:
+    """Which rows have no cell filled; None if plainly there are none."""
+    if not all(_blank(column).any() for column in body):
+        return None
+    return np.asarray(np.all([_blank(column).to_numpy() for column in body], axis=0))
 
 
 def _blank(column: pl.Series) -> pl.Series:
@@ -168,7 +186,7 @@ def _refuse_units_row(body: pl.DataFrame) -> None:
         )
 
 
-def _refuse_closing_rows(body: pl.DataFrame) -> None:
+def _refuse_closing_rows(body: pl.DataFrame, before: int) -> None:
     if body.height < 3:
         return
     count = min(5, body.height - 2)
@@ -176,8 +194,8 @@ def _refuse_closing_rows(body: pl.DataFrame) -> None:
         if what := _closing_kind(body.head(-back), row):
             rows = list(range(-back, 0))
             raise DataError(
-                f"Row {body.height - back + 1:,}, at the end of the data, looks like {what}: "
-                f"{', '.join(cell for cell in row if cell)[:60]!r}. Pass skip_rows={rows} "
+                f"Row {before + body.height - back + 1:,}, at the end of the data, looks like "
+                f"{what}: {', '.join(filter(None, row))[:60]!r}. Pass skip_rows={rows} "
                 f"(--skip-rows={','.join(map(str, rows))}) to leave it out. {_KEEP_ALL}"
             )
 

@@ -1,7 +1,7 @@
 """How a file and its cells are to be read."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from oddsmith.errors import OptionError, check_choice, check_whole
@@ -25,6 +25,7 @@ class ReadOptions:
     skip_rows: tuple[int, ...] | None = None
     rename_duplicates: bool = False
     date_order: str | None = None
+    stream: bool | None = None  # Whether to work in batches; by default, if the data are large.
 
     def __post_init__(self) -> None:
         if self.missing is not None:
@@ -47,8 +48,18 @@ class ReadOptions:
             check_choice("decimal", self.decimal, (".", ","))
         if self.date_order is not None:
             check_choice("date_order", self.date_order, ("dmy", "mdy"))
+        if not isinstance(self.stream, bool | None):
+            raise OptionError(f"stream must be true or false, not {self.stream!r}.")
         if self.header_row is not None:
             check_whole("header_row", self.header_row, 1)
+
+    def following(self, trained: "ReadOptions") -> "ReadOptions":
+        """For new data, which mean what a model's own data meant. The layout is the file's own."""
+        return replace(
+            self,
+            missing=trained.missing if self.missing is None else self.missing,
+            date_order=self.date_order or trained.date_order,
+        )
 
 
 def _several(value: Any) -> Iterable[Any]:

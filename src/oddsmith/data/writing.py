@@ -1,9 +1,14 @@
 """Writing a file's rows back out, with new columns beside them."""
 
+import codecs
+import io
+import shutil
 import sys
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -15,6 +20,9 @@ from oddsmith.errors import DataError, LimitError, check_choice
 from oddsmith.output import PathLike, replacing
 
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_TEXT = 1_048_575, 16_384, 32_767
+_TOO_LARGE = (
+    "The result has more rows, columns or text than a worksheet holds. Write CSV or Parquet."
+)
 
 
 def check_format(path: PathLike) -> str:
@@ -23,15 +31,19 @@ def check_format(path: PathLike) -> str:
     return suffix
 
 
-def write_beside(sheet: Sheet, added: Mapping[str, Array], path: PathLike | None) -> None:
-    """With no path, CSV goes to standard output. A new column never replaces one of the file's."""
+class Piece(NamedTuple):
+    """Rows ready to be written: a table, or for a text file the header and the lines."""
+
+    table: pl.DataFrame
+    header: bytes = b""
+    lines: bytes = b""
+
+
+def beside(sheet: Sheet, added: Mapping[str, Array], path: PathLike | None) -> Piece:
+    """The sheet's rows and new columns, for `path`. A new column never replaces one of its own."""
     suffix = ".csv" if path is None else check_format(path)
     as_text = suffix in (".csv", ".tsv")
-    table = (
-        sheet.body
-        if as_text
-        else pl.DataFrame([_typed(sheet, name) for name in sheet.body.columns])
-    )
+    table = sheet.body if as_text else pl.DataFrame([_typed(sheet, x) for x in sheet.body.columns])
     for name, values in added.items():
         while name.casefold() in map(str.casefold, table.columns):
             name += "_new"
@@ -41,19 +53,99 @@ def write_beside(sheet: Sheet, added: Mapping[str, Array], path: PathLike | None
             else pl.Series(name, values, nan_to_null=True)
         )
         table = table.with_columns(column)
+    if not as_text:
+        return Piece(table)
+    separator = "\t" if suffix == ".tsv" else sheet.separator
+    return Piece(
+        table.clear(), *_csv(table, sheet, separator, path is None and sys.stdout.isatty())
+    )
+
+
+@contextmanager
+def writer(path: PathLike | None) -> Iterator[Callable[[Piece], None]]:
+    """Yields a function to call with each piece. With no path, CSV goes to standard output."""
     if path is None:
-        sys.stdout.write(_csv(table, sheet, sheet.separator, sys.stdout.isatty()))
+        yield _text_writer(lambda content: sys.stdout.write(content.decode()))
         return
-    with replacing(path) as draft:
-        if as_text:
-            content = _csv(table, sheet, "\t" if suffix == ".tsv" else sheet.separator, False)
-            draft.write_text(
-                content, encoding="utf-8" if content.isascii() else "utf-8-sig", newline=""
-            )
-        elif suffix == ".parquet":
-            table.write_parquet(draft)
-        else:
-            _workbook(table, draft)
+    kinds = {".parquet": _parquet_file, ".xlsx": _workbook_file}
+    with replacing(path) as draft, kinds.get(check_format(path), _text_file)(draft) as write:
+        yield write
+
+
+def _text_writer(write: Callable[[bytes], object]) -> Callable[[Piece], None]:
+    headers: list[bytes] = []
+
+    def add(piece: Piece) -> None:
+        if not headers:
+            headers.append(piece.header)
+            write(piece.header)
+        write(piece.lines)
+
+    return add
+
+
+@contextmanager
+def _text_file(draft: Path) -> Iterator[Callable[[Piece], None]]:
+    """Excel reads UTF-8 only after a byte order mark, which plain ASCII is better without."""
+    is_ascii = True
+    with draft.open("wb") as file:
+
+        def write(content: bytes) -> None:
+            nonlocal is_ascii
+            is_ascii = is_ascii and content.isascii()
+            file.write(content)
+
+        yield _text_writer(write)
+    if not is_ascii:
+        with replacing(draft) as marked, marked.open("wb") as file, draft.open("rb") as plain:
+            file.write(codecs.BOM_UTF8)
+            shutil.copyfileobj(plain, file)
+
+
+@contextmanager
+def _parquet_file(draft: Path) -> Iterator[Callable[[Piece], None]]:
+    """The pieces wait on disk, since a later one may need a wider type for a column."""
+    with tempfile.TemporaryDirectory(prefix=".", dir=draft.parent) as folder:
+        pieces: list[_Rows] = []
+
+        def add(piece: Piece) -> None:
+            piece.table.write_ipc(path := Path(folder) / f"{len(pieces)}.arrow")
+            pieces.append(_with_types(piece.table, pl.scan_ipc(path, glob=False)))
+
+        yield add
+        _joined(pieces).sink_parquet(draft)
+
+
+@contextmanager
+def _workbook_file(draft: Path) -> Iterator[Callable[[Piece], None]]:
+    tables: list[pl.DataFrame] = []
+
+    def add(piece: Piece) -> None:
+        tables.append(piece.table)
+        if sum(map(len, tables)) > _EXCEL_ROWS:
+            raise LimitError(_TOO_LARGE)
+
+    yield add
+    _workbook(_joined([_with_types(x, x.lazy()) for x in tables]).collect(), draft)
+
+
+class _Rows(NamedTuple):
+    table: pl.LazyFrame
+    types: dict[str, Any]  # Of the columns that have any value.
+
+
+def _with_types(table: pl.DataFrame, stored: pl.LazyFrame) -> _Rows:
+    return _Rows(stored, {x.name: x.dtype for x in table if x.null_count() < len(x)})
+
+
+def _joined(pieces: Sequence[_Rows]) -> pl.LazyFrame:
+    """Each column gets a type that holds what every piece has in it."""
+    shared: dict[Any, Any] = dict(pieces[0].table.collect_schema())
+    for name in shared:
+        first, *others = {x.types[name] for x in pieces if name in x.types} or [shared[name]]
+        numeric = all(dtype.is_numeric() for dtype in (first, *others))
+        shared[name] = first if not others else pl.Float64 if numeric else pl.String
+    return pl.concat([piece.table.cast(shared) for piece in pieces])
 
 
 def _typed(sheet: Sheet, name: str) -> pl.Series:
@@ -72,7 +164,7 @@ def _words(column: pl.Series) -> pl.Series:
     return column.cast(pl.String) if column.dtype in (pl.Enum, pl.Categorical) else column
 
 
-def _csv(table: pl.DataFrame, sheet: Sheet, separator: str, on_terminal: bool) -> str:
+def _csv(table: pl.DataFrame, sheet: Sheet, separator: str, on_terminal: bool) -> list[bytes]:
     def harmless(column: pl.Series) -> pl.Series:
         if column.dtype == pl.String:
             runs = column.str.contains(text.FORMULA_START) & ~column.str.contains(
@@ -92,10 +184,11 @@ def _csv(table: pl.DataFrame, sheet: Sheet, separator: str, on_terminal: bool) -
         "separator": separator,
         "decimal_comma": sheet.decimal == ",",
     }
-    return "".join(
-        pl.DataFrame([harmless(_words(column)) for column in part]).write_csv(**options)
-        for part in (header, table)
-    )
+    written = []
+    for part in (header, table):
+        pl.DataFrame([harmless(_words(x)) for x in part]).write_csv(out := io.BytesIO(), **options)
+        written.append(out.getvalue())
+    return written
 
 
 def _workbook(table: pl.DataFrame, path: Path) -> None:
@@ -106,11 +199,8 @@ def _workbook(table: pl.DataFrame, path: Path) -> None:
         (len(x) for column in columns if column.dtype == pl.String for x in column.drop_nulls()),
         default=0,
     )
-    if table.height > _EXCEL_ROWS or table.width > _EXCEL_COLUMNS or longest > _EXCEL_TEXT:
-        raise LimitError(
-            "The result has more rows, columns or text than a worksheet holds. Write CSV or "
-            "Parquet."
-        )
+    if table.width > _EXCEL_COLUMNS or longest > _EXCEL_TEXT:
+        raise LimitError(_TOO_LARGE)
     settings = {
         "constant_memory": True,
         "nan_inf_to_errors": True,

@@ -7,17 +7,35 @@ again. This reaches the accuracy of a QR decomposition without holding the matri
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol, Self
 
 import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
 from oddsmith.arrays import Array
+from oddsmith.design.coding import Design
 from oddsmith.design.matrix import ModelMatrix
 from oddsmith.errors import DataError, FitError
 
 _TRUSTED = 1e-5  # The share of a column's sum of squares that must be its own.
 _ALIASED = 1e-11  # A residual this much shorter than its column is rounding; R's glm agrees.
+
+
+class Columns(Protocol):
+    """What choosing a basis needs of a model matrix, wherever its rows lie."""
+
+    @property
+    def design(self) -> Design: ...
+    @property
+    def width(self) -> int: ...
+    @property
+    def dense_columns(self) -> Array: ...
+    def gram(self) -> Array: ...
+    def largest(self) -> Array: ...
+    def recombined(
+        self, kept: Array, mixed: Array | None = None, mixing: tuple[Array, Array] | None = None
+    ) -> Self: ...
 
 
 @dataclass(frozen=True)
@@ -87,7 +105,7 @@ def _uncentred(weights: Array, centre: Array) -> Array:
 
 
 def find_basis(
-    matrix: ModelMatrix, sample: ModelMatrix | None = None, among: Array | None = None
+    matrix: Columns, sample: ModelMatrix | None = None, among: Array | None = None
 ) -> Basis:
     """A basis from the design's columns `among`. A `sample` of full rank saves a pass."""
     width = matrix.design.width
@@ -125,7 +143,7 @@ def _is_trusted(gram: Array) -> bool:
     return not failed and bool(((factor.diagonal() ** 2 > _TRUSTED * sums) & (sums > 1e-280)).all())
 
 
-def _refined(matrix: ModelMatrix, whole: Array, columns: Array, largest: Array) -> Basis:
+def _refined(matrix: Columns, whole: Array, columns: Array, largest: Array) -> Basis:
     width, intercept = len(whole), matrix.design.right.intercept
     lengths = np.sqrt(np.diag(whole))
     centre = np.zeros(width)

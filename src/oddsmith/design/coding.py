@@ -5,15 +5,15 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from oddsmith import limits
+from oddsmith.data.columns import InputKind
 from oddsmith.errors import LimitError
 from oddsmith.formula.syntax import Node
 from oddsmith.formula.terms import RightSide, Term, term_label
 
 INTERCEPT = "(Intercept)"
-InputKind = Literal["number", "date", "category", "logical"]
 
 
 class Piece(NamedTuple):
@@ -50,6 +50,9 @@ class Design:
             parts={k: v for k, v in self.parts.items() if k in right.variables},
             inputs={k: v for k, v in self.inputs.items() if k in used},
         )
+
+    def with_intercept(self) -> "Design":
+        return replace(self, right=replace(self.right, intercept=True))
 
     @cached_property
     def pieces(self) -> dict[Term, tuple[Piece, ...]]:

@@ -190,7 +190,7 @@ class ModelMatrix:
         parts = self.each(
             lambda block, span: block.gram(None if weights is None else weights[span])
         )
-        return self.gather_square(sum(parts, np.zeros(1)))
+        return self.gather_square(sum(parts, np.zeros((self.slot_count,) * 2)))
 
     def moments(self, weights: Array) -> tuple[Array, Array]:
         """The weighted sums of each column and of its square, for each row of `weights`."""

@@ -10,13 +10,14 @@ from oddsmith.data.columns import (
     Column,
     Dates,
     Factor,
+    InputKind,
     as_factor,
     is_missing,
     logical,
     matching_level,
 )
 from oddsmith.data.frame import Frame
-from oddsmith.design.coding import Design, InputKind
+from oddsmith.design.coding import Design
 from oddsmith.design.matrix import ModelMatrix, Variable
 from oddsmith.design.training import blame, incomplete
 from oddsmith.errors import DataError
@@ -47,12 +48,16 @@ class NewRows:
         return whole
 
 
-def conformed(design: Design, frame: Frame) -> Frame:
-    """The model's inputs under their training names, each of its training kind."""
+def require_inputs(design: Design, frame: Frame) -> None:
     absent = [name for name in design.inputs if frame.find(name) is None]
     if absent:
         needed = text.listing(design.inputs, 30)
         raise DataError(f"{frame.absence(absent[0])} The model needs {needed}.")
+
+
+def conformed(design: Design, frame: Frame) -> Frame:
+    """The model's inputs under their training names, each of its training kind."""
+    require_inputs(design, frame)
     columns = {name: as_kind(name, frame[name], kind) for name, kind in design.inputs.items()}
     return Frame.of(columns, frame.height)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array
-from oddsmith.data.columns import EVENT_WORDS, Factor, as_factor, matching_level
+from oddsmith.data.columns import EVENT_WORDS, Column, Factor, as_factor, matching_level
 from oddsmith.errors import DataError, OptionError
 from oddsmith.formula.evaluate import Scope
 from oddsmith.formula.syntax import Node, quoted_name
@@ -73,14 +73,18 @@ def read_binary(
     value = scope.column(node)
     if isinstance(value, Matrix):
         raise node.span.error("The outcome must be one column, or cbind(events, non_events).")
+    lessons, whole, counts = scope.evaluation.lessons, value, None
+    if lessons is not None and lessons.pool is not None:
+        refuse_undefined(scope, node)
+        whole, counts = lessons.pool.distinct(node, value, None)
     usual = event is None and (known is None or (known.event, known.non_event) == ("1", "0"))
-    if usual and isinstance(value, np.ndarray) and ((value == 0) | (value == 1)).all():
+    if usual and isinstance(value, np.ndarray) and _is_zero_or_one(whole):
         return Outcome(node, "1", "0"), value
     refuse_undefined(scope, node)
     factor = as_factor(value)
     if factor.problem:
         raise DataError(factor.problem)
-    outcome = known or _coding(node, factor, event)
+    outcome = known or _coding(node, factor if whole is value else as_factor(whole), counts, event)
     meant = [
         matching_level(level, [str(outcome.non_event), str(outcome.event)])
         for level in factor.levels
@@ -94,8 +98,12 @@ def read_binary(
     return outcome, factor.lookup([float(level == outcome.event) for level in meant], np.nan)
 
 
-def _coding(node: Node, factor: Factor, event: object) -> Outcome:
-    counts = {x: int(n) for x, n in zip(factor.levels, factor.counts(), strict=True) if n}
+def _is_zero_or_one(column: Column) -> bool:
+    return isinstance(column, np.ndarray) and bool(((column == 0) | (column == 1)).all())
+
+
+def _coding(node: Node, factor: Factor, sizes: Array | None, event: object) -> Outcome:
+    counts = {x: int(n) for x, n in zip(factor.levels, factor.counts(sizes), strict=True) if n}
     levels, name = list(counts), node.label
     tally = text.listing(f"{text.printable(level)} ({count:,})" for level, count in counts.items())
     if len(levels) < 2:

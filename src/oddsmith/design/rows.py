@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
+from scipy import special
 
 from oddsmith.arrays import Array, mean_and_sd, pick, product, spread_sample
+from oddsmith.design.basis import Basis, Columns
 from oddsmith.design.blocks import Block
 from oddsmith.design.families import Family
 from oddsmith.design.matrix import ModelMatrix
 from oddsmith.parallel import in_order
+
+Result = TypeVar("Result")
 
 _BATCH_SIZE = 60_000  # Linear predictors worked on at a time when many fits advance together.
 SAMPLE_FROM_ROWS = 16_000
@@ -24,10 +30,66 @@ class Point(NamedTuple):
     information: Array | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """`reach` is about how far a change of 1 in each coefficient can move a linear predictor."""
+class RowSource(ABC):
+    """Rows in memory, or in parts that are each rows in memory."""
 
+    matrix: Columns
+    family: Family
+    reach: Array  # About how far a change of 1 in each coefficient can move a linear predictor.
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+    @property
+    @abstractmethod
+    def total_weight(self) -> float: ...
+    @property
+    @abstractmethod
+    def mean_outcome(self) -> float: ...
+    @property
+    @abstractmethod
+    def has_zeros(self) -> bool: ...
+    @property
+    @abstractmethod
+    def mean_offset(self) -> float: ...
+    @property
+    @abstractmethod
+    def unit(self) -> float: ...
+    @property
+    @abstractmethod
+    def information_cost(self) -> float: ...
+    @abstractmethod
+    def total(self, work: Callable[[Rows], Result], doing: str) -> Result: ...
+    @abstractmethod
+    def where(self, test: RowTest) -> Self: ...
+    @abstractmethod
+    def in_basis(self, basis: Basis) -> Self: ...
+    @abstractmethod
+    def sample(self) -> Rows | None: ...
+    @abstractmethod
+    def evaluate(self, coefficients: Array, information: bool = False) -> Point: ...
+    @abstractmethod
+    def evaluate_many(
+        self, coefficients: Array, weights: Array | None = None
+    ) -> tuple[Array, Array]: ...
+
+    @cached_property
+    def constants(self) -> tuple[float, float]:
+        """The value of a perfect fit, and what the log likelihood has that the value lacks."""
+        return (
+            self.total(_poisson_constants, "Counting") if self.family.name == "poisson" else (0, 0)
+        )
+
+
+RowTest = Callable[["Rows"], Array]
+
+
+def _poisson_constants(rows: Rows) -> tuple[float, float]:
+    factorials = np.sum(np.asarray(product(special.gammaln(rows.y + 1.0), rows.weights)))
+    return rows.family.saturated_value(rows.y, rows.weights), -float(factorials)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows(RowSource):
     matrix: ModelMatrix
     family: Family
     y: Array
@@ -51,6 +113,14 @@ class Rows:
         total = self.y.sum(dtype=float) if self.weights is None else self.weights @ self.y
         return float(total) / self.total_weight
 
+    @property
+    def has_zeros(self) -> bool:
+        return not self.y.all()
+
+    @property
+    def mean_offset(self) -> float:
+        return 0.0 if self.offset is None else float(self.offset.mean())
+
     @cached_property
     def unit(self) -> float:
         """The natural size of a linear predictor."""
@@ -66,6 +136,15 @@ class Rows:
         if len(self) * size**2 + self.matrix.width**3 < 1e6:
             return 1.0
         return 2 + size / 50 + self.matrix.width**3 / (30 * len(self) * max(size, 10))
+
+    def total(self, work: Callable[[Rows], Result], doing: str) -> Result:
+        return work(self)
+
+    def where(self, test: RowTest) -> Rows:
+        return self.subset(np.flatnonzero(test(self))) if len(self) else self
+
+    def in_basis(self, basis: Basis) -> Rows:
+        return replace(self, matrix=basis.applied(self.matrix), reach=basis.reach)
 
     def subset(self, rows: Array) -> Rows:
         return replace(
@@ -85,15 +164,8 @@ class Rows:
         if len(self) < SAMPLE_FROM_ROWS or size * 4 > len(self) or size < 5 * self.matrix.width:
             return None
         share = np.count_nonzero(self.y) / len(self)
-        if self.family.name == "gaussian" or not 0 < min(share, 1 - share) < 0.1:
-            chosen = spread_sample(len(self), size)
-            stands_for = np.full(len(chosen), len(self) / len(chosen))
-        else:
-            strata = [np.flatnonzero(self.y), np.flatnonzero(self.y == 0)]
-            picks = [rows[spread_sample(len(rows), size // 2)] for rows in strata]
-            chosen = np.concatenate(picks)
-            ratios = [len(rows) / len(some) for rows, some in zip(strata, picks, strict=True)]
-            stands_for = np.repeat(ratios, list(map(len, picks)))
+        is_rare = self.family.name != "gaussian" and 0 < min(share, 1 - share) < 0.1
+        chosen, stands_for = drawn_rows(self.y, size, bool(is_rare))
         part = self.subset(chosen)
         return replace(part, weights=product(part.weights, stands_for))
 
@@ -163,3 +235,14 @@ class Rows:
             linear, response[span], weights, information
         )
         return value, block.transposed_times(excess), block.gram(curvature) if information else None
+
+
+def drawn_rows(y: Array, size: int, by_outcome: bool) -> tuple[Array, Array]:
+    """About `size` rows, and how many each stands for. `by_outcome` gives half to zeros."""
+    if not by_outcome:
+        chosen = spread_sample(len(y), size)
+        return chosen, np.full(len(chosen), len(y) / len(chosen))
+    strata = [np.flatnonzero(y), np.flatnonzero(y == 0)]
+    picks = [rows[spread_sample(len(rows), size // 2)] for rows in strata]
+    ratios = [len(rows) / max(len(some), 1) for rows, some in zip(strata, picks, strict=True)]
+    return np.concatenate(picks), np.repeat(ratios, list(map(len, picks)))

@@ -6,20 +6,21 @@ therefore sees a 0/1 outcome, and counts by subject whatever the layout of the d
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array, pick
-from oddsmith.data.columns import as_factor
+from oddsmith.data.columns import Dates, Factor
 from oddsmith.data.frame import Frame
+from oddsmith.data.sketches import added, fingerprints
 from oddsmith.design import outcome as outcomes
 from oddsmith.design.outcome import Outcome
 from oddsmith.design.spec import Spec
 from oddsmith.errors import DataError, FormulaError
-from oddsmith.formula.context import Lessons
+from oddsmith.formula.context import Lessons, Pool
 from oddsmith.formula.evaluate import Scope
 from oddsmith.formula.names import Names
 from oddsmith.formula.parser import names_for, parse_expression, parse_variable
@@ -40,6 +41,11 @@ class Exclusions:
     @property
     def used(self) -> int:
         return self.total - self.filtered - self.weightless - self.missing
+
+    def __add__(self, other: Exclusions) -> Exclusions:
+        total, filtered, weightless, missing, missing_by = added(astuple(self), astuple(other))
+        by_column = dict(sorted(missing_by.items(), key=lambda item: -item[1]))
+        return Exclusions(total, filtered, weightless, missing, by_column)
 
     def causes(self) -> list[tuple[str, int]]:
         columns = text.listing((f"{name} {count:,}" for name, count in self.missing_by.items()), 12)
@@ -75,6 +81,7 @@ class Subjects:
     learned: dict[str, Any]
     reserved: frozenset[str]  # The columns that a dot in the formula leaves alone.
     barred: Array | None = None  # Rows to leave out although they may be complete.
+    pool: Pool | None = None
 
     def take(self, rows: Array) -> Subjects:
         return replace(
@@ -108,15 +115,20 @@ def subjects_like(
     clusters apply if their columns are there.
     """
     names = names_for(frame, spec.derive, skip_absent=True)
+    left = parse_expression("NA" if outcome is None else outcome.node.text, names)
+    spec = replace(present_roles(spec, names), event=None)
+    return gather(spec, names, left, dict(learned), outcome)
+
+
+def present_roles(spec: Spec, names: Names) -> Spec:
+    """Without the roles that read a column which these data lack, such as a training flag."""
     absent: dict[str, Any] = {}
     for role in ("where", "weights", "sampling_weights", "cluster"):
         try:
             parse_variable(getattr(spec, role) or "NA", names)
-        except FormulaError:  # It reads a column that these data lack, such as a training flag.
+        except FormulaError:
             absent[role] = None
-    spec = replace(spec, **absent)
-    left = parse_expression("NA" if outcome is None else outcome.node.text, names)
-    return gather(replace(spec, event=None), names, left, dict(learned), outcome)
+    return replace(spec, **absent)
 
 
 def gather(
@@ -125,30 +137,29 @@ def gather(
     left: Node,
     learned: dict[str, Any] | None = None,
     known: Outcome | None = None,
+    pool: Pool | None = None,
 ) -> Subjects:
     """`learned` and `known` come from a fitted model, when the rows are new to it.
 
     A `left` side of NA means that there is no outcome.
     """
-    frame = names.frame
-    if not frame.height:
-        raise DataError("The data have no rows.")
-    lessons = Lessons() if learned is None else None
-    learned = {} if learned is None else learned
-    roles = {
-        role: parse_variable(source, names)
-        for role in ("weights", "sampling_weights", "cluster")
-        if (source := getattr(spec, role)) is not None
-    }
+    frame, roles = names.frame, role_nodes(spec, names)
+    is_new = learned is not None
+    lessons = None if is_new else Lessons(pool=pool)
+    learned = learned if learned is not None else {} if pool is None else pool.learned
     exclusions = Exclusions(frame.height)
-    if spec.where is not None:
-        condition = parse_expression(spec.where, names)
+
+    def require_some() -> None:
+        if not frame.is_part:
+            require_rows(spec, exclusions, is_new)
+
+    require_some()
+    if (condition := roles.pop("where", None)) is not None:
         selected = np.flatnonzero(Scope(frame, learned, lessons).holds(condition) == 1)
-        if not len(selected):
-            whose = "the" if lessons else "the model's own"
-            raise DataError(f"No row meets {whose} filter {condition.text}.")
         exclusions = replace(exclusions, filtered=frame.height - len(selected))
-        frame = frame.take(selected) if exclusions.filtered else frame
+        require_some()
+        # Taking rows clears a doubt that arose only from others, such as those of another part.
+        frame = frame.take(selected) if exclusions.filtered or frame.is_part else frame
     scope = Scope(frame, learned, lessons)
     counts, sampling = (
         _weights(scope, role, roles.get(role)) for role in ("weights", "sampling_weights")
@@ -164,15 +175,14 @@ def gather(
     if sizes:
         present = np.flatnonzero(np.prod(sizes, axis=0) != 0)
         exclusions = replace(exclusions, weightless=frame.height - len(present))
-        if not len(present):
-            raise DataError("Every row has a weight of zero.")
+        require_some()
         if groups is not None:
             present, y, counts = _ungrouped(groups, counts, present)
         else:
             counts = pick(counts, present)
         if groups is not None or exclusions.weightless:
             frame, sampling = frame.take(present), pick(sampling, present)
-    scope = Scope(frame, learned, lessons and Lessons(for_learning(counts)))
+    scope = Scope(frame, learned, lessons and Lessons(for_learning(counts), pool=pool))
     if left.text == "NA":
         y = np.full(frame.height, np.nan)
     elif spec.family != "binomial":
@@ -181,7 +191,31 @@ def gather(
         outcome, y = outcomes.read_binary(scope, left, spec.event, known)
     cluster = _clusters(scope, roles["cluster"]) if "cluster" in roles else None
     reserved = frozenset(name for node in (left, *roles.values()) for name in node.inputs)
-    return Subjects(frame, outcome, y, counts, sampling, cluster, exclusions, learned, reserved)
+    return Subjects(
+        frame, outcome, y, counts, sampling, cluster, exclusions, learned, reserved, pool=pool
+    )
+
+
+def role_nodes(spec: Spec, names: Names) -> dict[str, Node]:
+    """The weights, clusters and filter that there are."""
+    return {
+        role: (parse_expression if role == "where" else parse_variable)(source, names)
+        for role in ("weights", "sampling_weights", "cluster", "where")
+        if (source := getattr(spec, role)) is not None
+    }
+
+
+def require_rows(spec: Spec, exclusions: Exclusions, is_new: bool = False) -> None:
+    if exclusions.used:
+        return
+    if not exclusions.total:
+        raise DataError("The data have no rows.")
+    if exclusions.filtered == exclusions.total:
+        whose = "the model's own" if is_new else "the"
+        raise DataError(f"No row meets {whose} filter {spec.where}.")
+    if not exclusions.missing:
+        raise DataError("Every row has a weight of zero.")
+    raise DataError(f"No rows are left. {exclusions.sentence()} Drop the emptiest columns.")
 
 
 def for_learning(counts: Array | None) -> Array | None:
@@ -220,4 +254,9 @@ def _clusters(scope: Scope, node: Node) -> Array:
     value = scope.column(node)
     if isinstance(value, Matrix):
         raise node.span.error("cluster must be one column.")
-    return as_factor(value).codes
+    if scope.frame.is_part:
+        return fingerprints(value)
+    if isinstance(value, Factor):
+        return value.codes
+    values = value.days if isinstance(value, Dates) else value
+    return np.where(np.isnan(values), -1, np.unique(values, return_inverse=True)[1])

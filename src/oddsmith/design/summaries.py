@@ -8,9 +8,8 @@ from typing import TypeVar
 import numpy as np
 
 from oddsmith.arrays import Array, mean_and_sd, pick, quantiles
-from oddsmith.data.columns import Column, Dates, Factor, is_missing
-from oddsmith.design.coding import InputKind
-from oddsmith.design.training import Training, kind_of
+from oddsmith.data.columns import Column, Dates, Factor, InputKind, is_missing, kind_of
+from oddsmith.design.training import Training
 from oddsmith.formula.functions.binning import binned_codes
 from oddsmith.formula.values import Matrix
 
@@ -114,17 +113,23 @@ class OnDemand(Mapping[str, Item]):
 
 def summaries_of(training: Training) -> Mapping[str, Summary]:
     """For each variable of one column, and each column and derived variable within a variable."""
+    return OnDemand(summarised_columns(training), partial(_summary, training))
+
+
+def summarised_columns(training: Training) -> Mapping[str, Column]:
     design = training.design
-    return OnDemand((x for x in design.nodes if x not in design.parts), partial(_summary, training))
+    return OnDemand((x for x in design.nodes if x not in design.parts), partial(_column, training))
 
 
-def _summary(training: Training, label: str) -> Summary:
+def _column(training: Training, label: str) -> Column:
     node = training.design.nodes[label]
     is_date = node.kind == "column" and training.design.inputs[node.inputs[0]] == "date"
     column = training.subjects.frame[node.inputs[0]] if is_date else training.column(label)
-    return summarise(
-        column.values[0] if isinstance(column, Matrix) else column, training.subjects.counts
-    )
+    return column.values[0] if isinstance(column, Matrix) else column
+
+
+def _summary(training: Training, label: str) -> Summary:
+    return summarise(_column(training, label), training.subjects.counts)
 
 
 def ranges_of(training: Training) -> Mapping[str, tuple[float, float]]:
@@ -140,11 +145,11 @@ def _range(training: Training, name: str) -> tuple[float, float]:
     return float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
 
 
-def missing_shares(training: Training) -> dict[str, float]:
-    """The share of rows, among those that passed the filter, that lack each input."""
+def missing_counts(training: Training) -> tuple[dict[str, float], float]:
+    """The subjects who lack each input, and all the subjects, among those who passed the filter."""
     frame, counts = training.source.frame, training.source.counts
-    weights = None if counts is None else np.nan_to_num(counts)
-    return {
-        name: float(np.average(is_missing(frame[name]), weights=weights))
-        for name in training.design.inputs
+    weights = np.ones(frame.height) if counts is None else np.nan_to_num(counts)
+    lacking = {
+        name: float(weights[is_missing(frame[name])].sum()) for name in training.design.inputs
     }
+    return lacking, float(weights.sum())

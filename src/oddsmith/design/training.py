@@ -2,34 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TypeVar
 
 import numpy as np
 
-from oddsmith import text
 from oddsmith.arrays import Array, pick, product
-from oddsmith.data.columns import Column, Dates, Factor, is_missing
+from oddsmith.data.columns import Column, Dates, Factor, is_missing, kind_of
 from oddsmith.data.frame import Frame
-from oddsmith.data.identifiers import is_identifier
-from oddsmith.data.options import MISSING_NUMBER_WORDS
-from oddsmith.design.coding import Design, InputKind
+from oddsmith.data.options import MISSING_NUMBER_WORDS, ReadOptions
+from oddsmith.design import dot
+from oddsmith.design.coding import Design
 from oddsmith.design.families import FAMILIES
 from oddsmith.design.matrix import ModelMatrix, Variable
-from oddsmith.design.outcome import refuse_undefined
+from oddsmith.design.outcome import Outcome, refuse_undefined
 from oddsmith.design.rows import Rows
 from oddsmith.design.spec import Spec
-from oddsmith.design.subjects import Exclusions, Subjects, for_learning, gather
+from oddsmith.design.subjects import Exclusions, Subjects, for_learning, gather, require_rows
 from oddsmith.errors import DataError
 from oddsmith.formula.context import Lessons
 from oddsmith.formula.evaluate import Scope
-from oddsmith.formula.names import Names
 from oddsmith.formula.parser import names_for, parse_formula
 from oddsmith.formula.syntax import Node
 from oddsmith.formula.terms import RightSide, Term, expand
 from oddsmith.formula.values import Matrix, missing_rows
 from oddsmith.parallel import in_order
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,15 @@ class Training:
     exclusions: Exclusions
     notes: tuple[str, ...]
     supervised: tuple[Node, ...] = ()  # The transforms that learned from the outcome.
+    sampling_scale: float | None = None  # The mean sampling weight, if these are not all the rows.
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.source.outcome
+
+    @property
+    def options(self) -> ReadOptions:
+        return self.source.frame.options
 
     @cached_property
     def subjects(self) -> Subjects:
@@ -55,7 +65,7 @@ class Training:
     def rows(self) -> Rows:
         counts, sampling = self.subjects.counts, self.subjects.sampling
         if sampling is not None:
-            sampling = sampling / np.average(sampling, weights=counts)
+            sampling = sampling / (self.sampling_scale or np.average(sampling, weights=counts))
         matrix = ModelMatrix(self.design, self.values, self.source.frame.height, self.index)
         family = FAMILIES[self.spec.family]
         return Rows(matrix, family, self.subjects.y, product(counts, sampling), self.offset)
@@ -64,6 +74,16 @@ class Training:
     def n(self) -> int:
         counts = self.subjects.counts
         return len(self.subjects.y) if counts is None else int(counts.sum())
+
+    @property
+    def events(self) -> float:
+        return float(
+            np.sum(np.asarray(product(self.subjects.y, self.subjects.counts)), dtype=float)
+        )
+
+    def total(self, work: Callable[[Training], Result], doing: str) -> Result:
+        """Work that adds up over rows goes through this, and so serves streamed rows too."""
+        return work(self)
 
     def variable(self, label: str) -> Variable:
         """A variable's values in the complete rows."""
@@ -80,14 +100,23 @@ class Training:
 
     def only(self, terms: Iterable[Term]) -> Training:
         """Other terms on the very same rows."""
-        smaller = replace(self, design=self.design.only(terms))
-        smaller.__dict__["subjects"] = self.subjects
-        return smaller
+        return self.redesigned(self.design.only(terms))
 
     def with_intercept(self) -> Training:
-        return replace(
-            self, design=replace(self.design, right=replace(self.design.right, intercept=True))
-        )
+        return self.redesigned(self.design.with_intercept())
+
+    def redesigned(self, design: Design) -> Training:
+        other = replace(self, design=design)
+        other.__dict__["subjects"] = self.subjects
+        return other
+
+    def coded_by(self, design: Design) -> Training:
+        """With each factor's codes following the levels of `design`."""
+        values = {
+            label: value.with_levels(design.levels[label]) if isinstance(value, Factor) else value
+            for label, value in self.values.items()
+        }
+        return replace(self, design=design, values=values)
 
     def extended(self, extra: dict[str, tuple[str, Matrix]]) -> Training:
         """More terms: for each label, the variable that it is made from and its values."""
@@ -120,64 +149,45 @@ def prepare(spec: Spec, frame: Frame, only_rows: Array | None = None) -> Trainin
         wanted = np.isin(subjects.frame.row_numbers(np.arange(len(subjects.y))), only_rows)
         subjects = replace(subjects, barred=~wanted)
     notes = list(frame.notes)
-    right = expand(predictors, lambda: _other_columns(names, subjects, predictors, notes))
+    skipped = partial(dot.skipped_in, subjects)
+    others = partial(dot.columns, names, subjects, predictors, notes, skipped)
+    return encode(spec, subjects, right_side(left, predictors, others), notes)
+
+
+def right_side(left: Node, predictors: Node, others: Callable[[], list[Node]]) -> RightSide:
+    """`others` gives what a dot stands for."""
+    right = expand(predictors, others)
     if left.label in right.variables:
         raise right.variables[left.label].span.error("The outcome cannot also be a predictor.")
     if not right.terms and not right.intercept:
         raise predictors.span.error("The model has no terms. Write 1 for an intercept alone.")
-    return encode(spec, subjects, right, notes)
-
-
-def _other_columns(
-    names: Names, subjects: Subjects, predictors: Node, notes: list[str]
-) -> list[Node]:
-    """What a dot stands for."""
-    offsets = {name for node in predictors.walk() if node.is_call("offset") for name in node.inputs}
-    ungrouped = subjects.counts is None
-    found, skipped = [], []
-    for name in dict.fromkeys([*names.frame.names, *names.derived]):
-        node = names.resolve(name, predictors.span)
-        if not subjects.reserved.isdisjoint(node.inputs) or name in offsets:
-            continue
-        column = subjects.frame[name] if node.kind == "column" else None
-        if isinstance(column, Dates):
-            skipped.append(f"{name} (dates)")
-        elif column is not None and _is_empty(column):
-            skipped.append(f"{name} (empty)")
-        elif (
-            column is not None
-            and ungrouped
-            and not _is_misread(column)
-            and is_identifier(name, column)
-        ):
-            skipped.append(f"{name} (an ID)")
-        else:
-            found.append(node)
-    if skipped:
-        notes.append(f"The dot in the formula skips {text.listing(skipped, 20)}.")
-    return found
-
-
-def _is_empty(column: Column) -> bool:
-    return bool(is_missing(column[:10]).all() and is_missing(column).all())
-
-
-def _is_misread(column: Column) -> bool:
-    """Numbers with a stray word are all distinct too, and must stop the fit, not pass for an ID."""
-    return (
-        isinstance(column, Factor)
-        and column.problem is not None
-        and not all(map(str.isdigit, column.levels))
-    )
+    return right
 
 
 def encode(spec: Spec, subjects: Subjects, right: RightSide, notes: Iterable[str] = ()) -> Training:
-    frame, learned = subjects.frame, dict(subjects.learned)
-    lessons = Lessons(for_learning(subjects.counts), subjects.y)
-    scope = Scope(frame, learned, lessons)
+    draft = evaluated(spec, subjects, right)
+    require_rows(spec, draft.exclusions)
+    seen = {
+        label: (value if draft.index is None else value[draft.index]).observed()
+        for label, value in draft.values.items()
+        if isinstance(value, Factor)
+    }
+    height = subjects.frame.height if draft.index is None else len(draft.index)
+    return settled(draft, seen, height, notes)
+
+
+def scope_of(subjects: Subjects) -> Scope:
+    """Where the predictors are evaluated, and learn what they need."""
+    lessons = Lessons(for_learning(subjects.counts), subjects.y, subjects.pool)
+    return Scope(subjects.frame, dict(subjects.learned), lessons)
+
+
+def evaluated(spec: Spec, subjects: Subjects, right: RightSide) -> Training:
+    """The variables and the complete rows. The design has no levels until it is `settled`."""
+    frame, scope = subjects.frame, scope_of(subjects)
     nodes = {**right.variables, **{node.text: node for node in right.offsets}}
     found = {label: scope.column(node) for label, node in nodes.items()}
-    notes = list(notes)
+    notes = []
     values: dict[str, Variable] = {}
     for label, value in found.items():
         if isinstance(value, Factor) and value.problem:
@@ -186,27 +196,6 @@ def encode(spec: Spec, subjects: Subjects, right: RightSide, notes: Iterable[str
             notes.append(f"{label} holds dates; it is counted in days from 1 January 1970.")
         values[label] = value.days if isinstance(value, Dates) else value
     index, exclusions = _complete_rows(spec, subjects, scope, nodes, values)
-    height = frame.height if index is None else len(index)
-    levels = {}
-    for label, value in values.items():
-        if isinstance(value, Factor):
-            seen = (value if index is None else value[index]).observed()
-            if height >= 20 and len(seen) >= 0.9 * height and subjects.counts is None:
-                raise DataError(
-                    f"{label} has {len(seen):,} different values in {height:,} rows, like an ID, "
-                    "so "
-                    "it cannot be a predictor. Leave it out of the formula."
-                )
-            if doubtful := [
-                x
-                for x in seen
-                if x.lower() in MISSING_NUMBER_WORDS and frame.options.missing is None
-            ]:
-                notes.append(
-                    f"{label} has the level {doubtful[0]!r}. If that means missing, pass "
-                    f"missing={doubtful!r}."
-                )
-            values[label], levels[label] = value.with_levels(seen), tuple(seen)
     parts = {label: value.parts for label, value in values.items() if isinstance(value, Matrix)}
     inputs = {name: kind_of(frame[name]) for node in nodes.values() for name in node.inputs}
     notes += [frame.column_notes[name] for name in inputs if name in frame.column_notes]
@@ -216,19 +205,34 @@ def encode(spec: Spec, subjects: Subjects, right: RightSide, notes: Iterable[str
         spec,
         subjects,
         index,
-        Design(right, levels, parts, inputs, learned),
+        Design(right, {}, parts, inputs, scope.evaluation.learned),
         values,
         offset if index is None else pick(offset, index),
         exclusions,
-        tuple(dict.fromkeys(notes)),
-        tuple(lessons.used_outcome),
+        tuple(notes),
+        tuple(scope.evaluation.lessons.used_outcome if scope.evaluation.lessons else ()),
     )
 
 
-def kind_of(column: Column) -> InputKind:
-    if isinstance(column, Factor):
-        return "logical" if column.kind == "logical" else "category"
-    return "date" if isinstance(column, Dates) else "number"
+def settled(
+    draft: Training, seen: Mapping[str, list[str]], height: int, notes: Iterable[str]
+) -> Training:
+    """`seen` has the levels of each factor that occur in the `height` complete rows."""
+    notes = [*notes, *draft.notes]
+    for label, levels in seen.items():
+        if height >= 20 and len(levels) >= 0.9 * height and draft.source.counts is None:
+            raise DataError(
+                f"{label} has {len(levels):,} different values in {height:,} rows, like an ID, so "
+                "it cannot be a predictor. Leave it out of the formula."
+            )
+        doubtful = [level for level in levels if level.lower() in MISSING_NUMBER_WORDS]
+        if doubtful and draft.options.missing is None:
+            notes.append(
+                f"{label} has the level {doubtful[0]!r}. If that means missing, pass "
+                f"missing={doubtful!r}."
+            )
+    design = replace(draft.design, levels={label: tuple(x) for label, x in seen.items()})
+    return replace(draft.coded_by(design), notes=tuple(dict.fromkeys(notes)))
 
 
 def incomplete(values: dict[str, Variable], height: int) -> list[str]:
@@ -292,8 +296,6 @@ def _complete_rows(
     exclusions = replace(
         subjects.exclusions, missing=tally(~usable), missing_by={k: v for k, v in by_column if v}
     )
-    if not usable.any():
-        raise DataError(f"No rows are left. {exclusions.sentence()} Drop the emptiest columns.")
     return np.flatnonzero(usable), exclusions
 
 

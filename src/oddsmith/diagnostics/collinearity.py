@@ -5,6 +5,7 @@ from scipy import linalg
 
 from oddsmith import text
 from oddsmith.arrays import Array
+from oddsmith.design.rows import Rows
 from oddsmith.diagnostics.check import Check, Status, nothing_to_test
 from oddsmith.formula.terms import term_label
 from oddsmith.inference import profiles
@@ -29,9 +30,8 @@ def collinearity(model: Model) -> Check:
     plain = np.full(len(sets), np.nan)
     if model.solution is not None:
         part = model.solution.finite
-        plain = _inflation(
-            part.basis.to_design(inverse_root(part.rows.matrix.gram(part.rows.weights))), sets
-        )
+        gram = part.rows.total(_gram, "Comparing the columns")
+        plain = _inflation(part.basis.to_design(inverse_root(gram)), sets)
     if np.isnan(gvif).all():
         return nothing_to_test(
             _TITLE, "There are too few clusters to estimate the whole covariance."
@@ -72,6 +72,10 @@ def collinearity(model: Model) -> Check:
         "vif": plain,
     }
     return Check(Table(columns, _TITLE, [*notes, model.footer]), status, verdict)
+
+
+def _gram(rows: Rows) -> Array:
+    return rows.matrix.gram(rows.weights)
 
 
 def _inflation(root: Array, sets: list[list[int]]) -> Array:

@@ -1,38 +1,54 @@
 """Whether the predictions match the outcomes: Hosmer-Lemeshow, binned residuals and dispersion."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
 from oddsmith import text
 from oddsmith.arrays import Array
+from oddsmith.design.streamed import Streamed
 from oddsmith.diagnostics.check import Check, Fitted, dependence_note, graded, nothing_to_test
 from oddsmith.errors import NotApplicableError, check_whole
 from oddsmith.fitting.wald import chi_square_tail
-from oddsmith.inference.outcomes import Scored, scored_outcomes
+from oddsmith.inference.outcomes import pooled_training, scored_outcomes
 from oddsmith.inference.proportions import quantile_groups
 from oddsmith.inference.residuals import grouped_residuals
+from oddsmith.inference.scored import Scored
 from oddsmith.model import Model, require_binomial
 from oddsmith.table import Table
 
-_TITLE = "Hosmer-Lemeshow test"
+_TITLE, _BY_PATTERN = "Hosmer-Lemeshow test", "Pearson test by covariate pattern"
 
 
 def hosmer_lemeshow(fitted: Fitted, groups: int = 10) -> Check:
     model = fitted.model
     require_binomial(model, "The Hosmer-Lemeshow test")
     check_whole("groups", groups, 3)
+    if isinstance(model.training, Streamed):
+        return _on_streamed_rows(model, pooled_training(model, model.training), groups)
     scored = Scored(fitted.training.subjects, fitted.linear, True, model.footer)
     risks = scored.risks
     few = len(np.unique(risks[:1000])) <= groups and len(fitted.patterns.sizes) <= groups
     if few:
         patterns = fitted.patterns
         of_row = np.argsort(np.argsort(patterns.linear))[patterns.of_row]
-        spent, title = model.statistics.parameters, "Pearson test by covariate pattern"
+        spent, title = model.statistics.parameters, _BY_PATTERN
     else:
         of_row, spent, title = quantile_groups(risks, groups, scored.subjects.counts), 2, _TITLE
     return calibration_test(model, scored, of_row, spent, title, groups)
+
+
+def _on_streamed_rows(model: Model, scored: Scored, groups: int) -> Check:
+    """Each distinct prediction stands for a covariate pattern."""
+    scored = replace(scored.exact_at_quantiles(groups), note=model.footer)
+    distinct, of_row = np.unique(scored.linear, return_inverse=True)
+    if len(distinct) <= groups:
+        spent = model.statistics.parameters
+        return calibration_test(model, scored, of_row, spent, _BY_PATTERN, groups)
+    of_row = quantile_groups(scored.risks, groups, scored.subjects.counts)
+    return calibration_test(model, scored, of_row, 2, _TITLE, groups)
 
 
 def calibration_test(
@@ -180,6 +196,6 @@ def hosmer_lemeshow_on(model: Model, data: object, groups: int) -> Check:
     """On new data nothing was fitted, so every group is a degree of freedom."""
     require_binomial(model, "The Hosmer-Lemeshow test")
     check_whole("groups", groups, 3)
-    scored = scored_outcomes(model, data)
+    scored = scored_outcomes(model, data).exact_at_quantiles(groups)
     of_row = quantile_groups(scored.risks, groups, scored.subjects.counts)
     return calibration_test(model, scored, of_row, 0, _TITLE, groups)

@@ -35,7 +35,7 @@ def influence(fitted: Fitted, by: str = "pattern", top: int | None = 10) -> Chec
     )
     root = inverse_root(np.asarray(information))
     lengths = np.zeros(len(fitted.linear))
-    lengths[np.isfinite(fitted.linear)] = part.rows.matrix.squared_lengths(root)
+    lengths[np.isfinite(fitted.linear)] = part.held.matrix.squared_lengths(root)
     leverage = curvature * lengths[groups.first]
     if (leverage[curvature > 0] > 1 - 1e-8).all():
         return nothing_to_test(

@@ -23,14 +23,21 @@ from oddsmith.fitting.wald import critical_value
 from oddsmith.formula.terms import Term
 from oddsmith.inference import profiles
 from oddsmith.inference.coefficients import caveats
-from oddsmith.model import Model, design_note, require_binomial, require_risks, solution_of
+from oddsmith.model import (
+    Model,
+    any_solution_of,
+    design_note,
+    require_binomial,
+    require_risks,
+    solution_of,
+)
 from oddsmith.parallel import one_blas_thread
 from oddsmith.table import Table
 
 
 def refitted(model: Model, terms: Iterable[Term], what: str) -> Model:
     """Other terms on the same rows."""
-    fit = fit_model(solution_of(model, what)[0].only(terms).with_intercept())
+    fit = fit_model(any_solution_of(model, what)[0].only(terms).with_intercept())
     return replace(fit, summaries=model.summaries)
 
 
@@ -70,7 +77,7 @@ def crude_and_adjusted(
     model: Model, variables: str | Sequence[str] | None = None, **options: Any
 ) -> Table:
     """Crude beside adjusted ratios, on the same rows. Takes the options of `odds_ratios`."""
-    solution_of(model, "A crude estimate")
+    any_solution_of(model, "A crude estimate")
     adjusted = effects_of(model, variables, **options)
     return crude_table(
         model, adjusted, crude_estimates(model, adjusted, options.get("interval", "auto"))
@@ -115,7 +122,7 @@ def crude_table(model: Model, adjusted: Effects, crude: Array) -> Table:
 @one_blas_thread
 def confounders(model: Model, exposure: str, **options: Any) -> Table:
     """The exposure's ratio with each covariate left out in turn, and its change in percent."""
-    solution_of(model, "The change in estimate")
+    any_solution_of(model, "The change in estimate")
     options["interval"] = "wald"
     known, full = (
         profiles.predictors(model.design),

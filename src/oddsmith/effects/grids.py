@@ -8,6 +8,7 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array
+from oddsmith.design.training import Training
 from oddsmith.effects import margins
 from oddsmith.errors import NotApplicableError, OptionError
 from oddsmith.inference import profiles
@@ -189,7 +190,7 @@ def boundary_view(model: Model, x: str, y: str, by: str | None, cutoff: float) -
     groups = _labels(model, names[2], group[0]) if group else np.full(len(found), "", dtype=object)
     margin = found["linear_predictor"] - model.family.link(np.array(cutoff))
     seen = None
-    if model.training is not None:
+    if isinstance(model.training, Training):
         (seen_x, seen_y, *seen_by), outcome = margins.observed_points(
             model, [name for name in names if name]
         )

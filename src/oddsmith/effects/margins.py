@@ -14,8 +14,8 @@ from oddsmith.design.new_rows import encode_new
 from oddsmith.design.training import Training
 from oddsmith.errors import LimitError, OptionError, check_choice
 from oddsmith.inference import profiles
-from oddsmith.inference.outcomes import at_prevalence
 from oddsmith.inference.predict import Scores, score, with_limits
+from oddsmith.inference.scored import at_prevalence
 from oddsmith.model import Model, design_note, require_risks, training_of, withholds_risks
 from oddsmith.parallel import one_blas_thread
 from oddsmith.table import Table

@@ -1,7 +1,9 @@
 """Odds ratios and rate ratios that respect interactions and curves."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,8 @@ import numpy as np
 from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.data.columns import Factor
+from oddsmith.design.streamed import AnyTraining
+from oddsmith.design.training import Training
 from oddsmith.effects.comparisons import (
     Choices,
     Comparison,
@@ -30,6 +34,7 @@ from oddsmith.table import Table
 
 _PROFILE_UP_TO = 100_000  # Subjects, above which Wald limits are as good ...
 _FEW_EVENTS = 1_000  # ... unless a comparison rests on fewer events or non-events than this.
+_Group = tuple[tuple[str, str | float], ...]
 
 
 @dataclass(frozen=True)
@@ -128,9 +133,7 @@ def estimate_comparisons(
     uncoded = np.isnan(contrasts).any(axis=1)
     contrasts[uncoded] = 0
     profiled = wants_profile(model, interval)
-    chosen = np.array(
-        [profiled or (profiled is None and _rests_on_few(model, c)) for c in listed], dtype=bool
-    )
+    chosen = _rest_on_few(model, listed) if profiled is None else profiled
     found = estimate_contrasts(
         model, contrasts, level, chosen, uncoded | inestimable(model, contrasts)
     )
@@ -150,32 +153,53 @@ def wants_profile(model: Model, interval: str) -> bool | None:
     return True if interval == "profile" or model.training.n <= _PROFILE_UP_TO else None
 
 
-def _rests_on_few(model: Model, comparison: Comparison) -> bool:
-    assert model.training is not None
-    training, name = model.training, comparison.predictor
-    rows = training.rows
-    groups: list[Array | bool] = [True]
-    column = training.column(name)
-    if isinstance(column, Factor):
-        groups = [column.codes == column.levels.index(x) for x in (comparison.low, comparison.high)]
-    elif (
-        isinstance(column, np.ndarray)
-        and len(np.unique(column[:500])) <= 2
-        and model.summaries[name].two_valued
-    ):
-        groups = [column == end for end in model.summaries[name].landmarks]
-    for other, value in comparison.at.items():
-        if isinstance(modifier := training.column(other), Factor):
-            groups = [group & (modifier.codes == modifier.levels.index(value)) for group in groups]
+def _rest_on_few(model: Model, listed: Sequence[Comparison]) -> Array:
+    """For each comparison, whether either side of it has few events or few non-events."""
+    training = model.training
+    assert training is not None
+    sides = [_sides(model, training, comparison) for comparison in listed]
+    whole = training.rows.total_weight * np.array([1, training.rows.mean_outcome])
+    sums: dict[_Group, Array] = {(): whole}
+    if groups := {side for pair in sides for side in pair if side}:
+        sums |= training.total(partial(_sizes_and_events, groups), "Counting events")
+    size, events = np.reshape([[sums[side] for side in pair] for pair in sides], (-1, 2, 2)).T
+    fewest = np.minimum(events, size - events) if model.spec.family == "binomial" else events
+    return np.asarray((fewest < _FEW_EVENTS).any(axis=0))
+
+
+def _sides(model: Model, training: AnyTraining, comparison: Comparison) -> list[_Group]:
+    """The levels that pick out the subjects on each side of a comparison."""
+    name, ends = comparison.predictor, [comparison.low, comparison.high]
+    shared = tuple((k, v) for k, v in comparison.at.items() if isinstance(v, str))
+    if not isinstance(comparison.low, str):
+        # A glance mostly shows a third value, and spares a summary of all the rows.
+        seen = (
+            training.column(name)
+            if isinstance(training, Training)
+            else training.sample.values.get(name)
+        )
+        has_many = isinstance(seen, np.ndarray) and len(np.unique(seen[:500])) > 2
+        if has_many or name in model.design.parts or not model.summaries[name].two_valued:
+            return [shared, shared]
+        ends = list(model.summaries[name].quartiles[::4])
+    return [(*shared, (name, end)) for end in ends]
+
+
+def _sizes_and_events(groups: Iterable[_Group], training: Training) -> dict[_Group, Array]:
+    rows, column = training.rows, functools.cache(training.column)
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+
+    def has(name: str, value: str | float) -> Array:
+        own = column(name)
+        if isinstance(own, Factor):
+            return np.asarray(own.codes == (own.levels.index(value) if value in own.levels else -2))
+        return np.asarray(getattr(own, "days", own) == value)
+
+    found = {}
     for group in groups:
-        size, events = rows.total_weight, rows.total_weight * rows.mean_outcome
-        if group is not True:
-            members = np.flatnonzero(group)
-            weights = np.ones(len(members)) if rows.weights is None else rows.weights[members]
-            size, events = float(weights.sum()), float(weights @ rows.y[members])
-        if min(events, size - events if model.spec.family == "binomial" else np.inf) < _FEW_EVENTS:
-            return True
-    return False
+        members = np.flatnonzero(np.all([has(*pair) for pair in group], axis=0))
+        found[group] = np.array([weights[members].sum(), weights[members] @ rows.y[members]])
+    return found
 
 
 def measure_name(model: Model) -> str:

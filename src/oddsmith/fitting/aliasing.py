@@ -1,18 +1,22 @@
 """Saying why a coefficient cannot be estimated."""
 
+from functools import partial
+
 import numpy as np
 
 from oddsmith import text
+from oddsmith.arrays import Array
 from oddsmith.data.columns import Factor, is_missing
 from oddsmith.design.basis import Basis
+from oddsmith.design.streamed import AnyTraining
 from oddsmith.design.training import Training
-from oddsmith.fitting.cells import Cells
+from oddsmith.fitting.cells import Cells, cell_name
 from oddsmith.formula.terms import Term
 
 _EXPLAINED = 3  # Columns of one term that get a sentence each.
 
 
-def notes(training: Training, basis: Basis) -> list[str]:
+def notes(training: AnyTraining, basis: Basis) -> list[str]:
     if not len(basis.aliased):
         return []
     design, found = training.design, []
@@ -40,36 +44,42 @@ def _left_out(names: list[str]) -> str:
     )
 
 
-def _single_level(training: Training, term: Term) -> str | None:
-    design, frame = training.design, training.source.frame
+def _single_level(training: AnyTraining, term: Term) -> str | None:
+    design = training.design
     label = next((label for label in term if len(design.levels.get(label, "..")) == 1), None)
     if label is None:
         return None
     cause = f"{label} has only one level, {design.levels[label][0]}, in the rows used"
+    return cause + (_lost_levels(training, label) if isinstance(training, Training) else "")
+
+
+def _lost_levels(training: Training, label: str) -> str:
+    """The missing values that took a factor's other levels with them, if any did."""
+    frame, kept = training.source.frame, training.design.levels[label]
     if label in frame and isinstance(column := frame[label], Factor):
-        others = column.lookup(
-            [level not in design.levels[label] for level in column.levels], False
-        )
+        others = column.lookup([level not in kept for level in column.levels], False)
         for name in training.exclusions.missing_by:
             if others.any() and name in frame and is_missing(frame[name])[others].all():
+                rows = text.counted(others.sum(), "row")
                 lost = text.listing(column[others].observed(), last="or")
-                return (
-                    f"{cause} ({name} is missing in all {text.counted(others.sum(), 'row')} with "
-                    f"{label} {lost})"
-                )
-    return cause
+                return f" ({name} is missing in all {rows} with {label} {lost})"
+    return ""
 
 
-def _empty_cells(training: Training, term: Term) -> str | None:
-    factors = {x: value for x in term if isinstance(value := training.variable(x), Factor)}
-    if len(factors) < 2:
+def _empty_cells(training: AnyTraining, term: Term) -> str | None:
+    levels = {x: training.design.levels[x] for x in term if x in training.design.levels}
+    if len(levels) < 2:
         return None
-    cells = Cells(list(factors.values()))
-    empty = [cells.named(int(cell), list(factors)) for cell in np.flatnonzero(cells.sums() == 0)]
+    sizes = training.total(partial(_cell_sizes, list(levels)), "Looking for empty cells")
+    empty = [cell_name(levels, int(cell)) for cell in np.flatnonzero(sizes == 0)]
     return f"No row has {text.listing(empty, 4, 'or')}" if empty else None
 
 
-def _duplication(training: Training, basis: Basis, position: int) -> str:
+def _cell_sizes(labels: list[str], training: Training) -> Array:
+    return Cells([x for x in map(training.variable, labels) if isinstance(x, Factor)]).sums()
+
+
+def _duplication(training: AnyTraining, basis: Basis, position: int) -> str:
     names, column = training.design.names, basis.aliased[position]
     weights = -basis.null[:, position]
     others = [j for j in np.flatnonzero(weights) if j != column]

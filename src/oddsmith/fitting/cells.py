@@ -1,7 +1,7 @@
 """Counting subjects in each combination of levels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -39,6 +39,10 @@ class Cells:
         places = np.unravel_index(cell, self.shape)
         return [factor.levels[i] for factor, i in zip(self.factors, places, strict=True)]
 
-    def named(self, cell: int, names: Sequence[str]) -> str:
-        """Such as "drug c with dose lo"."""
-        return " with ".join(f"{k} {v}" for k, v in zip(names, self.levels(cell), strict=True))
+
+def cell_name(levels: Mapping[str, Sequence[str]], cell: int) -> str:
+    """Such as "drug c with dose lo", given each factor's levels."""
+    places = np.unravel_index(cell, [len(own) for own in levels.values()])
+    return " with ".join(
+        f"{k} {own[int(i)]}" for (k, own), i in zip(levels.items(), places, strict=True)
+    )

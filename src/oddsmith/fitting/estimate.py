@@ -7,12 +7,15 @@ import numpy as np
 from scipy import special
 
 from oddsmith import text
-from oddsmith.arrays import Array, pick, product
+from oddsmith.design.clusters import cluster_count, is_clustered
+from oddsmith.design.streamed import AnyTraining
+from oddsmith.design.streamed_summaries import streamed_summaries
 from oddsmith.design.summaries import ranges_of, summaries_of
 from oddsmith.design.training import Training
 from oddsmith.errors import DataError
 from oddsmith.fitting import aliasing, separation
 from oddsmith.fitting.measures import statistics_of
+from oddsmith.fitting.sandwich import robust_root
 from oddsmith.model import Estimates, Model, Separation
 from oddsmith.parallel import one_blas_thread
 from oddsmith.solvers.firth import solve_firth
@@ -21,7 +24,7 @@ from oddsmith.solvers.newton import inverse_root
 
 
 @one_blas_thread
-def fit_model(training: Training) -> Model:
+def fit_model(training: AnyTraining) -> Model:
     check_outcome_varies(training)
     ordinary = solve(training.rows)
     solution = solve_firth(ordinary) if training.spec.method == "firth" else ordinary
@@ -31,15 +34,15 @@ def fit_model(training: Training) -> Model:
     remarks = [*warning, *aliasing.notes(training, solution.basis), *data_notes(training)]
     return Model(
         training.spec,
-        training.source.outcome,
+        training.outcome,
         training.design,
-        training.source.frame.options,
+        training.options,
         estimates,
         training.exclusions,
         (*remarks, *_method_notes(training)),
         separated is not None,
-        summaries_of(training),
-        ranges_of(training),
+        summaries_of(training) if isinstance(training, Training) else streamed_summaries(training),
+        ranges_of(training) if isinstance(training, Training) else training.ranges,
         partial(statistics_of, training, solution, estimates),
         training,
         solution,
@@ -48,25 +51,25 @@ def fit_model(training: Training) -> Model:
     )
 
 
-def check_outcome_varies(training: Training) -> None:
+def check_outcome_varies(training: AnyTraining) -> None:
     family, mean = training.spec.family, training.rows.mean_outcome
     if (family != "gaussian" and mean == 0) or (
-        family == "binomial" and not np.any(training.rows.y == 0)
+        family == "binomial" and not training.rows.has_zeros
     ):
         raise DataError(
             f"The rows in use have {'no' if mean == 0 else 'only'} events of "
-            f"{training.source.outcome.description}, so there is nothing to model. "
+            f"{training.outcome.description}, so there is nothing to model. "
             + training.exclusions.sentence()
         )
 
 
-def data_notes(training: Training) -> list[str]:
+def data_notes(training: AnyTraining) -> list[str]:
     exclusions = training.exclusions
     left_out = [exclusions.sentence()] if exclusions.used < exclusions.total else []
     return [*left_out, *supervision_notes(training), *training.notes]
 
 
-def supervision_notes(training: Training) -> list[str]:
+def supervision_notes(training: AnyTraining) -> list[str]:
     if not training.supervised:
         return []
     in_use = {part.key for node in training.design.right.variables.values() for part in node.walk()}
@@ -75,11 +78,10 @@ def supervision_notes(training: Training) -> list[str]:
     return [f"{note} validate() repeats that learning, and is not."] if taught else []
 
 
-def _method_notes(training: Training) -> list[str]:
-    spec, cluster = training.spec, training.subjects.cluster
-    notes = []
-    if cluster is not None:
-        count = len(np.unique(cluster))
+def _method_notes(training: AnyTraining) -> list[str]:
+    spec, notes = training.spec, []
+    if is_clustered(training):
+        count = cluster_count(training)
         few = " With so few clusters they are likely to be too small." if count < 30 else ""
         notes.append(
             f"Standard errors are robust to clustering by {spec.cluster} ({count:,} clusters).{few}"
@@ -95,7 +97,7 @@ def _method_notes(training: Training) -> list[str]:
     return notes
 
 
-def prevalence_shift(training: Training) -> float:
+def prevalence_shift(training: AnyTraining) -> float:
     """What the intercept gains when a case-control sample is corrected to its population."""
     if training.spec.prevalence is None:
         return 0.0
@@ -106,7 +108,7 @@ def prevalence_shift(training: Training) -> float:
     )
 
 
-def _estimates(training: Training, solution: Solution) -> Estimates:
+def _estimates(training: AnyTraining, solution: Solution) -> Estimates:
     basis, separated, part = solution.basis, solution.separated, solution.finite
     finite, root, df = np.zeros(basis.width), np.zeros((basis.width, 0)), math.inf
     if training.spec.family == "gaussian":
@@ -120,7 +122,7 @@ def _estimates(training: Training, solution: Solution) -> Estimates:
             )
         root = inverse_root(information)
         if training.spec.robust:
-            root = _robust_root(training, solution, root)
+            root = robust_root(training, solution, root)
         elif training.spec.family == "gaussian":
             root = root * math.sqrt(max(-2 * part.maximum.value, 0) / df if df else math.nan)
         root = part.basis.to_design(root)
@@ -138,24 +140,3 @@ def _limits(separated: Separated) -> Separation:
     for j in np.flatnonzero(separated.free.any(axis=1)):
         signs[j] = separated.cone.sign(separated.free[j], separated.inside)
     return Separation(separated.free, separated.inside, signs)
-
-
-def _robust_root(training: Training, solution: Solution, root: Array) -> Array:
-    """The sandwich, with the small-sample factors that R's sandwich package uses by default."""
-    part, subjects = solution.finite, training.subjects
-    used = slice(None) if solution.separated is None else ~solution.separated.rows
-    rows, counts = part.rows, pick(subjects.counts, used)
-    scores = np.asarray(product(rows.family.residual(part.linear(), rows.y), rows.weights))
-    if subjects.cluster is None:
-        meat = rows.matrix.gram(scores**2 if counts is None else scores**2 / counts)
-    else:
-        groups, members = np.unique(subjects.cluster, return_inverse=True)
-        if len(groups) < 2:
-            raise DataError(f"cluster={training.spec.cluster!r} has one value; it needs many.")
-        sums = rows.matrix.group_sums(scores, members[used], len(groups))
-        meat = sums.T @ sums * len(groups) / (len(groups) - 1)
-        if training.spec.family == "gaussian":
-            meat *= (training.n - 1) / max(training.n - len(root), 1)
-    spreads, axes = np.linalg.eigh(root.T @ meat @ root)
-    spreads[spreads < 1e-13 * spreads.max(initial=0)] = 0  # Few clusters leave the meat singular.
-    return np.asarray(root @ (axes * np.sqrt(spreads)))

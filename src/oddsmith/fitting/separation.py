@@ -1,19 +1,29 @@
 """Describing separation in the data's own words."""
 
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import astuple, dataclass
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 
 from oddsmith import text
-from oddsmith.arrays import Array
-from oddsmith.data.columns import Factor, as_factor
+from oddsmith.arrays import Array, product
+from oddsmith.data.columns import Factor, number_label
+from oddsmith.data.sketches import Extent
+from oddsmith.design.rows import RowTest
+from oddsmith.design.streamed import AnyTraining
 from oddsmith.design.training import Training
-from oddsmith.fitting.cells import Cells
+from oddsmith.fitting.cells import Cells, cell_name
 from oddsmith.formula.terms import Term, term_label
 from oddsmith.model import Estimates
 from oddsmith.solvers.likelihood import Separated
 
+_DOING = "Describing the separation"
 
-def note(training: Training, separated: Separated, estimates: Estimates) -> str:
-    kind = "Complete" if separated.rows.all() else "Quasi-complete"
+
+def note(training: AnyTraining, separated: Separated, estimates: Estimates) -> str:
+    kind = "Complete" if separated.overlap is None else "Quasi-complete"
     found = f"{kind} separation: {text.listing(_causes(training, separated), 6)}."
     if estimates.separation is None:
         return f"{found} Maximum likelihood would give infinite estimates; Firth's are finite."
@@ -28,86 +38,143 @@ def note(training: Training, separated: Separated, estimates: Estimates) -> str:
         )
         if chosen.any()
     ]
-    remedy = (
-        " For finite estimates, use method='firth'." if training.spec.family == "binomial" else ""
-    )
+    offers_firth = training.spec.family == "binomial"
+    remedy = " For finite estimates, use method='firth'." if offers_firth else ""
     return (
         f"{found} No finite maximum likelihood estimate exists: {'; '.join(states)}. Likelihood "
         f"ratio tests and one-sided profile limits still hold.{remedy}"
     )
 
 
-def _causes(training: Training, separated: Separated) -> list[str]:
+@dataclass(frozen=True)
+class _ByLevel:
+    """Rows by the levels of a term. `ends` has the two values of each number in it."""
+
+    term: Term
+    levels: Mapping[str, Sequence[str]]
+    ends: Mapping[str, Extent]
+
+    def cells(self, training: Training) -> Cells:
+        factors = []
+        for label in self.term:
+            value = training.variable(label)
+            if not isinstance(value, Factor):
+                value = Factor(np.asarray(value) > self.ends[label].low, ("low", "high"))
+            factors.append(value)
+        return Cells(factors)
+
+    def named(self, cell: int) -> str:
+        levels = {
+            x: self.levels.get(x) or [f"= {number_label(v)}" for v in astuple(self.ends[x])]
+            for x in self.term
+        }
+        return cell_name(levels, cell)
+
+
+@dataclass(frozen=True)
+class _ByEdge:
+    """Rows whose value lies beyond that of every row with another outcome; the rest are cell 0."""
+
+    label: str
+    others: Sequence[Extent]  # Of the rows that are not events, and of those that are.
+
+    def cells(self, training: Training) -> Cells:
+        values = np.asarray(training.variable(self.label))
+        codes = np.zeros(len(values), dtype=np.int8)
+        for k, extent in enumerate(self.others):
+            codes[values > extent.high], codes[values < extent.low] = 2 * k + 1, 2 * k + 2
+        return Cells([Factor(codes, ("",) * 5)])
+
+    def named(self, cell: int) -> str:
+        extent = self.others[(cell - 1) // 2]
+        side, edge = ("above", extent.high) if cell % 2 else ("below", extent.low)
+        return f"{self.label} {side} {text.short(edge)}"
+
+
+_Grouping = _ByLevel | _ByEdge
+
+
+class _Counts(NamedTuple):
+    """By cell."""
+
+    rows: Array
+    pull: Array  # The rows that could run off upwards, less those that could downwards.
+    subjects: Array
+    separated: Array
+    unexplained: Array
+
+
+def _causes(training: AnyTraining, separated: Separated) -> list[str]:
     design = training.design
     involved = [term for term, columns in design.columns.items() if separated.free[columns].any()]
-    unexplained = separated.rows.copy()
+    groupings = _groupings(training, involved)
+    explained: list[tuple[_Grouping, Array]] = []
+    count = partial(
+        training.total, partial(_counted, separated.holds, groupings, explained), _DOING
+    )
+    counts, left, subjects = count()
+    unit = "row" if training.spec.weights is None and not training.outcome.grouped else "subject"
     causes = []
-    for term in involved:
-        splits = _thresholds(training, term)
+    for k, grouping in enumerate(groupings):
+        own = counts[k]
+        found = (own.unexplained > 0) & (np.abs(own.pull) == own.rows) & (own.separated == own.rows)
         # In any data the most extreme rows share an outcome. That counts only if it explains all.
-        whole = splits and np.any([rows for rows, _ in splits], axis=0)[unexplained].all()
-        for rows, cause in _pure_cells(training, term) or (splits if whole else []):
-            if unexplained[rows].any() and separated.rows[rows].all():
-                unexplained[rows] = False
-                causes.append(cause)
-    if unexplained.any():
+        if not found.any() or (isinstance(grouping, _ByEdge) and own.unexplained[0]):
+            continue
+        for cell in np.flatnonzero(found).tolist():
+            share, size = "only" if own.pull[cell] > 0 else "no", own.subjects[cell]
+            causes.append(
+                f"{grouping.named(cell)} has {share} events in {text.counted(size, unit)}"
+            )
+        explained.append((grouping, found))
+        counts, left, _ = count()
+    if left:
         names = [term_label(term) for term in involved]
         verb = "together predict" if len(names) > 1 else "predicts"
-        extent = "every row" if separated.rows.all() else _size(training, separated.rows)
+        extent = "every row" if separated.overlap is None else text.counted(subjects, unit)
         causes.append(f"{text.listing(names)} {verb} the outcome perfectly in {extent}")
     return causes
 
 
-def _size(training: Training, rows: Array) -> str:
-    counts = training.subjects.counts
-    if counts is None:
-        return text.counted(len(training.rows.y[rows]), "row")
-    return text.counted(counts[rows].sum(), "subject")
-
-
-def _pure_cells(training: Training, term: Term) -> list[tuple[Array, str]]:
-    factors, names = [], []
-    for label in term:
-        value = training.variable(label)
-        if isinstance(value, np.ndarray) and np.isin(value, [value.min(), value.max()]).all():
-            factors.append(as_factor(value))
-            names.append(f"{label} =")
-        elif isinstance(value, Factor):
-            factors.append(value)
-            names.append(label)
-        else:
-            return []
-    cells, side = Cells(factors), training.rows.family.open_side(training.rows.y)
-    sizes, pull, of_row = cells.sums(), cells.sums(side), cells.of_row
-    found = []
-    for cell in np.flatnonzero((sizes > 0) & (np.abs(pull) == sizes)):
-        rows = np.flatnonzero(of_row == cell)
-        share = "only" if pull[cell] > 0 else "no"
-        found.append(
-            (rows, f"{cells.named(int(cell), names)} has {share} events in {_size(training, rows)}")
-        )
+def _groupings(training: AnyTraining, terms: Sequence[Term]) -> list[_Grouping]:
+    design = training.design
+    numbers = {x for term in terms for x in term} - design.levels.keys() - design.parts.keys()
+    others = training.total(partial(_extents, numbers), _DOING)
+    ends = {label: first + second for label, (first, second) in others.items()}
+    between = training.total(partial(_between, ends), _DOING)
+    ends = {label: extent for label, extent in ends.items() if not between[label]}
+    found: list[_Grouping] = []
+    for term in terms:
+        if all(label in ends or label in design.levels for label in term):
+            found.append(_ByLevel(term, design.levels, ends))
+        elif len(term) == 1 and term[0] in others:
+            found.append(_ByEdge(term[0], others[term[0]]))
     return found
 
 
-def _thresholds(training: Training, term: Term) -> list[tuple[Array, str]]:
-    values = training.variable(term[0])
-    if len(term) > 1 or not isinstance(values, np.ndarray):
-        return []
-    side, found = training.rows.family.open_side(training.rows.y), []
-    for direction, share in ((1, "only"), (-1, "no")):
-        others = values[side != direction]
-        for rows, edge in (
-            (
-                values > others.max(initial=values.min()),
-                f"above {text.short(others.max(initial=values.min()))}",
-            ),
-            (
-                values < others.min(initial=values.max()),
-                f"below {text.short(others.min(initial=values.max()))}",
-            ),
-        ):
-            if rows.any():
-                found.append(
-                    (rows, f"{term[0]} {edge} has {share} events in {_size(training, rows)}")
-                )
-    return found
+def _extents(labels: Collection[str], training: Training) -> dict[str, tuple[Extent, ...]]:
+    side = training.rows.family.open_side(training.rows.y)
+    columns = {label: np.asarray(training.variable(label)) for label in labels}
+    return {k: tuple(Extent.of(v[side != way]) for way in (1, -1)) for k, v in columns.items()}
+
+
+def _between(ends: Mapping[str, Extent], training: Training) -> dict[str, int]:
+    columns = {label: np.asarray(training.variable(label)) for label in ends}
+    return {k: int(((v > ends[k].low) & (v < ends[k].high)).sum()) for k, v in columns.items()}
+
+
+def _counted(
+    holds: RowTest,
+    groupings: Sequence[_Grouping],
+    explained: Sequence[tuple[_Grouping, Array]],
+    training: Training,
+) -> tuple[tuple[_Counts, ...], int, float]:
+    """Each grouping's counts, the separated rows not yet explained, and the separated subjects."""
+    rows, counts = training.rows, training.subjects.counts
+    separated = holds(rows)
+    unexplained = separated.copy()
+    for grouping, found in explained:
+        unexplained &= ~found[grouping.cells(training).of_row]
+    per_row = None, rows.family.open_side(rows.y), counts, separated, unexplained
+    by_cell = tuple(_Counts(*map(one.cells(training).sums, per_row)) for one in groupings)
+    return by_cell, int(unexplained.sum()), float(np.sum(np.asarray(product(separated, counts))))

@@ -2,17 +2,33 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from oddsmith.arrays import Array, pick
+from oddsmith.data.columns import Column, Dates, Factor, as_factor
 from oddsmith.data.frame import Frame
 from oddsmith.errors import DataError
 from oddsmith.formula.syntax import Node
-from oddsmith.formula.values import MisuseError
+from oddsmith.formula.values import MisuseError, Value, categories
 
 State = TypeVar("State")
+
+
+class Pool(Protocol):
+    """Speaks for all the parts of streamed data, when the frame at hand is only one of them."""
+
+    @property
+    def learned(self) -> dict[str, Any]: ...
+
+    def numbers(
+        self, node: Node, values: Array, counts: Array | None, outcome: Array | None
+    ) -> tuple[Array, Array, Array]:
+        """Values, counts and outcomes that stand for those of every part."""
+
+    def distinct(self, node: Node, column: Column, counts: Array | None) -> tuple[Column, Array]:
+        """Each value or level that any part has, with its count."""
 
 
 @dataclass
@@ -21,6 +37,7 @@ class Lessons:
 
     counts: Array | None = None
     outcome: Array | None = None
+    pool: Pool | None = None
     used_outcome: list[Node] = field(default_factory=list)
 
 
@@ -58,8 +75,7 @@ class Call:
 
     def training(self, values: Array) -> tuple[Array, Array | None]:
         """The rows of `values` (its last axis) that are not missing, and their subjects."""
-        known = self._known(values)
-        return values[..., known], pick(self.counts, known)
+        return self._training(values, None)[:2]
 
     def training_with_outcome(self, values: Array) -> tuple[Array, Array | None, Array]:
         """As `training`, for the rows that have an outcome, and with that outcome."""
@@ -67,8 +83,24 @@ class Call:
         if lessons is None or lessons.outcome is None:
             raise MisuseError("This learns from the outcome, so it can only be a predictor.")
         lessons.used_outcome.append(self.node)
-        both, counts = self.training(np.vstack([values, lessons.outcome]))
-        return both[:-1].reshape(*values.shape[:-1], -1), counts, both[-1]
+        return self._training(values, lessons.outcome)
+
+    def categories(self, value: Value) -> Factor:
+        """`value` as categories, with the levels of all the training data."""
+        found, pool = categories(value), self._pool
+        if pool is None or isinstance(value, Factor):
+            return found
+        assert isinstance(value, np.ndarray | Dates)
+        every = as_factor(pool.distinct(self.node, value, None)[0]).levels
+        return found.with_levels(list(dict.fromkeys(every + found.levels)))
+
+    def level_counts(self, factor: Factor) -> dict[str, float]:
+        """The subjects of the training data at each level."""
+        counts = self.counts
+        if self._pool is not None:
+            whole, counts = self._pool.distinct(self.node, factor, counts)
+            factor = as_factor(whole)
+        return dict(zip(factor.levels, factor.counts(counts).tolist(), strict=True))
 
     @property
     def counts(self) -> Array | None:
@@ -91,13 +123,24 @@ class Call:
         if rows.any():
             self.evaluation.cautions.append((rows, reason))
 
-    def _known(self, values: Array) -> Array:
-        by_row = np.atleast_2d(values)
-        infinite = np.isinf(by_row).any(axis=0)
-        if infinite.any():
+    @property
+    def _pool(self) -> Pool | None:
+        return self.evaluation.lessons.pool if self.evaluation.lessons else None
+
+    def _training(self, values: Array, outcome: Array | None) -> tuple[Array, Array | None, Any]:
+        by_row, counts = np.atleast_2d(values), self.counts
+        known = np.isfinite(by_row).all(axis=0)
+        if not known.all() and (infinite := np.isinf(by_row).any(axis=0)).any():
             rows = self.evaluation.frame.name_rows(np.asarray(infinite))
             raise DataError(f"{self.node.text} is given infinite values in {rows}. Correct them.")
-        known = ~np.isnan(by_row).any(axis=0)
-        if not known.any():
+        if outcome is not None:
+            known &= np.isfinite(outcome)
+        if counts is not None:
+            known &= counts > 0
+        if not known.all():
+            values, counts, outcome = values[..., known], pick(counts, known), pick(outcome, known)
+        if self._pool is not None:
+            values, counts, outcome = self._pool.numbers(self.node, values, counts, outcome)
+        if not values.size:
             raise DataError(f"{self.node.text} has no values to learn from: all are missing.")
-        return np.asarray(known)
+        return values, counts, None if outcome is None else outcome.astype(float, copy=False)

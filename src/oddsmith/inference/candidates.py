@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from oddsmith.arrays import Array
-from oddsmith.design.basis import find_basis
-from oddsmith.design.training import Training
+from oddsmith.data.sketches import Extent
+from oddsmith.design.rows import Rows
+from oddsmith.design.streamed import AnyTraining
 from oddsmith.formula.terms import Term
 from oddsmith.inference.submodels import Subfit, support, supremum, together
-from oddsmith.solvers.likelihood import in_basis, null_start
+from oddsmith.solvers.likelihood import basis_for, null_start
 from oddsmith.solvers.newton import cholesky, inverse_root
 
 Terms = tuple[Term, ...]
@@ -33,11 +35,11 @@ class _Anchor:
 class Candidates:
     """Every fit uses the rows of the largest model, and starts from the last one moved to."""
 
-    def __init__(self, training: Training, near: Array | None = None) -> None:
+    def __init__(self, training: AnyTraining, near: Array | None = None) -> None:
         """`near` is a guess at the design's coefficients."""
         self.training = training
-        self._basis = find_basis(training.rows.matrix)
-        self._rows = in_basis(training.rows, self._basis)
+        self._basis = basis_for(training.rows)
+        self._rows = training.rows.in_basis(self._basis)
         self._fits: dict[frozenset[Term], Subfit] = {}
         self._anchor = self._around(
             null_start(self._rows) if near is None else self._basis.from_design(near)
@@ -108,9 +110,8 @@ class Candidates:
             return np.full(len(others), np.inf), np.zeros(len(others))
         radius = 1e-300
         if rows.family.name != "gaussian":
-            radius = float(
-                np.sqrt(rows.matrix.squared_lengths(inverse_root(anchor.information)).max())
-            )
+            root = inverse_root(anchor.information)
+            radius = float(rows.total(partial(_longest_row, root), "Bounding candidates").high)
         inside = self._support(current)
         root = inverse_root(anchor.information[np.ix_(inside, inside)])
         explained = anchor.information[:, inside] @ root
@@ -137,6 +138,10 @@ class Candidates:
     def _around(self, coefficients: Array) -> _Anchor:
         value, gradient, information = self._rows.evaluate(coefficients, True)
         return _Anchor(coefficients, value, gradient, np.asarray(information))
+
+
+def _longest_row(root: Array, rows: Rows) -> Extent:
+    return Extent(0, np.sqrt(rows.matrix.squared_lengths(root).max()))
 
 
 def _length(variance: Array, vector: Array) -> float:

@@ -12,7 +12,7 @@ from oddsmith.arrays import Array
 from oddsmith.errors import DataError, NotApplicableError, OptionError
 from oddsmith.fitting.wald import chi_square_tail, f_tail, wald_statistic
 from oddsmith.formula.syntax import quoted_name
-from oddsmith.model import Model, solution_of
+from oddsmith.model import Model, held, solution_of
 from oddsmith.parallel import one_blas_thread
 from oddsmith.solvers.likelihood import Solution
 from oddsmith.solvers.profile import constrained_value
@@ -86,12 +86,13 @@ def compare(*fits: Model, names: Sequence[str] | None = None) -> Table:
 
 
 def check_same_rows(first: Model, second: Model) -> None:
-    assert first.training is not None and second.training is not None
     if first.spec.family != second.spec.family:
         raise OptionError(
             f"A {first.spec.family} fit cannot be compared with a {second.spec.family} one."
         )
-    one, other = first.training, second.training
+    one, other = (
+        held(fit.training, "A comparison of fits") for fit in (first, second) if fit.training
+    )
     same_source = first.exclusions.total == second.exclusions.total
     if len(one.rows) != len(other.rows) or (
         same_source and not np.array_equal(one.row_numbers(), other.row_numbers())
@@ -161,7 +162,7 @@ def _embedding(larger: Solution, smaller: Solution) -> Array | None:
     None if they do not all lie there. Judging by the numbers finds a line within a spline, and is
     not fooled by one name for different data.
     """
-    outer, inner = larger.rows, smaller.rows
+    outer, inner = larger.held, smaller.held
     gram = linalg.cho_factor(outer.matrix.gram())
     offsets = [0.0 if rows.offset is None else rows.offset for rows in (inner, outer)]
     found = [np.zeros((0, outer.matrix.width))]

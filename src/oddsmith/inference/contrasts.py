@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.arrays import Array
-from oddsmith.design.rows import Rows
+from oddsmith.design.rows import RowSource
 from oddsmith.errors import NotApplicableError
 from oddsmith.fitting.estimate import prevalence_shift
 from oddsmith.fitting.wald import chi_square_tail, critical_value, moves_along, two_sided
-from oddsmith.model import Model, solution_of
+from oddsmith.model import Model, any_solution_of
 from oddsmith.parallel import one_blas_thread
 from oddsmith.solvers import profile
 from oddsmith.solvers.firth import Firth
@@ -38,7 +38,7 @@ def can_profile(model: Model) -> bool:
 
 
 def require_profile(model: Model) -> None:
-    solution_of(model, "A profile likelihood interval")
+    any_solution_of(model, "A profile likelihood interval")
     if not can_profile(model):
         raise NotApplicableError(
             "Profile limits rest on the likelihood, which robust errors set aside."
@@ -84,7 +84,7 @@ def estimate_contrasts(
         value, error, statistic, wald, wald.copy(), value - z * error, value + z * error, chosen
     )
     if chosen.any():
-        training, solution = solution_of(model, "A profile likelihood interval")
+        training, solution = any_solution_of(model, "A profile likelihood interval")
         if (ordinary := chosen & ~endless).any():
             problem = _problem(solution, contrasts[ordinary])
             found.low[ordinary], found.high[ordinary] = profile.profile_limits(*problem, z)
@@ -124,7 +124,7 @@ def _profile_endless(
     found.p_value[i] = chi_square_tail(2 * (maximum.value - at_zero), 1)
 
 
-def _problem(solution: Solution, contrasts: Array) -> tuple[Firth | Rows, Maximum, Array]:
+def _problem(solution: Solution, contrasts: Array) -> tuple[Firth | RowSource, Maximum, Array]:
     part = solution.finite
     objective = part.penalised if isinstance(part.penalised, Firth) else part.rows
     return objective, part.maximum, part.basis.to_working(contrasts)

@@ -1,24 +1,30 @@
 """Predictions: one for each input row, in order, with the reason where a row has none."""
 
-import os
 import warnings
-from dataclasses import dataclass, replace
-from typing import Any, Literal, overload
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.data.columns import Dates, date_label
-from oddsmith.data.frame import Frame, as_frame
-from oddsmith.data.options import ReadOptions
+from oddsmith.data.frame import Frame
 from oddsmith.design.new_rows import Flags, NewRows, conformed, encode_new
+from oddsmith.design.streamed import Streamed
 from oddsmith.errors import OddsmithWarning, OptionError, check_choice
 from oddsmith.fitting.wald import critical_value
 from oddsmith.inference import profiles
-from oddsmith.model import Model, design_note, require_risks, training_of
+from oddsmith.inference.new_data import frame_for, open_new, portable
+from oddsmith.model import Model, any_training_of, design_note, require_risks
 from oddsmith.parallel import in_order, one_blas_thread
 from oddsmith.table import Table
+
+if TYPE_CHECKING:
+    from oddsmith.data.streams.meanings import Typed
+
+_NAMED = 6  # Rows that a message names.
 
 
 @dataclass(frozen=True)
@@ -37,30 +43,49 @@ class Scores:
             said[rows] = np.where(said[rows] == "", reason, said[rows] + f"; {reason}")
         return said
 
-    def messages(self) -> list[str]:
-        def listed(flags: Flags) -> str:
-            parts = [f"{reason} in {_named(rows)}" for rows, reason in flags[:8]]
-            return "; ".join(parts + ["and more"] * (len(flags) > 8))
+    def notices(self) -> "Notices":
+        def counted(flags: Flags) -> dict[str, tuple[int, Array]]:
+            found = {reason: np.flatnonzero(rows) + 1 for rows, reason in flags}
+            return {reason: (len(rows), rows[:_NAMED].copy()) for reason, rows in found.items()}
 
-        failed = text.counted(np.isnan(self.linear).sum() if self.failures else 0, "row")
+        failed = int(np.isnan(self.linear).sum()) if self.failures else 0
+        return Notices(len(self.linear), failed, counted(self.failures), counted(self.cautions))
+
+    def messages(self) -> list[str]:
+        return self.notices().messages()
+
+
+@dataclass(frozen=True)
+class Notices:
+    """For each reason, how many of `rows` rows it applies to, and the first of them."""
+
+    rows: int = 0
+    failed: int = 0
+    failures: dict[str, tuple[int, Array]] = field(default_factory=dict)
+    cautions: dict[str, tuple[int, Array]] = field(default_factory=dict)
+
+    def __add__(self, later: "Notices") -> "Notices":
+        both = []
+        for own, theirs in ((self.failures, later.failures), (self.cautions, later.cautions)):
+            both.append(own := dict(own))
+            for reason, (count, rows) in theirs.items():
+                before, named = own.get(reason, (0, rows[:0]))
+                own[reason] = before + count, np.append(named, rows + self.rows)[:_NAMED]
+        return Notices(self.rows + later.rows, self.failed + later.failed, *both)
+
+    def messages(self) -> list[str]:
+        def listed(reasons: dict[str, tuple[int, Array]]) -> str:
+            parts = [f"{reason} in {_named(*rows)}" for reason, rows in reasons.items()]
+            return "; ".join(parts[:8] + ["and more"] * (len(parts) > 8))
+
+        failed = text.counted(self.failed, "row")
         found = [f"No prediction for {failed}: {listed(self.failures)}."] if self.failures else []
         return found + ([f"Treat with care: {listed(self.cautions)}."] if self.cautions else [])
 
 
-def _named(rows: Array) -> str:
-    positions = np.flatnonzero(rows)
-    return f"{'row' if len(positions) == 1 else 'rows'} {text.listing(positions + 1, 6)}"
-
-
-def frame_for(model: Model, data: Any) -> Frame:
-    """New data, read with the missing words of the training data. The layout is the file's own."""
-    reading = model.reading
-    options = ReadOptions(missing=reading.missing, date_order=reading.date_order)
-    if not isinstance(data, str | os.PathLike):
-        return as_frame(data, options)
-    from oddsmith.data.files import frame_of, read_like
-
-    return frame_of(read_like(data, reading, ReadOptions()))
+def _named(count: int, first: Array) -> str:
+    more = [f"{count - len(first):,} more"] * (count > len(first))
+    return f"{'row' if count == 1 else 'rows'} {text.listing([*first, *more])}"
 
 
 @one_blas_thread
@@ -111,28 +136,23 @@ def _aliased_by_term(model: Model) -> dict[tuple[str, ...], list[int]]:
     return found
 
 
-def compared_levels(model: Model) -> dict[str, tuple[str, ...]]:
-    """The training levels of each column that a term compares with text, as in I(g == "a").
-
-    An unseen level would pass there for "not a", so it is refused as a factor's would be.
-    """
-    parts = (part for node in model.design.right.variables.values() for part in node.walk())
+def compared_labels(model: Model) -> list[str]:
+    """The columns that a term compares with text, as in I(g == "a")."""
+    design = model.design
+    parts = (part for node in design.right.variables.values() for part in node.walk())
     operands = [x for part in parts if {"==", "!=", "%in%"} & set(part.tags) for x in part.children]
-    labels = {
-        x.label: x.inputs[0]
+    return [
+        x.label
         for x in operands
-        if x.kind == "column" and model.design.inputs[x.inputs[0]] == "category"
-    }
-    found = {
-        name: model.summaries[label]
-        for label, name in labels.items()
-        if model.design.nodes[label].kind == "column"
-    }
-    return {
-        name: summary.levels
-        for name, summary in found.items()
-        if summary.levels and not summary.names_rows
-    }
+        if x.kind == design.nodes.get(x.label, x).kind == "column"
+        and design.inputs[x.inputs[0]] == "category"
+    ]
+
+
+def compared_levels(model: Model) -> dict[str, tuple[str, ...]]:
+    """An unseen level would pass for "not a" in a comparison, so it is refused as a factor's is."""
+    found = {model.design.nodes[x].inputs[0]: model.summaries[x] for x in compared_labels(model)}
+    return {name: own.levels for name, own in found.items() if own.levels and not own.names_rows}
 
 
 def score_frame(model: Model, frame: Frame, errors: bool = False, ranges: bool = True) -> Scores:
@@ -205,19 +225,50 @@ def predict(
         data = profile.pop("data")
     if profile and data is not None:
         raise OptionError(f"Give data or a profile, not both: drop {text.listing(profile)}.")
+    level_if_asked = level if interval else None
     if profile:
-        scores = _score_profile(model, profile, interval)
-    elif data is None:
-        scores = score_frame(
-            model, training_of(model, "predict() without data").source.frame.root, interval
-        )
+        found = [_columns(model, scale, level_if_asked, _score_profile(model, profile, interval))]
+    elif isinstance(rows := _rows_to_score(model, data), Frame):
+        found = [_columns(model, scale, level_if_asked, score_frame(model, rows, interval))]
     else:
-        scores = score_frame(model, frame_for(model, data), interval)
+        work = partial(
+            predicted_part, portable(model, compared_labels(model)), scale, level_if_asked
+        )
+        found = list(rows.parts.each(work, "Predicting"))
+    messages = sum((notices for _, notices in found), Notices()).messages()
+    columns = found[0][0]
+    if len(found) > 1:
+        columns = {name: np.concatenate([own[name] for own, _ in found]) for name in columns}
     if interval:
-        return prediction_table(model, scores, scale, level)
-    for message in scores.messages():
+        return _prediction_table(model, columns, messages, scale, level)
+    for message in messages:
         warnings.warn(text.printable(message), OddsmithWarning, stacklevel=2)
-    return scores.linear if scale == "link" else model.family.mean(scores.linear)
+    return columns[response_name(model, scale)]
+
+
+def _rows_to_score(model: Model, data: Any) -> "Frame | Typed":
+    if data is not None:
+        return open_new(model, data, subjects=False)
+    training = any_training_of(model, "predict() without data")
+    return training.data if isinstance(training, Streamed) else training.source.frame.root
+
+
+def predicted_part(
+    model: Model, scale: str, level: float | None, frame: Frame
+) -> tuple[dict[str, Array], Notices]:
+    """The predictions and, at a confidence `level`, their limits and notes."""
+    return _columns(model, scale, level, score_frame(model, frame, level is not None))
+
+
+def _columns(
+    model: Model, scale: str, level: float | None, scores: Scores
+) -> tuple[dict[str, Array], Notices]:
+    if level is not None:
+        return with_limits(model, scores, scale, level) | {
+            "note": scores.reasons()
+        }, scores.notices()
+    values = scores.linear if scale == "link" else model.family.mean(scores.linear)
+    return {response_name(model, scale): values}, scores.notices()
 
 
 def _score_profile(model: Model, profile: dict[str, Any], errors: bool) -> Scores:
@@ -255,10 +306,10 @@ def with_limits(model: Model, scores: Scores, scale: str, level: float) -> dict[
     )
 
 
-def prediction_table(model: Model, scores: Scores, scale: str, level: float) -> Table:
-    columns = with_limits(model, scores, scale, level)
-    notes = [f"{100 * level:g}% confidence limits.", *scores.messages()]
+def _prediction_table(
+    model: Model, columns: dict[str, Array], messages: list[str], scale: str, level: float
+) -> Table:
+    notes = [f"{100 * level:g}% confidence limits.", *messages]
     if model.spec.family == "binomial" and scale == "response":
         notes.append(design_note(model.spec))
-    title = f"Predictions of {model.outcome.description}"
-    return Table({**columns, "note": scores.reasons()}, title, notes, blank="NA")
+    return Table(columns, f"Predictions of {model.outcome.description}", notes, blank="NA")

@@ -14,7 +14,7 @@ def training_linear(model: Model, what: str) -> Array:
     """Each complete row's linear predictor in the sample, before any correction for prevalence."""
     training = training_of(model, what)
     if model.solution is not None:
-        return model.solution.linear()
+        return model.solution.predictor.linear(training.rows)
     return training.rows.linear(model.estimates.finite) - prevalence_shift(training)
 
 
@@ -67,7 +67,6 @@ def grouped_residuals(
 
 def residual_quantiles(model: Model) -> Array:
     """The least, quartiles and greatest of the subjects' deviance residuals."""
-    linear = training_linear(model, "A residual")
-    assert model.training is not None
-    values = subject_residuals(model, linear, model.training.rows.y, "deviance")
-    return quantiles(values, [0, 0.25, 0.5, 0.75, 1], model.training.subjects.counts)
+    linear, training = training_linear(model, "A residual"), training_of(model, "A residual")
+    values = subject_residuals(model, linear, training.rows.y, "deviance")
+    return quantiles(values, [0, 0.25, 0.5, 0.75, 1], training.subjects.counts)

@@ -7,9 +7,9 @@ import numpy as np
 
 from oddsmith.arrays import Array
 from oddsmith.design.basis import Basis, estimable_within, find_basis
-from oddsmith.design.rows import Rows
-from oddsmith.design.training import Training
-from oddsmith.solvers.likelihood import Solution, in_basis, null_start
+from oddsmith.design.rows import RowSource
+from oddsmith.design.streamed import AnyTraining
+from oddsmith.solvers.likelihood import Solution, null_start
 from oddsmith.solvers.newton import maximise
 from oddsmith.solvers.profile import constrained_value
 from oddsmith.solvers.together import maximise_together
@@ -23,12 +23,12 @@ class Subfit:
     estimates: Array | None = None  # Otherwise, in the columns of the design that it was made in.
 
 
-def supremum(design_rows: Rows, among: Sequence[int] | None = None) -> Subfit:
+def supremum(design_rows: RowSource, among: Sequence[int] | None = None) -> Subfit:
     """The best log likelihood of the columns `among`, which exists even under separation."""
     basis = find_basis(
         design_rows.matrix, among=None if among is None else np.array(among, dtype=int)
     )
-    rows = in_basis(design_rows, basis)
+    rows = design_rows.in_basis(basis)
     maximum = maximise(rows, null_start(rows))
     return Subfit(maximum.value, len(basis.kept), estimates=basis.to_design(maximum.coefficients))
 
@@ -41,7 +41,7 @@ def support(basis: Basis, columns: Sequence[int]) -> Array:
 
 
 def subfits(
-    training: Training, solution: Solution, column_sets: Sequence[Sequence[int]]
+    training: AnyTraining, solution: Solution, column_sets: Sequence[Sequence[int]]
 ) -> list[Subfit]:
     """Under Firth's method each keeps the full model's penalty, so that values can be compared."""
     basis, maximum = solution.basis, solution.maximum
@@ -65,7 +65,7 @@ def subfits(
 
 
 def together(
-    rows: Rows, origin: Array, information: Array, supports: Sequence[Array]
+    rows: RowSource, origin: Array, information: Array, supports: Sequence[Array]
 ) -> list[Subfit]:
     if not supports:
         return []

@@ -15,7 +15,7 @@ from oddsmith.formula.terms import Term, contains, term_label
 from oddsmith.inference.candidates import Candidates, Terms, toggled
 from oddsmith.inference.coefficients import caveats
 from oddsmith.inference.submodels import subfits
-from oddsmith.model import Model, require_errors, solution_of
+from oddsmith.model import Model, any_solution_of, require_errors
 from oddsmith.parallel import one_blas_thread
 from oddsmith.table import Table
 
@@ -100,7 +100,7 @@ def tested(model: Model, hypotheses: Sequence[Hypothesis], title: str) -> Table:
 
 
 def _likelihood_ratio(model: Model, hypotheses: Sequence[Hypothesis]) -> list[tuple[float, int]]:
-    training, solution = solution_of(model, "A test of terms")
+    training, solution = any_solution_of(model, "A test of terms")
     design = model.design
     pairs = [(frozenset(absent), frozenset([*absent, *terms])) for _, terms, absent in hypotheses]
     omissions = list(dict.fromkeys(omitted for pair in pairs for omitted in pair))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from oddsmith import text
+from oddsmith.design.training import Training
 from oddsmith.inference.coefficients import coefficients, notes
 from oddsmith.inference.residuals import residual_quantiles
 from oddsmith.model import Model
@@ -37,7 +38,7 @@ def summary_blocks(
     remarks = [note for note in notes(model) if note != model.exclusions.sentence()]
     if model.separated:
         blocks.append(Bullets([remarks.pop(0)], "Warning", warning=True))
-    if model.training is not None:
+    if isinstance(model.training, Training):
         spread = zip(("min", "q1", "median", "q3", "max"), residual_quantiles(model), strict=True)
         blocks.append(
             Table({k: [v] for k, v in spread}, "Residuals" if linear else "Deviance residuals")

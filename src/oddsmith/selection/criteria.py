@@ -10,11 +10,13 @@ from oddsmith.arrays import Array
 from oddsmith.data.frame import Frame
 from oddsmith.design import folds
 from oddsmith.design.held_out import HeldRows
+from oddsmith.design.streamed import AnyTraining
 from oddsmith.design.subjects import Subjects, subjects_like
 from oddsmith.design.training import Training
 from oddsmith.errors import DataError, OptionError, check_choice
 from oddsmith.fitting.measures import criterion_of, deviance_of, null_value
 from oddsmith.inference.candidates import Candidates, Terms
+from oddsmith.model import held
 
 TITLES = {
     "aic": "AIC",
@@ -49,7 +51,7 @@ class Search:
         }
 
 
-def criterion_name(training: Training, asked: str) -> str:
+def criterion_name(training: AnyTraining, asked: str) -> str:
     name = _SHORT_NAMES.get(asked.lower(), asked.lower()) if isinstance(asked, str) else asked
     check_choice("criterion", name, TITLES)
     spec = training.spec
@@ -169,7 +171,7 @@ class HeldOut:
 
 def criterion_for(candidates: Candidates, search: Search) -> Criterion:
     if search.criterion in HELD_OUT:
-        return HeldOut(candidates.training, search)
+        return HeldOut(held(candidates.training, f"A search by {TITLES[search.criterion]}"), search)
     return Penalised(candidates, search.criterion)
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from operator import methodcaller
 
 import numpy as np
 
@@ -23,7 +24,6 @@ from oddsmith.model import Estimates, Model, Statistics, training_of
 from oddsmith.parallel import one_blas_thread
 from oddsmith.progress import progress
 from oddsmith.solvers.elastic_net import Path, Penalty
-from oddsmith.solvers.likelihood import in_basis
 from oddsmith.table import Table
 
 _STEPS = 100
@@ -57,7 +57,7 @@ class _Problems:
 
     def __init__(self, training: Training, counts: Array, shrinkage: Shrinkage) -> None:
         self.basis = centred_basis(training.rows.matrix)
-        rows = in_basis(training.rows, self.basis)
+        rows = training.rows.in_basis(self.basis)
         weights = np.asarray(product(counts.astype(float), training.subjects.sampling))
         weights /= weights.sum(axis=1, keepdims=True)
         means, squares = rows.matrix.moments(weights)
@@ -236,7 +236,7 @@ def _model(training: Training, estimates: Array, value: float) -> Model:
 
 def _statistics(training: Training, estimates: Array, value: float) -> Statistics:
     rank = 1 + int(np.count_nonzero(estimates[1:]))
-    measures = plain_measures(training, value, rank, partial(training.rows.linear, estimates))
+    measures = plain_measures(training, value, rank, methodcaller("linear", estimates))
     return replace(Statistics(**measures), aic=math.nan, bic=math.nan)
 
 

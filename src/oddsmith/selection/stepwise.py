@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Array
-from oddsmith.design.training import Training
+from oddsmith.design.streamed import AnyTraining
 from oddsmith.errors import OptionError, check_choice, check_fraction
 from oddsmith.fitting.estimate import check_outcome_varies, fit_model
 from oddsmith.fitting.measures import deviance_of
@@ -47,7 +47,7 @@ class Stepping:
 
 
 @one_blas_thread
-def stepwise(training: Training, search: Search, stepping: Stepping) -> Model:
+def stepwise(training: AnyTraining, search: Search, stepping: Stepping) -> Model:
     check_outcome_varies(training)
     candidates = Candidates(training)
     start = search.keep if stepping.direction == "forward" else training.design.terms
@@ -69,7 +69,7 @@ def stepwise(training: Training, search: Search, stepping: Stepping) -> Model:
 
 
 def selected(
-    training: Training,
+    training: AnyTraining,
     terms: Terms,
     trace: Table,
     settings: Mapping[str, Any],

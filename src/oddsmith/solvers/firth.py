@@ -69,7 +69,7 @@ class Firth:
 
 def solve_firth(ordinary: Solution) -> Solution:
     """The Firth fit on the rows and columns of a maximum likelihood fit."""
-    rows = ordinary.rows
+    rows = ordinary.held
     objective = Firth(rows)
     start = null_start(rows) if ordinary.separated else ordinary.maximum.coefficients
     return Solution(rows, ordinary.basis, maximise(objective, start, flat=0), penalised=objective)

@@ -1,22 +1,24 @@
 """The maximum likelihood estimate, or its limit where the rows are separated."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from oddsmith.arrays import Array
+from oddsmith.data.sketches import Extent
 from oddsmith.design.basis import Basis, find_basis
-from oddsmith.design.rows import Point, Rows
+from oddsmith.design.rows import Point, Rows, RowSource, RowTest
 from oddsmith.errors import FitError
-from oddsmith.solvers.cone import Cone
-from oddsmith.solvers.newton import Maximum, Objective, maximise
+from oddsmith.solvers.cone import Cone, constraints, is_strict
+from oddsmith.solvers.newton import EAGER_BELOW, Maximum, Objective, maximise
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
     """A maximum in the working columns of `basis`, which `rows` use too."""
 
-    rows: Rows
+    rows: RowSource
     basis: Basis
     maximum: Maximum
     separated: "Separated | None" = None
@@ -27,13 +29,40 @@ class Solution:
         """The part of the fit that has ordinary estimates."""
         return (self.separated.overlap or self) if self.separated else self
 
-    def linear(self) -> Array:
+    @property
+    def held(self) -> Rows:
+        """For work that is refused unless the rows are in memory."""
+        assert isinstance(self.rows, Rows)
+        return self.rows
+
+    @property
+    def predictor(self) -> "Predictor":
+        separates = None if self.separated is None else self.separated.holds
+        return Predictor(self.finite.basis, self.finite.maximum.coefficients, separates)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """A fit without its rows, which can be sent to any part of them."""
+
+    basis: Basis
+    coefficients: Array
+    separates: RowTest | None = None
+
+    def overlap(self, design_rows: Rows) -> tuple[Array | slice, Rows]:
+        """Which rows are not separated, and those rows in the working columns."""
+        if self.separates is None:
+            return slice(None), design_rows.in_basis(self.basis)
+        kept = np.flatnonzero(~self.separates(design_rows))
+        return kept, design_rows.subset(kept).in_basis(self.basis)
+
+    def linear(self, design_rows: Rows) -> Array:
         """Each row's linear predictor, which is infinite where the row is separated."""
-        if self.separated is None:
-            return self.rows.linear(self.maximum.coefficients)
-        linear = np.where(self.rows.family.open_side(self.rows.y) > 0, np.inf, -np.inf)
-        if self.separated.overlap is not None:
-            linear[~self.separated.rows] = self.separated.overlap.linear()
+        kept, rows = self.overlap(design_rows)
+        if self.separates is None:
+            return rows.linear(self.coefficients)
+        linear = np.where(rows.family.open_side(design_rows.y) > 0, np.inf, -np.inf)
+        linear[kept] = rows.linear(self.coefficients)
         return linear
 
 
@@ -41,14 +70,14 @@ class Solution:
 class Separated:
     """The rows that can be predicted perfectly, and the directions in which that happens."""
 
-    rows: Array
+    holds: RowTest  # Picks those rows from any in the design's columns.
     overlap: Solution | None  # The fit to the other rows.
     free: Array  # Columns that span the design's coefficients which the other rows leave free.
-    inside: Array  # A combination of them that separates all of `rows`.
+    inside: Array  # A combination of them that separates all the rows that can be.
     cone: Cone
 
 
-def null_start(rows: Rows) -> Array:
+def null_start(rows: RowSource) -> Array:
     """Zero slopes, with an intercept that matches the mean outcome."""
     start = np.zeros(rows.matrix.width)
     if rows.matrix.design.right.intercept:
@@ -56,26 +85,26 @@ def null_start(rows: Rows) -> Array:
         if rows.family.name != "gaussian":
             mean = min(max(mean, 1e-9), 1 - 1e-9 if rows.family.name == "binomial" else np.inf)
         start[0] = rows.family.link(np.array(mean))
-        if rows.offset is not None:
-            start[0] -= rows.offset.mean()
+        start[0] -= rows.mean_offset
     return start
 
 
-def in_basis(rows: Rows, basis: Basis) -> Rows:
-    return replace(rows, matrix=basis.applied(rows.matrix), reach=basis.reach)
+def basis_for(design_rows: RowSource, among: Array | None = None) -> Basis:
+    sample = design_rows.sample()
+    return find_basis(design_rows.matrix, None if sample is None else sample.matrix, among)
 
 
-def solve(design_rows: Rows, among: Array | None = None, sampled: bool = True) -> Solution:
+def solve(design_rows: RowSource, among: Array | None = None, sampled: bool = True) -> Solution:
     """Fit the design's columns `among`, or all of them."""
     sample = design_rows.sample() if sampled else None
     basis = find_basis(design_rows.matrix, None if sample is None else sample.matrix, among)
-    rows = in_basis(design_rows, basis)
+    rows = design_rows.in_basis(basis)
     start, information, point = null_start(rows), None, None
     if sample is not None and len(start):
-        steadied = _Steadied(in_basis(sample, basis), len(rows) / len(sample))
+        steadied = _Steadied(sample.in_basis(basis), len(rows) / len(sample))
         start, expected, information, _ = maximise(steadied, start, tolerance=0.05)
         del sample, steadied
-        point = rows.evaluate(start)
+        point = rows.evaluate(start, rows.information_cost < EAGER_BELOW)
         if not point.value > expected - abs(expected) / 2:  # The sample missed an extreme row.
             return solve(design_rows, among, sampled=False)
     # A tiny Newton step proves that a finite maximum exists. Only a climb that levels off while
@@ -84,7 +113,7 @@ def solve(design_rows: Rows, among: Array | None = None, sampled: bool = True) -
         maximum = maximise(rows, start, information, flat, known=point)
         if maximum.attained:
             return Solution(rows, basis, maximum)
-        if separated := _separation(design_rows, rows, basis, maximum.coefficients, flat):
+        if separated := _separation(design_rows, Predictor(basis, maximum.coefficients), flat):
             value = separated.overlap.maximum.value if separated.overlap else 0.0
             return Solution(rows, basis, maximum._replace(value=value), separated)
         start, information, point = maximum.coefficients, None, None
@@ -119,45 +148,59 @@ class _Steadied:
         return Point(value - pull @ coefficients / 2, gradient - pull, matrix)
 
 
-def _separation(
-    design_rows: Rows, rows: Rows, basis: Basis, coefficients: Array, flat: float
-) -> Separated | None:
-    side = rows.family.open_side(rows.y)
-    residuals = rows.family.residual(rows.linear(coefficients), rows.y)
-    suspects = (side != 0) & (np.abs(residuals) < max(30 * flat, 1e-4))
-    if not suspects.any():
+def _separation(design_rows: RowSource, reached: Predictor, flat: float) -> Separated | None:
+    """Rows are picked by tests, not masks, since there may be too many to hold."""
+    basis, is_suspect = reached.basis, partial(_is_near_its_limit, reached, max(30 * flat, 1e-4))
+    suspects = design_rows.where(is_suspect)
+    if not len(suspects):
         return None
-    free = _free_directions(design_rows, basis, suspects)
-    if not free.shape[1]:
+    free = _free_directions(basis, suspects, design_rows.where(partial(_fails, is_suspect)))
+    directions = Cone(suspects, free).strict_directions() if free.shape[1] else free[:0]
+    if not len(directions):
         return None
-    separated = suspects.copy()
-    separated[suspects] = Cone(_constraints(design_rows, suspects, free)).strict_rows()[0]
-    if not separated.any():
-        return None
+    holds: RowTest = partial(_is_strict, is_suspect, free, directions)
     overlap = None
-    while not separated.all():
-        overlap = solve(design_rows.subset(np.flatnonzero(~separated)), basis.kept)
-        if overlap.separated is None:
-            break
-        separated[~separated], overlap = overlap.separated.rows, None
-    free = _free_directions(design_rows, basis, separated)
-    cone = Cone(_constraints(design_rows, separated, free))
-    return Separated(separated, overlap, free, cone.strict_rows()[1], cone)
+    while overlap is None and len(rest := design_rows.where(partial(_fails, holds))):
+        overlap = solve(rest, basis.kept)
+        if overlap.separated is not None:
+            holds, overlap = partial(_passes_either, holds, overlap.separated.holds), None
+    separated = design_rows.where(holds)
+    free = _free_directions(basis, separated, rest)
+    cone = Cone(separated, free)
+    return Separated(holds, overlap, free, cone.strict_directions().sum(axis=0), cone)
 
 
-def _free_directions(design_rows: Rows, basis: Basis, removed: Array) -> Array:
-    """Directions that move none but the `removed` rows, scaled to move those by about 1."""
-    if removed.all():
+def _is_near_its_limit(reached: Predictor, margin: float, rows: Rows) -> Array:
+    residuals = rows.family.residual(reached.linear(rows), rows.y)
+    return np.asarray((rows.family.open_side(rows.y) != 0) & (np.abs(residuals) < margin))
+
+
+def _is_strict(is_suspect: RowTest, free: Array, directions: Array, rows: Rows) -> Array:
+    found = is_suspect(rows)
+    found[found] = is_strict(directions, constraints(free, rows.subset(np.flatnonzero(found))))
+    return found
+
+
+def _fails(test: RowTest, rows: Rows) -> Array:
+    return ~test(rows)
+
+
+def _passes_either(first: RowTest, second: RowTest, rows: Rows) -> Array:
+    return np.asarray(first(rows) | second(rows))
+
+
+def _free_directions(basis: Basis, moved: RowSource, rest: RowSource) -> Array:
+    """Directions that move none of the `rest`, scaled to move the other rows by about 1."""
+    if not len(rest):
         return basis.to_design(np.diag(1 / basis.reach))
-    rest = design_rows.matrix.subset(np.flatnonzero(~removed))
-    null = find_basis(rest, among=basis.kept).null
-    moved = design_rows.matrix.subset(np.flatnonzero(removed))
-    sizes = moved.each(lambda block, _: np.abs(block.times(moved.spread(null.T))).max(axis=1))
-    return np.asarray(null / np.maximum(np.max(list(sizes), axis=0), 1e-300))
+    null = basis_for(rest, basis.kept).null
+    if not null.size:
+        return null
+    sizes = moved.total(partial(_largest_moves, null), "Testing separation").high
+    return np.asarray(null / np.maximum(sizes, 1e-300))
 
 
-def _constraints(design_rows: Rows, chosen: Array, free: Array) -> Array:
-    part = design_rows.subset(np.flatnonzero(chosen))
-    moves = part.matrix.times(free.T) * part.family.open_side(part.y)
-    moves[np.abs(moves) < 1e-10] = 0
-    return moves.T
+def _largest_moves(directions: Array, rows: Rows) -> Extent:
+    by_slot = rows.matrix.spread(directions.T)
+    sizes = rows.matrix.each(lambda block, _: np.abs(block.times(by_slot)).max(axis=1))
+    return Extent(0, np.max(list(sizes), axis=0))

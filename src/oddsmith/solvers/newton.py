@@ -16,6 +16,7 @@ from oddsmith.errors import FitError
 TOLERANCE = 1e-6
 _CHEAP_TOLERANCE = 1e-9
 _MOST_STEPS = 400
+EAGER_BELOW = 1.5  # Where the information costs less than this, every step has its own.
 
 
 class Objective(Protocol):
@@ -129,7 +130,7 @@ def maximise(
     reach, least_gain = objective.reach / objective.unit, flat * objective.unit**2
     coefficients, point = (
         start,
-        known or objective.evaluate(start, information is None or cost <= 1),
+        known or objective.evaluate(start, information is None or cost < EAGER_BELOW),
     )
     if information is not None and point.information is None:
         curvature = _Curvature(information)
@@ -154,7 +155,9 @@ def maximise(
             if gain < least_gain and (size > 0.1 or not curvature.regular):
                 return Maximum(coefficients, point.value, point.information, False)
         rate = 0.3 * min(size, 1) if exact else 0.1 if math.isinf(last_size) else size / last_size
-        refresh = cost <= 1 or size * rate <= tolerance or (exact and size > 0.5 and gain < 10)
+        refresh = (
+            cost < EAGER_BELOW or size * rate <= tolerance or (exact and size > 0.5 and gain < 10)
+        )
         if not refresh and not exact:
             steps_left = math.log(tolerance / size) / math.log(rate) if rate < 1 else math.inf
             refresh = steps_left > 4 + 2 * cost

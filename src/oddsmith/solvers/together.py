@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Array
-from oddsmith.design.rows import Rows
+from oddsmith.design.rows import Rows, RowSource
 from oddsmith.solvers.newton import Restricted, inverse_root, maximise
 
 _MOST_ROUNDS = 25
@@ -20,7 +20,7 @@ class Maxima(NamedTuple):
 
 
 def maximise_together(
-    rows: Rows,
+    rows: RowSource,
     origin: Array,
     information: Array,
     supports: Sequence[Array],
@@ -61,7 +61,7 @@ def _inverses(information: Array, supports: Sequence[Array]) -> Array:
 
 
 def _advance(
-    rows: Rows,
+    rows: RowSource,
     origin: Array,
     information: Array,
     supports: Sequence[Array],
@@ -99,7 +99,9 @@ def _advance(
         coefficients[moved] += steps[better]
         values[moved], gradients[moved] = new_values[better], new_gradients[better]
     for k in (*alone, *active):
-        own_rows = rows if weights is None else replace(rows, weights=weights[k])
+        own_rows = rows
+        if weights is not None and isinstance(rows, Rows):
+            own_rows = replace(rows, weights=weights[k])
         restricted = Restricted(
             own_rows, np.zeros(len(origin)), np.eye(len(origin))[:, supports[k]]
         )

@@ -12,6 +12,7 @@ import numpy as np
 from oddsmith import text
 from oddsmith.data.columns import Factor
 from oddsmith.data.frame import Frame
+from oddsmith.data.options import ReadOptions
 from oddsmith.design.basis import find_basis
 from oddsmith.design.spec import Spec
 from oddsmith.design.subjects import gather
@@ -305,7 +306,7 @@ def _written(plan: _Draft, frame: Frame, wanted: Sequence[str]) -> str:
         )
         return f"{given}  # {comment}"
 
-    reading = {k: v for k, v in asdict(frame.options).items() if v is not None and v is not False}
+    reading = {k: v for k, v in asdict(frame.options).items() if v != getattr(ReadOptions(), k)}
     described = {
         v.name: {"label": frame.variable_labels.get(v.name, v.name), "step": _step(v)}
         for v in plan.predictors

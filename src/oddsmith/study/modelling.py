@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from oddsmith.data.frame import Frame
+from oddsmith.design.streamed import AnyTraining
 from oddsmith.design.training import Training, prepare
 from oddsmith.errors import PlanError, nearest_hint
 from oddsmith.fitting.estimate import fit_model
@@ -116,7 +117,7 @@ def candidates(plan: Plan, training: Training, final: Model) -> dict[str, Model]
     return dict(sorted(found.items(), key=lambda item: item[1].statistics.parameters))
 
 
-def _same(first: Training | None, second: Training | None) -> bool:
+def _same(first: AnyTraining | None, second: AnyTraining | None) -> bool:
     return bool(
         first
         and second

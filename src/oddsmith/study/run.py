@@ -15,7 +15,8 @@ import numpy as np
 from oddsmith.arrays import Array
 from oddsmith.data.columns import Factor
 from oddsmith.data.examples import example_path
-from oddsmith.data.frame import Frame, as_frame
+from oddsmith.data.frame import Frame
+from oddsmith.data.opening import as_frame, paths_of
 from oddsmith.design.training import Training
 from oddsmith.diagnostics.check import Check
 from oddsmith.diagnostics.checks import Checks
@@ -132,9 +133,15 @@ def open_source(plan: Plan, plan_text: str, plan_path: Path | None, data: Any = 
         data = (
             example_path(bundled) if bundled != plan.data else folder / Path(plan.data).expanduser()
         )
-    files = [Path(data)] if isinstance(data, str | Path) and str(data) != "-" else []
+    files = (
+        [Path(data)]
+        if isinstance(data, str | Path) and paths_of(data) == [Path(data).expanduser()]
+        else []
+    )
     name = files[0].name if files else "the data given"
-    return Source(as_frame(data, plan.read), name, plan_text, (*files, *filter(None, [plan_path])))
+    return Source(
+        as_frame(data, plan.read, "A study"), name, plan_text, (*files, *filter(None, [plan_path]))
+    )
 
 
 def checksum(results: Results) -> str:

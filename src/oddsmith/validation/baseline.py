@@ -9,14 +9,22 @@ from typing import Any
 import numpy as np
 
 from oddsmith import text
-from oddsmith.design.summaries import missing_shares, summarise
+from oddsmith.arrays import Array
+from oddsmith.design.streamed import Streamed
+from oddsmith.design.streamed_summaries import summarise_parts
+from oddsmith.design.summaries import missing_counts, summarise
+from oddsmith.design.training import Training
 from oddsmith.errors import DataError, NotApplicableError, OddsmithError, check_choice
 from oddsmith.fitting.auxiliary import regress_on
+from oddsmith.fitting.estimate import prevalence_shift
 from oddsmith.inference.discrimination import Ranking
-from oddsmith.inference.outcomes import Scored, scored_outcomes
-from oddsmith.model import Baseline, Model, training_of
+from oddsmith.inference.outcomes import scored_outcomes
+from oddsmith.inference.scored import LARGEST_SCORE, Scored
+from oddsmith.model import Baseline, Model, any_training_of
+from oddsmith.solvers.likelihood import Predictor
 from oddsmith.validation import measures, thresholds
-from oddsmith.validation.performance import auc_with_error, both_outcomes
+from oddsmith.validation.delong import auc_with_error
+from oddsmith.validation.performance import both_outcomes
 from oddsmith.validation.resampling import validate
 from oddsmith.validation.thresholds import AnyModel
 
@@ -35,17 +43,23 @@ def watched_measures(scored: Scored) -> dict[str, list[float]]:
 
 
 def score_summary(scored: Scored) -> Any:
-    return summarise(np.clip(scored.linear, -1e6, 1e6), scored.subjects.counts)
+    return summarise(scored.linear.clip(-LARGEST_SCORE, LARGEST_SCORE), scored.subjects.counts)
 
 
 def baseline_of(model: Model) -> Baseline:
     """Where optimism could matter, the expected AUC and slope are cross-validated."""
     if model.baseline is not None:
         return model.baseline
-    training, scored = training_of(model, "Monitoring"), scored_outcomes(model)
-    expected = {}
+    training, expected = any_training_of(model, "Monitoring"), {}
+    if isinstance(training, Streamed):
+        assert model.solution is not None
+        linear = partial(_predictions, model.solution.predictor, prevalence_shift(training))
+        (scores,) = summarise_parts(training, linear).values()
+        lacking, offered = training.parts.total(missing_counts, "Counting missing values")
+    else:
+        scores, (lacking, offered) = score_summary(scored_outcomes(model)), missing_counts(training)
     if model.spec.family == "binomial":
-        expected, statistics = watched_measures(scored), model.statistics
+        expected, statistics = watched_measures(scored_outcomes(model)), model.statistics
         if (
             min(statistics.events, statistics.n - statistics.events)
             < _APPARENT_FROM * (model.scope or training).design.width
@@ -54,9 +68,11 @@ def baseline_of(model: Model) -> Baseline:
                 checked = validate(model, "cv", repeats=1, folds=5)
                 for name in ("auc", "calibration_slope"):
                     expected[name][0] = checked.row(name)["corrected"]
-    counts = training.source.counts
-    offered = training.source.frame.height if counts is None else float(np.nansum(counts))
-    return Baseline(missing_shares(training), offered, score_summary(scored), expected)
+    return Baseline({k: v / offered for k, v in lacking.items()}, offered, scores, expected)
+
+
+def _predictions(predictor: Predictor, shift: float, part: Training) -> dict[str, Array]:
+    return {"": (predictor.linear(part.rows) + shift).clip(-LARGEST_SCORE, LARGEST_SCORE)}
 
 
 def recalibrate(
@@ -69,7 +85,7 @@ def recalibrate(
     check_choice("method", method, ("intercept", "slope"))
     if data is None:
         raise DataError("Recalibration needs new data with outcomes.")
-    scored = both_outcomes(model, data, "Recalibration")
+    scored = both_outcomes(model, data, "Recalibration", each_row=True)
     if not model.design.right.intercept or (method == "slope" and model.design.right.offsets):
         raise NotApplicableError(
             "Recalibration needs an intercept, and cannot change the slope of an offset."

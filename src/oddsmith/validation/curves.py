@@ -12,8 +12,8 @@ from oddsmith.fitting.auxiliary import regress_on
 from oddsmith.fitting.wald import critical_value
 from oddsmith.inference import predict, profiles
 from oddsmith.inference.discrimination import Ranking
-from oddsmith.inference.outcomes import Scored
 from oddsmith.inference.proportions import quantile_groups, wilson
+from oddsmith.inference.scored import Scored
 from oddsmith.model import Model, design_note, require_risks
 from oddsmith.table import Table, Tables
 from oddsmith.validation import measures
@@ -99,8 +99,9 @@ def calibration(
     model: Model, data: Any = None, groups: int = 10, level: float = 0.95
 ) -> Calibration:
     """The calibration intercept and slope, observed rates in groups, and a smooth curve."""
-    scored = both_outcomes(model, data, "Calibration")
     check_whole("groups", groups, 2)
+    is_complex = bool(model.spec.cluster or model.spec.sampling_weights)
+    scored = both_outcomes(model, data, "Calibration", is_complex).exact_at_quantiles(groups)
     y, weights, z = scored.y, scored.population, critical_value(level)
     rows = []
     for name, slope in (("calibration_intercept", False), ("calibration_slope", True)):

@@ -4,7 +4,6 @@ import numpy as np
 
 from oddsmith.arrays import Array
 from oddsmith.design.families import FAMILIES
-from oddsmith.inference.discrimination import Ranking
 
 # A separated fit predicts 0 or 1, and one miss would make the log loss infinite.
 SUREST = 20.0
@@ -77,25 +76,3 @@ def calibration_line(
                 steps[:, ~done],
             )
     return found, spread
-
-
-def delong_parts(scores: Array, y: Array, weights: Array) -> tuple[float, Array]:
-    """The AUC, and each subject's placement less the AUC."""
-    ranking = Ranking.of(scores, y, weights)
-    below, above = ranking.placements()
-    return ranking.auc, np.where(y == 1, below[ranking.of_row], above[ranking.of_row]) - ranking.auc
-
-
-@np.errstate(all="ignore")
-def delong_error(
-    parts: Array, y: Array, weights: Array, counts: Array | None, cluster: Array | None
-) -> float:
-    """DeLong's standard error, extended to sampling weights and, as Obuchowski did, to clusters."""
-    counts = np.ones(len(y)) if counts is None else counts
-    totals = np.where(y == 1, weights @ y, weights @ (1 - y))
-    pulls = weights * parts / totals
-    if cluster is not None:
-        sums = np.bincount(np.unique(cluster, return_inverse=True)[1], pulls)
-        return float(np.sqrt(sums @ sums * len(sums) / np.float64(len(sums) - 1)))
-    subjects = np.where(y == 1, counts @ y, counts @ (1 - y))
-    return float(np.sqrt(np.sum(pulls**2 / counts * subjects / (subjects - 1))))

@@ -13,22 +13,14 @@ from scipy import special
 
 from oddsmith import text
 from oddsmith.arrays import Array
-from oddsmith.data.columns import Column, Dates, Factor, as_factor, is_missing, matching_level
-from oddsmith.data.frame import Frame
-from oddsmith.design.new_rows import conformed, encode_new
-from oddsmith.design.subjects import Subjects, for_learning, subjects_like
-from oddsmith.design.summaries import Summary, band_counts
-from oddsmith.errors import DataError, LimitError, check_choice
+from oddsmith.design.summaries import Summary
+from oddsmith.errors import check_choice
 from oddsmith.fitting.wald import chi_square_tail, two_sided
-from oddsmith.formula.evaluate import Scope
-from oddsmith.formula.parser import names_for, parse_variable
-from oddsmith.formula.values import Matrix
-from oddsmith.inference.outcomes import Scored
-from oddsmith.inference.predict import compared_levels, frame_for, score
 from oddsmith.model import Baseline, Model, withholds_risks
 from oddsmith.parallel import one_blas_thread
 from oddsmith.table import Table, Tables
 from oddsmith.validation.baseline import baseline_of, watched_measures
+from oddsmith.validation.observing import PREDICTION, UNITS, Observed, Periods, observe
 
 FALSE_ALARMS = 0.01  # The chance of any alert in one run, on data from the training population.
 _MATTERS = {
@@ -38,8 +30,6 @@ _MATTERS = {
     "calibration_intercept": 0.2,
     "calibration_slope": 0.2,
 }
-_MOST_PERIODS = 1000
-_UNITS = {"day": "D", "month": "M", "year": "Y"}
 
 
 class _Signal(NamedTuple):
@@ -74,20 +64,10 @@ def monitor(model: Model, data: Any, period: str | None = None, every: str = "mo
         period: A column or expression that splits the data into periods.
         every: "day", "month" or "year", when that column holds dates.
     """
-    check_choice("every", every, _UNITS)
-    baseline, frame = baseline_of(model), frame_for(model, data)
-    conformed(model.design, frame)
-    has_outcome = all(frame.find(name) for name in model.outcome.node.inputs)
-    subjects = subjects_like(
-        model.spec, model.outcome if has_outcome else None, model.design.learned, frame
-    )
-    groups = _periods(model, subjects.frame, period, every)
-    found = {
-        name: _compared(model, baseline, subjects.take(np.flatnonzero(groups.codes == code)))
-        for code, name in enumerate(groups.levels)
-    }
-    if len(found) > 1:  # Short periods can each be too small to show what all of them do.
-        found["(all)"] = _compared(model, baseline, subjects)
+    check_choice("every", every, UNITS)
+    baseline = baseline_of(model)
+    observed, exclusions = observe(model, data, Periods(period, every, baseline.scores))
+    found = {name: _compared(model, baseline, one) for name, one in observed.items()}
     threshold = FALSE_ALARMS / max(
         sum(not math.isnan(s.p_value) for _, own in found.values() for s in own), 1
     )
@@ -114,7 +94,7 @@ def monitor(model: Model, data: Any, period: str | None = None, every: str = "mo
     )
     if all(row[-1] == "too few rows" for row in summary):
         verdict = "No alert, but there are too few rows to detect much."
-    if model.spec.family == "binomial" and np.isnan(subjects.y).all():
+    if model.spec.family == "binomial" and not any(one.with_outcome for one in observed.values()):
         verdict += " Without outcomes, discrimination and calibration were not checked."
     notes = ["For drift, observed is the population stability index; over 0.1 matters."]
     names = "period", "n", "scored", "mean_prediction", "mean_outcome", "auc", "status"
@@ -129,87 +109,38 @@ def monitor(model: Model, data: Any, period: str | None = None, every: str = "mo
             names,
             summary,
             f"Monitoring {model.outcome.description}",
-            [subjects.exclusions.sentence(), verdict, *alerts],
+            [exclusions.sentence(), verdict, *alerts],
         ),
         tuple(alerts),
         verdict,
     )
 
 
-def _periods(model: Model, frame: Frame, period: str | None, every: str) -> Factor:
-    if period is None:
-        return Factor(np.zeros(frame.height, dtype=np.int8), ("all",))
-    node = parse_variable(period, names_for(frame, model.spec.derive, skip_absent=True))
-    column = Scope(frame, model.design.learned).column(node)
-    if isinstance(column, Matrix) or (isinstance(column, Factor) and column.problem):
-        raise DataError(getattr(column, "problem", "The period must be one column."))
-    if isinstance(column, Dates):
-        days = as_factor(Dates(np.floor(column.days)))
-        labels = [
-            str(np.datetime64(day).astype(f"datetime64[{_UNITS[every]}]")) for day in days.levels
-        ]
-        column = days.relabelled(labels, list(dict.fromkeys(labels)))
-    groups = as_factor(column)
-    groups = groups.with_levels(groups.observed())
-    if len(groups.levels) > _MOST_PERIODS:
-        raise LimitError(
-            f"{period} has over {_MOST_PERIODS:,} values. Group it into longer periods."
-        )
-    if (groups.codes < 0).any():
-        return Factor(
-            np.where(groups.codes < 0, len(groups.levels), groups.codes),
-            (*groups.levels, "(no period)"),
-        )
-    return groups
-
-
 def _compared(
-    model: Model, baseline: Baseline, subjects: Subjects
+    model: Model, baseline: Baseline, seen: Observed
 ) -> tuple[tuple[float, ...], list[_Signal]]:
     """A period's headline figures, and its signals."""
-    inputs, counts = conformed(model.design, subjects.frame), for_learning(subjects.counts)
-    counts = np.ones(inputs.height) if counts is None else counts
-    coded = encode_new(model.design, inputs, known=compared_levels(model))
-    linear = score(model, coded).linear
-    usable = ~np.isnan(linear)
     signals = []
     for name in model.design.inputs:
-        signals.append(
-            _missing(name, baseline, float(counts @ is_missing(inputs[name])), counts.sum())
-        )
-        # The training summaries are of complete rows, so those are the fair comparison.
-        if (label := name.strip()) in model.summaries and model.design.nodes[
-            label
-        ].kind == "column":
-            signals.append(
-                _drift(label, model.summaries[label], inputs[name][usable], counts[usable])
-            )
-    signals += _unscored(model, coded.failures, counts)
-    signals.append(_drift("the prediction", baseline.scores, linear[usable], counts[usable]))
-    known = np.flatnonzero(usable & subjects.complete())
-    scored = Scored(subjects.take(known), linear[known], False, "")
-    now = watched_measures(scored) if baseline.measures and len(known) else {}
+        signals.append(_missing(name, baseline, seen.missing[name], seen.offered))
+        if (label := name.strip()) in seen.bands:
+            signals.append(_drift(label, model.summaries[label], seen.bands[label]))
+    signals += _unscored(model, seen)
+    signals.append(_drift(PREDICTION, baseline.scores, seen.bands[PREDICTION]))
+    scored = seen.scores
+    now = watched_measures(scored) if baseline.measures and scored else {}
     signals += _performance(model, baseline, now)
     if now and np.ptp(scored.y) == 0:  # The calibration intercept is then infinite.
         chance = np.exp(-scored.weights @ model.family.unit_deviance(scored.linear, scored.y) / 2)
-        expected, words = (
-            float(np.average(scored.risks, weights=scored.weights)),
-            "every outcome is the same",
-        )
-        signals.append(
-            _Signal("outcome", "", expected, float(scored.y[0]), float(chance), True, words)
-        )
-
-    def mean(values: Array, weights: Array) -> float:
-        return float(values @ weights / weights.sum()) if len(values) else math.nan
-
-    figures = (
-        counts.sum(),
-        counts[usable].sum(),
-        mean(model.family.mean(linear[usable]), counts[usable]),
-        mean(scored.y, counts[known]),
-    )
-    return (*figures, now.get("auc", [math.nan])[0]), signals
+        figures = np.average(scored.risks, weights=scored.weights), scored.y[0], chance
+        expected, observed, p_value = map(float, figures)
+        words = "every outcome is the same"
+        signals.append(_Signal("outcome", "", expected, observed, p_value, True, words))
+    means = [
+        total / subjects if subjects else math.nan
+        for total, subjects in ((seen.predictions, seen.scored), (seen.outcomes, seen.with_outcome))
+    ]
+    return (seen.offered, seen.scored, *means, now.get("auc", [math.nan])[0]), signals
 
 
 def _missing(name: str, baseline: Baseline, lacking: float, total: float) -> _Signal:
@@ -227,55 +158,25 @@ def _excess_p_value(before: float, trained: float, now: float, total: float) -> 
     return float(special.betainc(now, before + 1, total / (total + trained))) if now else 1.0
 
 
-def _unscored(model: Model, failures: list[tuple[Array, str]], counts: Array) -> Iterator[_Signal]:
+def _unscored(model: Model, seen: Observed) -> Iterator[_Signal]:
     """Rows that have their values, but get no prediction."""
-    for rows, reason in failures:
+    for reason, count in sorted(seen.failures.items()):
         if reason.endswith("is missing"):
             continue
         label = next((x for x in model.design.nodes if reason.startswith(f"{x} has ")), "")
         is_level = "unseen level" in reason
         rarest = min(model.summaries[label].counts) if is_level and label in model.summaries else 0
         # Where training saw no rare level, a new one is a change however few rows have it.
-        p_value = (
-            0.0
-            if rarest > 5
-            else _excess_p_value(0, model.statistics.n, float(counts @ rows), counts.sum())
-        )
-        words = f"{reason} in {text.counted(counts @ rows, 'row')}, which get no prediction"
-        yield _Signal(
-            "new level" if is_level else "unscored",
-            label or reason,
-            0,
-            counts @ rows / counts.sum(),
-            p_value,
-            True,
-            words,
-        )
+        p_value = 0.0 if rarest > 5 else _excess_p_value(0, model.statistics.n, count, seen.offered)
+        words = f"{reason} in {text.counted(count, 'row')}, which get no prediction"
+        check = "new level" if is_level else "unscored"
+        yield _Signal(check, label or reason, 0, count / seen.offered, p_value, True, words)
 
 
-def _drift(name: str, summary: Summary, column: Column, counts: Array) -> _Signal:
-    before = np.array(summary.counts)
-    if isinstance(column, Factor):
-        matched = [matching_level(level, summary.levels) for level in column.levels]
-        now = column.relabelled(matched, summary.levels).counts(counts)
+def _drift(name: str, summary: Summary, now: Array) -> _Signal:
+    before = np.pad(summary.counts, (0, len(now) - len(summary.counts)))
+    if summary.levels:
         before, now = (x[np.argsort(summary.counts)] for x in (before, now))
-    else:
-        values = column.days if isinstance(column, Dates) else column
-        present = ~np.isnan(values)
-        now = band_counts(values[present], np.array(summary.edges), counts[present])
-        if summary.quartiles[0] == summary.quartiles[-1] or summary.two_valued:
-            strange = counts[present] @ ~np.isin(values[present], summary.quartiles[::4])
-            now, before = (
-                np.append(
-                    band_counts(
-                        values[present],
-                        np.array(summary.edges),
-                        counts[present] * np.isin(values[present], summary.quartiles[::4]),
-                    ),
-                    strange,
-                ),
-                np.append(before, 0),
-            )
     table = _pooled(np.array([before, now]))
     if table.shape[1] < 2:
         return _Signal("drift", name, 0, math.nan, math.nan, False, "")

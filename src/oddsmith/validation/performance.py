@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.arrays import Array
 from oddsmith.errors import DataError, OptionError
 from oddsmith.fitting.wald import critical_value, two_sided
-from oddsmith.inference.outcomes import Scored, scored_outcomes
+from oddsmith.inference.outcomes import scored_outcomes
+from oddsmith.inference.scored import Scored
 from oddsmith.model import Model, require_binomial, withholds_risks
 from oddsmith.parallel import one_blas_thread
 from oddsmith.table import Table
 from oddsmith.validation import measures
+from oddsmith.validation.delong import auc_with_error, delong_error, delong_parts
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,25 +54,15 @@ class Performance:
         return self.table._repr_html_()
 
 
-def both_outcomes(model: Model, data: Any, what: str) -> Scored:
+def both_outcomes(model: Model, data: Any, what: str, each_row: bool = False) -> Scored:
+    """With `each_row`, streamed rows are refused, where otherwise they are pooled."""
     require_binomial(model, what)
-    scored = scored_outcomes(model, data)
+    scored = scored_outcomes(model, data, what if each_row else None)
     if scored.y.min() == scored.y.max():
         raise DataError(
             f"{what} needs both events and non-events, and these rows have only one kind."
         )
     return scored
-
-
-def auc_with_error(scored: Scored) -> tuple[float, float]:
-    auc, parts = measures.delong_parts(scored.linear, scored.y, scored.weights)
-    return auc, _error(scored, parts)
-
-
-def _error(scored: Scored, parts: Array) -> float:
-    return measures.delong_error(
-        parts, scored.y, scored.weights, scored.subjects.counts, scored.subjects.cluster
-    )
 
 
 @one_blas_thread
@@ -117,7 +108,9 @@ def compare_auc(model: Model, other: Model, data: Any = None, level: float = 0.9
     """DeLong's test that two models have the same AUC on the same subjects."""
     if not isinstance(other, Model):
         raise OptionError("compare_auc() takes a second fit.")
-    first, second = (both_outcomes(one, data, "DeLong's test") for one in (model, other))
+    first, second = (
+        both_outcomes(one, data, "DeLong's test", each_row=True) for one in (model, other)
+    )
     # A row of events and non-events is two of ours, so the outcome is part of a row's key.
     keys = [2 * s.subjects.frame.row_numbers(np.arange(len(s.y))) + s.y for s in (first, second)]
     if (
@@ -136,10 +129,10 @@ def compare_auc(model: Model, other: Model, data: Any = None, level: float = 0.9
         )
     shared = Scored(first.subjects.take(mine), first.linear[mine], first.is_apparent, first.note)
     (auc, parts), (other_auc, other_parts) = (
-        measures.delong_parts(linear, shared.y, shared.weights)
+        delong_parts(linear, shared.y, shared.weights)
         for linear in (shared.linear, second.linear[theirs])
     )
-    gap, error = auc - other_auc, _error(shared, parts - other_parts)
+    gap, error = auc - other_auc, delong_error(shared, parts - other_parts)
     margin, statistic = critical_value(level) * error, gap / error if error else math.nan
     notes = [f"DeLong's paired test, on the {len(mine):,} rows that both models score.", first.note]
     if data is None:

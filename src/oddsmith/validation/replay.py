@@ -8,12 +8,11 @@ from scipy import special
 
 from oddsmith.arrays import Array, product
 from oddsmith.design.new_rows import conformed, encode_new
-from oddsmith.design.training import Training
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.estimate import fit_model
 from oddsmith.formula.terms import term_label
 from oddsmith.inference.predict import score
-from oddsmith.model import Model, training_of
+from oddsmith.model import Model, held, training_of
 from oddsmith.solvers.newton import inverse_root
 from oddsmith.solvers.together import maximise_together
 
@@ -29,7 +28,8 @@ class Replayed:
 class Replayer:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.training: Training = model.scope or training_of(model, "Validation by resampling")
+        what = "Validation by resampling"
+        self.training = held(model.scope, what) if model.scope else training_of(model, what)
         self.selected: Counter[str] = Counter()
         self.failures: Counter[str] = Counter()
         self.separated = self.unscored = self.count = 0
@@ -48,9 +48,9 @@ class Replayer:
             return False
         if model.spec.cluster is not None:  # A level can leave with its clusters.
             return False
-        rows = solution.rows
+        rows = solution.held
         variances = rows.matrix.squared_lengths(inverse_root(solution.maximum.information))
-        leverages = variances * rows.family.variance(solution.linear())
+        leverages = variances * rows.family.variance(rows.linear(solution.maximum.coefficients))
         sampling = self.training.subjects.sampling
         if sampling is not None:
             leverages *= sampling / np.average(sampling, weights=self.training.subjects.counts)
@@ -94,7 +94,7 @@ class Replayer:
         solution, prevalence = self.model.solution, self.model.spec.prevalence
         assert solution is not None
         rows, maximum, weights = (
-            solution.rows,
+            solution.held,
             solution.maximum,
             self.weights(counts).astype(float, copy=False),
         )

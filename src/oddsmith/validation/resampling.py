@@ -10,10 +10,12 @@ from scipy import special
 from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.design import folds as parts
+from oddsmith.design.training import Training
 from oddsmith.errors import FitError, OptionError, check_choice, check_fraction, check_whole
 from oddsmith.formula.terms import term_label
 from oddsmith.inference.discrimination import Ranking
-from oddsmith.inference.outcomes import Scored, at_prevalence, scored_outcomes
+from oddsmith.inference.outcomes import scored_outcomes
+from oddsmith.inference.scored import Scored, at_prevalence
 from oddsmith.model import Model, withholds_risks
 from oddsmith.parallel import in_order, one_blas_thread
 from oddsmith.progress import progress
@@ -128,7 +130,9 @@ def validate(
 def _table(
     model: Model, figures: Figures, method: str | None, title: str, notes: list[str]
 ) -> Table:
-    apparent = {} if model.training is None else _whole(model, scored_outcomes(model))
+    apparent = (
+        {} if not isinstance(model.training, Training) else _whole(model, scored_outcomes(model))
+    )
     rows = []
     for name, values in figures.items():
         seen, known = float(apparent.get(name, [np.nan])[0]), values[np.isfinite(values)]

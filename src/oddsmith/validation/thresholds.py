@@ -12,9 +12,9 @@ from oddsmith.arrays import Array
 from oddsmith.errors import OptionError, check_choice, check_fraction
 from oddsmith.fitting.wald import critical_value
 from oddsmith.inference.discrimination import Ranking
-from oddsmith.inference.outcomes import Scored
 from oddsmith.inference.predict import predict
 from oddsmith.inference.proportions import wilson
+from oddsmith.inference.scored import Scored
 from oddsmith.model import (
     Cutoff,
     Model,
@@ -192,6 +192,7 @@ def classification(
     scored, value = both_outcomes(model, data, "Classification"), cutoff_of(model, cutoff)
     if prevalence is not None:
         check_fraction("prevalence", prevalence)
+    scored = scored.exact_near([special.logit(value)])
     prevalence = prevalence or scored.prevalence
     cells = 2 * (scored.risks >= value) + scored.y.astype(int)
     true_no, false_no, false_yes, true_yes = np.bincount(cells, scored.weights, 4)

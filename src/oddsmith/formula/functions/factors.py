@@ -9,7 +9,6 @@ from oddsmith.formula.context import Call
 from oddsmith.formula.values import (
     MisuseError,
     Value,
-    categories,
     constants,
     flag,
     label_of,
@@ -28,12 +27,12 @@ def factor(
     ref: Value = None,
     ordered: Value = False,
 ) -> Value:
-    found = categories(x)
+    found = call.categories(x)
     if levels is not None:
         found = _in_order(call, found, constants(levels, "levels"))
     if labels is not None:
         names = [label_of(label) for label in constants(labels, "labels")]
-        old = call.remember(lambda: found.observed() if levels is None else list(found.levels))
+        old = call.remember(lambda: _observed(call, found) if levels is None else [*found.levels])
         if len(names) != len(old):
             raise MisuseError(
                 f"There are {len(names)} labels for the {len(old)} levels {listing(old)}."
@@ -47,7 +46,7 @@ def factor(
 
 
 def relevel(call: Call, x: Value, ref: Value) -> Value:
-    found = categories(x)
+    found = call.categories(x)
     wanted = constants(ref, "ref")[:1] or [None]
     if not call.learning:
         return found  # The model knows its own order.
@@ -57,7 +56,7 @@ def relevel(call: Call, x: Value, ref: Value) -> Value:
 
 
 def lower(call: Call, x: Value) -> Value:
-    found = categories(x)
+    found = call.categories(x)
     merged = _renamed(found, {level: level.lower() for level in found.levels})
     return (
         merged.with_levels(sorted(merged.levels, key=natural_order))
@@ -68,7 +67,7 @@ def lower(call: Call, x: Value) -> Value:
 
 def recode(call: Call, x: Value, /, **changes: Value) -> Value:
     """`old = "new"` renames a level, and `new = c("a", "b")` merges several."""
-    found = categories(x)
+    found = call.categories(x)
     renames: dict[str, str | None] = {}
     if ".default" in changes:
         default = label_of(constants(changes.pop(".default"), ".default")[0])
@@ -95,20 +94,20 @@ def lump(
     other: Value = "Other",
 ) -> Value:
     """Pool levels with under `min_count` subjects or `prop` of them, or past the `n` largest."""
-    found = categories(x)
+    found = call.categories(x)
     if not isinstance(other, str):
         raise MisuseError("other must be a label in quotes.")
 
     def learn() -> dict[str, list[str]]:
-        counts = found.counts(call.counts)
+        counts = call.level_counts(found)
         least = 10.0 if min_count is None and n is None and prop is None else 0.0
         if min_count is not None:
             least = number_list(min_count, "min_count")[0]
         if prop is not None:
-            least = max(least, number_list(prop, "prop")[0] * counts.sum())
+            least = max(least, number_list(prop, "prop")[0] * sum(counts.values()))
         if n is not None and (most := whole(n, "n", 1, 10_000)) < len(counts):
-            least = max(least, sorted(counts)[-most])
-        seen = [(level, count) for level, count in zip(found.levels, counts, strict=True) if count]
+            least = max(least, sorted(counts.values())[-most])
+        seen = [(level, count) for level, count in counts.items() if count]
         return {
             "kept": [level for level, count in seen if count >= least],
             "pooled": [level for level, count in seen if count < least],
@@ -126,6 +125,10 @@ def lump(
     labels = [level if level in kept else other for level in found.levels]
     levels = [*(level for level in state["kept"] if level != other), other]
     return replace(found.relabelled(labels, levels), kind="category")
+
+
+def _observed(call: Call, found: Factor) -> list[str]:
+    return [level for level, count in call.level_counts(found).items() if count]
 
 
 def _level(wanted: object, found: Factor) -> str:

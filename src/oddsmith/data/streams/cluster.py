@@ -1,0 +1,185 @@
+"""Parts that stay on Dask's workers. Work travels to them, and only its sums travel back."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from oddsmith.data.frame import Frame, in_memory
+from oddsmith.data.options import ReadOptions
+from oddsmith.data.sketches import added
+from oddsmith.data.streams.parquet import fault_among
+from oddsmith.data.streams.part import Batch, Part
+from oddsmith.data.streams.parts import Item, Parts, Result, Steps
+from oddsmith.data.streams.source import Source
+from oddsmith.errors import DataError, FitError, OddsmithError, OptionError
+from oddsmith.parallel import alone, one_blas_thread
+from oddsmith.progress import progress
+
+try:
+    import dask
+    import distributed
+except ImportError:
+    raise OptionError(
+        'A cluster needs oddsmith\'s dask extra. In its folder, run: pip install ".[dask]"'
+    ) from None
+
+_FAN_IN = 32  # Results that one task adds up.
+
+
+def connect(scheduler: Any) -> distributed.Client:
+    if isinstance(scheduler, distributed.Client):
+        return scheduler
+    try:
+        return distributed.Client(str(scheduler), timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OptionError(
+            f"No Dask scheduler answers at {scheduler}. Start one with `dask scheduler`, and pass "
+            f"the address that it prints. ({error})"
+        ) from None
+
+
+@dataclass(frozen=True)
+class _Held:
+    """A part on a worker. Dask goes by its size, and would freely move one that seemed small."""
+
+    origin: str
+    value: Any
+    size: int
+
+    def __sizeof__(self) -> int:
+        return self.size
+
+    def __call__(self) -> Any:
+        return self.value
+
+
+def _loaded(origin: str, read: Callable[..., Part], columns: int, *inputs: Any) -> _Held:
+    part = Batch(origin, 0, partial(read, *inputs)).through(())
+    return _Held(origin, part, 8 * part.height * columns)
+
+
+def _worked(steps: Steps, held: _Held) -> Any:
+    with alone(), one_blas_thread:
+        return Batch(held.origin, 0, held).through(steps)
+
+
+def _advanced(steps: Steps, held: _Held) -> _Held:
+    return replace(held, value=_worked(steps, held))
+
+
+def _added(*results: Any) -> Any:
+    return functools.reduce(added, results)
+
+
+def _alone_in_list(result: Result) -> list[Result]:
+    return [result]
+
+
+@dataclass(frozen=True)
+class OnCluster(Parts[Item]):
+    """Without a `client`, Dask's own scheduler makes the parts again in each pass."""
+
+    tasks: Sequence[Any]
+    client: distributed.Client | None
+    steps: Steps = ()
+
+    @classmethod
+    def of_batches(cls, batches: Iterable[Batch], columns: int, client: Any) -> Parts[Part]:
+        tasks = [dask.delayed(partial(_loaded, x.origin, x.read, columns))() for x in batches]
+        return OnCluster[Part](tasks, client).kept()
+
+    @cached_property
+    def rows(self) -> int:
+        bare: Parts[Part] = OnCluster(self.tasks, self.client)
+        return int(bare.total(attrgetter("height"), "Reading"))
+
+    def then(self, step: Callable[[Item], Result]) -> Parts[Result]:
+        return OnCluster(self.tasks, self.client, (*self.steps, step))
+
+    def kept(self) -> Parts[Item]:
+        if self.client is None:
+            return self
+        tasks = map(dask.delayed(partial(_advanced, self.steps)), self.tasks)
+        return OnCluster(
+            self.client.persist(list(tasks if self.steps else self.tasks)), self.client
+        )
+
+    def total(self, work: Callable[[Item], Result], doing: str) -> Result:
+        results = list(map(dask.delayed(partial(_worked, (*self.steps, work))), self.tasks))
+        while len(results) > 1:
+            starts = range(0, len(results), _FAN_IN)
+            results = [dask.delayed(_added)(*results[k : k + _FAN_IN]) for k in starts]
+        with progress(doing), self._reporting():
+            total: Result = results[0].compute(scheduler=self.client)
+        return total
+
+    def each(self, work: Callable[[Item], Result], doing: str) -> Iterator[Result]:
+        return iter(self.then(work).total(_alone_in_list, doing))
+
+    def first(self, work: Callable[[Item], Result]) -> Result:
+        return replace(self, tasks=self.tasks[:1]).total(work, "Reading")
+
+    @contextlib.contextmanager
+    def _reporting(self) -> Iterator[None]:
+        if self.client is not None and self.client.status != "running":
+            raise FitError("The connection to the cluster, which held the rows, is closed.")
+        try:
+            yield
+        except distributed.KilledWorker:
+            raise FitError(
+                "Workers keep dying on the same partition. Give them more memory, or make the "
+                "partitions smaller."
+            ) from None
+        except distributed.client.FutureCancelledError as error:
+            raise FitError(f"The cluster no longer holds the rows: {error}") from None
+
+
+class DaskFrame(Source):
+    def __init__(self, frame: Any, options: ReadOptions) -> None:
+        self._frame, self._keys = frame, {str(key): key for key in frame.columns}
+        super().__init__(list(self._keys), 0, options)
+        with contextlib.suppress(ValueError):
+            self.scheduler = distributed.get_client()
+
+    def batches(self, columns: Sequence[str], as_text: Collection[str] = ()) -> Iterable[Batch]:
+        raise NotImplementedError("Its partitions are never brought here one by one.")
+
+    def streams(self, columns: Sequence[str]) -> bool:
+        return self.options.stream is not False
+
+    def parts(self, columns: Sequence[str], as_text: Collection[str] = ()) -> Parts[Part]:
+        read = partial(_as_part, list(self._keys.values()), self.options)
+        partitions = self._frame[[self._keys[name] for name in columns]].to_delayed()
+        tasks = [
+            dask.delayed(partial(_loaded, f"partition {k}", read, len(columns)))(partition)
+            for k, partition in enumerate(partitions)
+        ]
+        parts = OnCluster[Part](tasks, self.scheduler).kept()
+        try:
+            self.rows = parts.rows
+        except OddsmithError:
+            raise
+        except Exception as error:  # Whatever the user's own graph raises.
+            raise DataError(
+                f"The Dask DataFrame cannot be computed: {error}{fault_among(self._parquet_paths())}"
+            ) from error
+        return parts
+
+    def _parquet_paths(self) -> list[str]:
+        readers = (step for step in self._frame.expr.walk() if "ReadParquet" in type(step).__name__)
+        return [str(path) for step in readers for path in np.ravel(step.operand("path"))]
+
+    def _in_memory(self, columns: Sequence[str]) -> Frame:
+        return in_memory(self._frame.compute(), self.options)
+
+
+def _as_part(keys: list[Any], options: ReadOptions, partition: Any) -> Part:
+    return Part(partition, keys, len(partition), options)

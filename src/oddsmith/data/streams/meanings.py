@@ -1,0 +1,214 @@
+"""Typing each column alike in every part, as it would be typed if all its rows were in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from operator import methodcaller
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from oddsmith import limits
+from oddsmith.arrays import Array
+from oddsmith.data.columns import Column, Dates, Factor, InputKind, is_empty, kind_of
+from oddsmith.data.frame import Frame
+from oddsmith.data.options import MISSING_NUMBER_WORDS
+from oddsmith.data.sketches import First, Levels, added
+from oddsmith.data.streams.part import Part
+from oddsmith.data.streams.parts import Parts
+from oddsmith.data.streams.source import Source
+from oddsmith.errors import DataError
+
+Meaning = Callable[[Part, str], Column]
+_STAND_INS = 2_000_000  # Rows of labels, in their true proportions, by which text is judged.
+_NOUNS: dict[InputKind, str] = {
+    "number": "numbers",
+    "date": "dates",
+    "logical": "true or false",
+    "category": "text",
+}
+
+
+class Typed(NamedTuple):
+    """`blank` has no rows, and each column of the kind and with the levels that the parts have."""
+
+    parts: Parts[Part]
+    blank: Part
+    meanings: Mapping[str, Meaning]
+
+
+def typed(source: Source, columns: Sequence[str], keys: Collection[str] = ()) -> Typed:
+    """`keys` are columns of which it matters only whether two values are the same."""
+    blanks = {name: source.typed_by_schema(name) for name in columns}
+    unknown = [name for name, blank in blanks.items() if blank is None]
+    parts, found = source.parts(columns), {}
+    if unknown:
+        survey = partial(_surveyed, unknown, keys)
+        found = parts.only(unknown).total(survey, "Finding the levels")
+        if mixed := [name for name in unknown if found[name].is_mixed and not source.schema]:
+            parts = source.parts(columns, as_text=mixed)
+            found |= parts.only(mixed).total(partial(_surveyed, mixed, keys), "Finding the levels")
+    meanings: dict[str, Meaning] = {}
+    notes: dict[str, str] = {}
+    for name, one in found.items():
+        meanings[name], blanks[name] = _meaning(source, name, one, name in keys, notes)
+    given = {name: partial(_given, blank) for name, blank in blanks.items()}
+    empty = Part(None, source.names, 0, source.options).meaning(given)
+    empty.notes, empty.column_notes = tuple(source.notes), notes
+    return Typed(parts.then(methodcaller("meaning", meanings)), empty, meanings)
+
+
+def _given(column: Any, part: Part, name: str) -> Any:
+    return column
+
+
+@dataclass(frozen=True)
+class _Found:
+    """What some parts hold in one column. `labels` is None if there are none, or too many."""
+
+    kinds: dict[InputKind, First[tuple[str, Column]]]  # Each with a place and a blank column.
+    has_values: bool  # Whether any part stores something other than text.
+    has_text: bool = False
+    labels: Levels | None = None
+    places: dict[str, First[str]] | None = None
+
+    @property
+    def is_mixed(self) -> bool:
+        return self.has_values and self.has_text and "category" in self.kinds
+
+    def __add__(self, other: _Found) -> _Found:
+        labels, places = added(self.labels, other.labels), added(self.places, other.places)
+        lost = any(one.has_text and one.labels is None for one in (self, other))
+        if lost or len(places or ()) > limits.LEVELS:
+            labels = places = None
+        has = self.has_values or other.has_values, self.has_text or other.has_text
+        return _Found(added(self.kinds, other.kinds), *has, labels, places)
+
+
+def _surveyed(names: Sequence[str], keys: Collection[str], part: Part) -> dict[str, _Found]:
+    return {name: _found(part, name, name in keys) for name in names}
+
+
+def _found(part: Part, name: str, is_key: bool) -> _Found:
+    raw = part.verbatim(name)
+    if not isinstance(raw, Factor) or raw.kind == "logical":
+        empty = is_empty(raw)
+        return _Found({} if empty else _kinds(part, raw), not empty)
+    many = len(raw.levels) > limits.LEVELS
+    try:
+        kinds = _kinds(part, raw if many and is_key else part.by_itself(name))
+    except DataError:  # The other parts may settle what is ambiguous here.
+        kinds = _kinds(part, raw)
+    if many:
+        return _Found(kinds, False, True)
+    firsts = np.zeros(len(raw.levels) + 1, dtype=int)
+    firsts[raw.codes[::-1]] = np.arange(len(raw))[::-1]
+    rows = zip(raw.levels, part.row_numbers(firsts).tolist(), strict=False)
+    places = {label: First(f"{row}{part.origin and ' of '}{part.origin}") for label, row in rows}
+    return _Found(kinds, False, True, Levels.of(raw), places)
+
+
+def _kinds(part: Part, column: Column) -> dict[InputKind, First[tuple[str, Column]]]:
+    blank = column[np.arange(0)]
+    if isinstance(blank, Factor):
+        problem = blank.problem and f"In {part.origin or 'the data'}: {blank.problem}"
+        blank = replace(blank, levels=blank.levels[:5], problem=problem)
+    return {} if is_empty(column) else {kind_of(column): First((part.origin, blank))}
+
+
+def _meaning(
+    source: Source, name: str, found: _Found, is_key: bool, notes: dict[str, str]
+) -> tuple[Meaning, Column]:
+    if found.labels is not None and not found.has_values:
+        table = _table(source, name, found.labels, found.places or {}, notes)
+        return table, table.column[np.arange(0)]
+    if is_key and found.has_text and not found.has_values:
+        return partial(_hashed, _hash_of_a_word()), np.zeros(0)
+    kinds = [found.kinds[kind].value for kind in _NOUNS if kind in found.kinds]
+    origin, blank = kinds[0] if kinds else ("", np.zeros(0))
+    return partial(_like, origin, blank), blank
+
+
+@dataclass(frozen=True)
+class _Table:
+    """`column` has the meaning of each of `labels`, and then a missing value."""
+
+    labels: tuple[str, ...]
+    column: Column
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {label: k for k, label in enumerate(self.labels)}
+
+    def __call__(self, part: Part, name: str) -> Column:
+        raw = part.verbatim(name)
+        if not isinstance(raw, Factor):
+            return self.column[np.full(len(raw), -1)]
+        if not self._positions.keys() >= set(raw.levels):
+            raise DataError(f"Column {name!r} has changed since it was first read.")
+        meant = self.column[np.array([*map(self._positions.__getitem__, raw.levels), -1])]
+        return meant[raw.codes]
+
+
+class _StandIns(Frame):
+    """Rows that repeat each label, and go by the place where it first stands in the data."""
+
+    places: Array
+
+    def row_numbers(self, positions: Array) -> Array:
+        return np.asarray(self.places[positions])
+
+
+def _table(
+    source: Source, name: str, labels: Levels, places: dict[str, First[str]], notes: dict[str, str]
+) -> _Table:
+    raw, counts = labels.points()
+    repeats = np.ceil(counts * min(1, _STAND_INS / max(counts.sum(), 1))).astype(int)
+    # Each label comes once first, even a category that no row has, and then a missing value.
+    codes = np.concatenate([raw.codes, [-1], np.repeat(raw.codes, (repeats - 1).clip(0))])
+    table = source.labelled(name, replace(raw, codes=codes))
+    frame = _StandIns(table, [name], len(codes), source.options)
+    frame.places = np.array([*(places[x].value for x in raw.levels), ""], dtype=object)[codes]
+    frame.column_notes = getattr(table, "column_notes", {})
+    column = frame[name][np.arange(len(raw) + 1)]
+    notes |= frame.column_notes
+    return _Table(raw.levels, column)
+
+
+def _like(origin: str, blank: Column, part: Part, name: str) -> Column:
+    """A column of numbers, dates or very many words, which each part can type by itself."""
+    column = part.by_itself(name)
+    if kind_of(column) == kind_of(blank):
+        return column
+    if is_empty(column):
+        absent = np.full(len(column), np.nan)
+        if isinstance(blank, Factor):
+            return replace(blank, codes=np.full(len(column), -1, np.int8))
+        return Dates(absent) if isinstance(blank, Dates) else absent
+    if isinstance(column, Factor) and column.problem:
+        return column  # The filter may yet leave out the rows at fault.
+    raise DataError(
+        f"Column {name!r} holds {_NOUNS[kind_of(column)]}, but {_NOUNS[kind_of(blank)]} in "
+        f"{origin or 'earlier rows'}. Make them alike."
+    )
+
+
+def _hash_of_a_word() -> int:
+    return int(pl.Series(["oddsmith"]).hash()[0])
+
+
+def _hashed(expected: int, part: Part, name: str) -> Array:
+    """Text as numbers that are equal where it is, which spares a million Python strings."""
+    if _hash_of_a_word() != expected:
+        raise DataError("This worker has another release of polars. Install the same on all.")
+    words = pl.Series(part.original(name)).cast(pl.String).str.strip_chars()
+    given = part.options.missing
+    absent = words.is_in(["", *(given or ())])
+    if given is None and getattr(part.table, "untyped", False):
+        absent |= words.str.to_lowercase().is_in(list(MISSING_NUMBER_WORDS))
+    # With its exponent kept clear of the extremes, a hash is the bits of an ordinary number.
+    numbers = (words.hash().to_numpy() >> 3 | 1 << 61).view(float)
+    return np.where(absent.fill_null(True).to_numpy(), np.nan, numbers)

@@ -1,0 +1,85 @@
+"""One run of rows from larger data, and the promise of one."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from oddsmith.arrays import Array
+from oddsmith.data.adapters import to_column
+from oddsmith.data.columns import Column
+from oddsmith.data.frame import Frame
+from oddsmith.data.options import ReadOptions
+from oddsmith.data.sheet import Sheet
+from oddsmith.errors import OddsmithError
+
+
+class Part(Frame):
+    """It knows every column's name, but `table` holds only those that were asked for."""
+
+    is_part = True
+    origin = ""
+
+    def __init__(
+        self, table: Any, names: list[Any], height: int, options: ReadOptions, before: int = 0
+    ) -> None:
+        super().__init__(table, names, height, options)
+        self.table, self._before = table, before
+        self._meanings: Mapping[str, Callable[[Part, str], Column]] = {}
+
+    def original(self, name: str) -> Any:
+        """The library's own column, with text as it was typed."""
+        table = self.table.body if isinstance(self.table, Sheet) else self.table
+        return table[self._keys[name]]
+
+    def verbatim(self, name: str) -> Column:
+        return to_column(name, self.original(name))
+
+    def by_itself(self, name: str) -> Column:
+        """The column as it would be typed if these were the only rows."""
+        return super()._read(name)
+
+    def meaning(self, meanings: Mapping[str, Callable[[Part, str], Column]]) -> Part:
+        """With `meanings` for the columns whose type depends on the other parts too."""
+        typed = copy.copy(self)
+        typed._meanings, typed._columns = meanings, {}
+        return typed
+
+    def row_numbers(self, positions: Array) -> Array:
+        numbers = super().row_numbers(positions)
+        return numbers + self._before if self._parent is None else numbers
+
+    def _read(self, name: str) -> Column:
+        return self._meanings.get(name, Part.by_itself)(self, name)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`origin` names the file or partition. `rows` may be an estimate."""
+
+    origin: str
+    rows: int
+    read: Callable[[], Any]
+
+    def through(self, steps: Iterable[Callable[[Any], Any]]) -> Any:
+        with located(self.origin):
+            value = self.read()
+            if isinstance(value, Part):
+                value.origin = self.origin
+            for step in steps:
+                value = step(value)
+        return value
+
+
+@contextmanager
+def located(origin: str) -> Iterator[None]:
+    """Makes an error name the place where it arose."""
+    try:
+        yield
+    except OddsmithError as error:
+        if origin and origin not in str(error):
+            error.args = (f"In {origin}: {error}",)
+        raise

@@ -1,0 +1,97 @@
+"""What every kind of large data offers: its columns' names, and batches of some of them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+import polars as pl
+
+from oddsmith import limits
+from oddsmith.data.adapters import to_column
+from oddsmith.data.columns import Column, Factor
+from oddsmith.data.frame import Frame
+from oddsmith.data.options import ReadOptions
+from oddsmith.data.sheet import Sheet
+from oddsmith.data.streams.part import Batch, Part
+from oddsmith.data.streams.parts import Parts, Stream
+from oddsmith.errors import needs_memory
+
+
+def batch_rows(columns: int) -> int:
+    return min(max(limits.CELLS_IN_BATCH // max(columns, 1), 1), limits.CELLS_IN_BATCH // 10)
+
+
+class Source(ABC):
+    """`rows` may be an estimate. `schema` has the columns whose type is stored with the data."""
+
+    def __init__(self, names: list[str], rows: int, options: ReadOptions) -> None:
+        self.names, self.rows, self.options = names, rows, options
+        self.schema: dict[str, Any] = {}
+        self.notes: list[str] = []
+        self.scheduler: Any = None
+
+    @abstractmethod
+    def batches(self, columns: Sequence[str], as_text: Collection[str] = ()) -> Iterable[Batch]:
+        """At least one batch. A text file's columns `as_text` are not parsed as numbers."""
+
+    def sheet(self, body: pl.DataFrame) -> Sheet:
+        return Sheet(body, self.options)
+
+    def labelled(self, name: str, labels: Factor) -> Any:
+        """A table of one column of text, to be typed as this source's text is."""
+        return {name: labels}
+
+    def typed_by_schema(self, name: str) -> Column | None:
+        """A column of no rows, if the schema alone tells its kind."""
+        dtype = self.schema.get(name)
+        if dtype is None or dtype in (pl.String, pl.Categorical, pl.Enum, pl.Time):
+            return None
+        return to_column(name, pl.Series(dtype=dtype))
+
+    def parts(self, columns: Sequence[str], as_text: Collection[str] = ()) -> Parts[Part]:
+        if self.scheduler is None:
+            return Stream(partial(self.batches, as_text=as_text), columns, self.rows)
+        from oddsmith.data.streams.cluster import OnCluster
+
+        return OnCluster.of_batches(self.batches(columns, as_text), len(columns), self.scheduler)
+
+    def streams(self, columns: Sequence[str]) -> bool:
+        if self.options.stream is not None:
+            return self.options.stream
+        cells = self.rows * (len(columns) + 4)
+        return self.scheduler is not None or cells > limits.CELLS_IN_MEMORY
+
+    def loaded(self, columns: Sequence[str], what: str) -> Frame:
+        """`columns` in memory, if they are not to be streamed. Others are read when first used."""
+        if self.streams(columns):
+            raise needs_memory(what)
+        return self._in_memory(columns)
+
+    def gathered(self, columns: Sequence[str], as_text: Collection[str] = ()) -> Sheet:
+        stream: Parts[Part] = Stream(partial(self.batches, as_text=as_text), columns, self.rows)
+        bodies = list(stream.each(attrgetter("table.body"), "Reading"))
+        mixed = {x for x in columns if len({body[x].dtype == pl.String for body in bodies}) > 1}
+        if mixed and not self.schema:
+            return self.gathered(columns, {*as_text, *mixed})
+        return self.sheet(pl.concat(bodies, how="vertical_relaxed"))
+
+    def _in_memory(self, columns: Sequence[str]) -> Frame:
+        table = _Loaded(self, self.gathered(columns or self.names[:1]))
+        frame = Frame(table, self.names, table.sheet.body.height, self.options)
+        frame.notes, frame.column_notes = tuple(self.notes), table.sheet.column_notes
+        return frame
+
+
+class _Loaded:
+    def __init__(self, source: Source, sheet: Sheet) -> None:
+        self._source, self.sheet = source, sheet
+
+    def __getitem__(self, name: str) -> pl.Series:
+        if name in self.sheet.body.columns:
+            return self.sheet[name]
+        return replace(self.sheet, body=self._source.gathered([name]).body)[name]

@@ -1,0 +1,220 @@
+"""From a formula and data too large for memory to the design, the counts and a small sample."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsmith import limits
+from oddsmith.arrays import Array, pick, product
+from oddsmith.data.columns import Factor
+from oddsmith.data.frame import Frame
+from oddsmith.data.labels import cleaned
+from oddsmith.data.sketches import Distinct, Extent, First, Levels
+from oddsmith.data.streams.meanings import Typed, typed
+from oddsmith.data.streams.part import Part
+from oddsmith.data.streams.source import Source
+from oddsmith.design import dot
+from oddsmith.design.coding import Design
+from oddsmith.design.matrix import Variable
+from oddsmith.design.pooling import Gathering, Pool, taught
+from oddsmith.design.rows import drawn_rows
+from oddsmith.design.spec import Spec
+from oddsmith.design.streamed import Sample, Streamed, Totals
+from oddsmith.design.subjects import Exclusions, Subjects, gather, require_rows, role_nodes
+from oddsmith.design.summaries import ranges_of
+from oddsmith.design.training import Training, evaluated, right_side, settled
+from oddsmith.errors import DataError, LimitError
+from oddsmith.formula.parser import names_for, parse_formula
+from oddsmith.formula.syntax import Node
+from oddsmith.formula.terms import RightSide
+from oddsmith.formula.values import Matrix
+
+_SAMPLE_SIZE = 4_000_000  # Numbers in the sample from which a fit starts.
+
+
+class Needs(NamedTuple):
+    """The columns that a fit reads."""
+
+    always: list[str]  # For the outcome, the filter and the weights.
+    columns: list[str]
+    keys: set[str]  # Those that do nothing but name clusters.
+
+
+def needs_of(spec: Spec, source: Source) -> Needs:
+    names = names_for(Frame(None, source.names, 0, source.options), spec.derive)
+    left, predictors = parse_formula(spec.formula, names)
+    roles = role_nodes(spec, names)
+    always = list(dict.fromkeys(x for node in (left, *roles.values()) for x in node.inputs))
+    has_dot = any(node.kind == "dot" for node in predictors.walk())
+    columns = source.names if has_dot else list(dict.fromkeys([*always, *predictors.inputs]))
+    cluster = roles.pop("cluster", None)
+    keys = set(cluster.inputs if cluster is not None and cluster.kind == "column" else ())
+    keys -= {x for node in (left, predictors, *roles.values()) for x in node.inputs}
+    return Needs(always, columns, keys)
+
+
+def prepare_streamed(spec: Spec, source: Source, needs: Needs) -> Streamed:
+    data = typed(source, needs.columns, needs.keys)
+    data = data._replace(parts=data.parts.kept())
+    names = names_for(data.blank, spec.derive)
+    left, predictors = parse_formula(spec.formula, names)
+    gathered: Gathering = partial(_gathered, spec, left)
+    pool, _ = taught(Pool(), data, gathered, [], needs.always)
+    subjects, notes = gathered(data.blank, pool), list(data.blank.notes)
+    skipped = partial(
+        _skipped, data, partial(_gathered, spec, left, pool=pool), needs.always, subjects
+    )
+    right = right_side(
+        left, predictors, partial(dot.columns, names, subjects, predictors, notes, skipped)
+    )
+    nodes = [*right.variables.values(), *right.offsets]
+    pool, supervised = taught(pool, data, gathered, nodes, needs.always)
+    encoded = partial(_encoded, spec, gathered, pool, right)
+    blank = encoded(data.blank)
+    used = data.parts.only([*needs.always, *(name for node in nodes for name in node.inputs)])
+    drafts = used.then(encoded).kept()
+    width = sum(len(getattr(value, "parts", "1")) for value in blank.values.values()) + 2
+    share = min(_SAMPLE_SIZE / width, 250_000) / max(data.parts.rows, 1)
+    factors = {label for label, value in blank.values.items() if isinstance(value, Factor)}
+    census = drafts.total(partial(_census, factors, share), "Counting")
+    require_rows(spec, census.exclusions)
+    assert census.totals is not None
+    seen = {
+        label: _seen(data.blank, blank, label, levels) for label, levels in census.levels.items()
+    }
+    notes += [
+        note.value for name, note in census.notes.items() if name not in data.blank.column_notes
+    ]
+    blank = settled(blank, seen, census.totals.rows, notes)
+    scale = census.totals.weight / census.totals.subjects
+    return Streamed(
+        spec,
+        subjects.outcome,
+        source.options,
+        blank.design,
+        census.exclusions,
+        blank.notes,
+        tuple(supervised),
+        drafts.then(partial(_settled, blank.design, scale)).kept(),
+        census.totals,
+        _joined(census.samples, blank.design, scale),
+        {name: (float(x.low), float(x.high)) for name, x in census.ranges.items()},
+        census.clusters,
+        data,
+    )
+
+
+def _gathered(spec: Spec, left: Node, part: Part, pool: Pool) -> Subjects:
+    return gather(spec, names_for(part, spec.derive), left, pool=pool)
+
+
+def _encoded(spec: Spec, gathered: Gathering, pool: Pool, right: RightSide, part: Part) -> Training:
+    return evaluated(spec, gathered(part, pool), right)
+
+
+def _settled(design: Design, scale: float, draft: Training) -> Training:
+    return replace(draft.coded_by(design), sampling_scale=scale)
+
+
+def _skipped(
+    data: Typed, gathered: partial[Subjects], always: list[str], blank: Subjects, names: list[str]
+) -> dict[str, str]:
+    """What a dot skips. The first part mostly shows that a column is neither empty nor an ID."""
+    parts = data.parts.then(gathered)
+    profiles = parts.first(partial(dot.profiles, names))
+    doubtful = [name for name in names if profiles[name].is_doubtful]
+    if doubtful:
+        parts = parts.only([*always, *doubtful])
+        profiles |= parts.total(partial(dot.profiles, doubtful), "Looking for IDs")
+    return dot.skipped_by_profile(profiles, blank)
+
+
+class _Census(NamedTuple):
+    exclusions: Exclusions
+    totals: Totals | None
+    levels: dict[str, Levels]
+    ranges: dict[str, Extent]
+    clusters: Distinct | None
+    samples: list[Sample]
+    notes: dict[str, First[str]]
+
+
+def _census(factors: Collection[str], share: float, draft: Training) -> _Census:
+    subjects = draft.subjects
+    if not len(subjects.y):
+        return _Census(draft.exclusions, None, {}, {}, None, [], {})
+    levels = {}
+    for label, value in draft.values.items():
+        if isinstance(value, Factor) != (label in factors):
+            raise DataError(f"{label} holds numbers in some rows and words in others. Correct it.")
+        if isinstance(value, Factor):
+            if len(value.levels) > limits.LEVELS:
+                raise LimitError(_too_many_levels(label))
+            levels[label] = Levels.of(value if draft.index is None else value[draft.index])
+    notes = getattr(getattr(subjects.frame, "table", None), "column_notes", {})
+    return _Census(
+        draft.exclusions,
+        Totals.of(subjects.y, subjects.counts, subjects.sampling),
+        levels,
+        {name: Extent(*ends) for name, ends in ranges_of(draft).items()},
+        None if subjects.cluster is None else Distinct.of(subjects.cluster),
+        [_drawn(draft, math.ceil(share * draft.exclusions.total) + 16)],
+        {name: First(note) for name, note in (notes | subjects.frame.column_notes).items()},
+    )
+
+
+def _too_many_levels(label: str) -> str:
+    return (
+        f"{label} has over {limits.LEVELS:,} different values, like an ID, so it cannot be a "
+        "predictor. Leave it out of the formula."
+    )
+
+
+def _seen(data: Frame, blank: Training, label: str, levels: Levels) -> list[str]:
+    """The levels in the rows used. Spellings that clash may have lain in different parts."""
+    seen, node = levels.observed(), blank.design.right.variables[label]
+    if len(seen) > limits.LEVELS:
+        raise LimitError(_too_many_levels(label))
+    if node.kind == "column" and (problem := getattr(data[node.inputs[0]], "problem", None)):
+        factor = Factor(np.arange(len(seen)), tuple(seen), levels.kind)
+        if getattr(cleaned(label, factor, data.options, data.row_numbers), "problem", None):
+            raise DataError(problem)
+    return seen
+
+
+def _drawn(draft: Training, size: int) -> Sample:
+    """Events and non-events alike, weighted to stand for all the part's rows."""
+    subjects = draft.subjects
+    chosen, stands_for = drawn_rows(subjects.y, size, draft.spec.family != "gaussian")
+    weights = product(pick(subjects.counts, chosen), pick(subjects.sampling, chosen))
+    rows = chosen if draft.index is None else draft.index[chosen]
+    return Sample(
+        {label: value[rows] for label, value in draft.values.items()},
+        subjects.y[chosen],
+        np.asarray(product(weights, stands_for)),
+        pick(draft.offset, chosen),
+    )
+
+
+def _joined(samples: Sequence[Sample], design: Design, scale: float) -> Sample:
+    def joined(label: str, pieces: list[Variable]) -> Variable:
+        if label in design.levels:
+            factors = [x.with_levels(design.levels[label]) for x in pieces if isinstance(x, Factor)]
+            return replace(factors[0], codes=np.concatenate([x.codes for x in factors]))
+        values: Array = np.hstack([x.values if isinstance(x, Matrix) else x for x in pieces])  # type: ignore[misc]
+        return Matrix(values, design.parts[label]) if label in design.parts else values
+
+    values: Mapping[str, Variable] = samples[0].values
+    offsets = [sample.offset for sample in samples if sample.offset is not None]
+    return Sample(
+        {label: joined(label, [sample.values[label] for sample in samples]) for label in values},
+        np.concatenate([sample.y for sample in samples]),
+        np.concatenate([sample.weights for sample in samples]) / scale,
+        np.concatenate(offsets) if offsets else None,
+    )

@@ -1,0 +1,108 @@
+"""What a dot in a formula stands for: the other columns, but for dates, IDs and empty ones."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsmith import text
+from oddsmith.data.columns import Column, Dates, Factor, is_empty, is_missing
+from oddsmith.data.identifiers import is_identifier, looks_like_id
+from oddsmith.data.sketches import Distinct, Extent, fingerprints
+from oddsmith.design.subjects import Subjects
+from oddsmith.formula.names import Names
+from oddsmith.formula.syntax import Node
+
+
+def columns(
+    names: Names,
+    subjects: Subjects,
+    predictors: Node,
+    notes: list[str],
+    skipped_among: Callable[[list[str]], dict[str, str]],
+) -> list[Node]:
+    """`skipped_among` gives the reason for each column that is to be skipped."""
+    offsets = {name for node in predictors.walk() if node.is_call("offset") for name in node.inputs}
+    nodes = {
+        name: names.resolve(name, predictors.span)
+        for name in dict.fromkeys([*names.frame.names, *names.derived])
+        if name not in offsets
+    }
+    nodes = {
+        name: node for name, node in nodes.items() if subjects.reserved.isdisjoint(node.inputs)
+    }
+    skipped = skipped_among([name for name, node in nodes.items() if node.kind == "column"])
+    if skipped:
+        reasons = (f"{name} ({reason})" for name, reason in skipped.items())
+        notes.append(f"The dot in the formula skips {text.listing(reasons, 20)}.")
+    return [node for name, node in nodes.items() if name not in skipped]
+
+
+def skipped_in(subjects: Subjects, names: Sequence[str]) -> dict[str, str]:
+    frame = subjects.frame
+    return _reasons(
+        subjects, names, lambda x: is_empty(frame[x]), lambda x: is_identifier(x, frame[x])
+    )
+
+
+def _reasons(
+    subjects: Subjects,
+    names: Sequence[str],
+    empty: Callable[[str], bool],
+    identifies: Callable[[str], bool],
+) -> dict[str, str]:
+    found = {}
+    for name in names:
+        if isinstance(subjects.frame[name], Dates):
+            found[name] = "dates"
+        elif empty(name):
+            found[name] = "empty"
+        elif subjects.counts is None and not _is_misread(subjects.frame[name]) and identifies(name):
+            found[name] = "an ID"
+    return found
+
+
+def _is_misread(column: Column) -> bool:
+    """Numbers with a stray word are all distinct too, and must stop the fit, not pass for an ID."""
+    return (
+        isinstance(column, Factor)
+        and column.problem is not None
+        and not all(map(str.isdigit, column.levels))
+    )
+
+
+class Profile(NamedTuple):
+    """What tells, of a column in parts, whether it is empty or an ID."""
+
+    present: int
+    measured: int = 0  # The parts in which it holds fractions or dates, as no ID does.
+    distinct: Distinct | None = None
+    extent: Extent | None = None
+
+    @property
+    def is_doubtful(self) -> bool:
+        return not self.measured
+
+
+def profiles(names: Sequence[str], subjects: Subjects) -> dict[str, Profile]:
+    return {name: _profile(subjects.frame[name]) for name in names}
+
+
+def _profile(column: Column) -> Profile:
+    present = int(np.count_nonzero(~is_missing(column)))
+    if isinstance(column, Factor):
+        return Profile(present, 0, Distinct.of(fingerprints(column)))
+    if isinstance(column, Dates) or (column > np.floor(column)).any():
+        return Profile(present, 1)
+    return Profile(present, 0, Distinct.of(fingerprints(column)), Extent.of(column))
+
+
+def skipped_by_profile(found: Mapping[str, Profile], blank: Subjects) -> dict[str, str]:
+    def identifies(name: str) -> bool:
+        present, measured, distinct, extent = found[name]
+        span = None if extent is None else extent.high - extent.low
+        return not measured and bool(
+            distinct and looks_like_id(name, present, distinct.count, span)
+        )
+
+    return _reasons(blank, list(found), lambda name: not found[name].present, identifies)

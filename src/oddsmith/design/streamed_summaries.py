@@ -1,0 +1,87 @@
+"""The summaries of streamed rows: one pass for all the variables, and one for exact quartiles."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from oddsmith import limits
+from oddsmith.arrays import pick, quantiles
+from oddsmith.data.columns import Column, Dates, Factor
+from oddsmith.data.sketches import First, Levels
+from oddsmith.data.tally import MOST_CELLS, Focus, Tally
+from oddsmith.design.streamed import Streamed
+from oddsmith.design.summaries import ANY_NAME, OnDemand, Summary, summarise, summarised_columns
+from oddsmith.design.training import Training
+
+Columns = Callable[[Training], Mapping[str, Column]]
+
+
+def streamed_summaries(training: Streamed) -> Mapping[str, Summary]:
+    design = training.design
+    return OnDemand((x for x in design.nodes if x not in design.parts), _AllAtOnce(training).get)
+
+
+class _AllAtOnce:
+    def __init__(self, training: Streamed) -> None:
+        self._training = training
+
+    @cached_property
+    def _summaries(self) -> dict[str, Summary]:
+        return summarise_parts(self._training, summarised_columns)
+
+    def get(self, label: str) -> Summary:
+        return self._summaries[label]
+
+
+def summarise_parts(training: Streamed, columns: Columns) -> dict[str, Summary]:
+    cells = MOST_CELLS // (1 if training.totals.rows <= MOST_CELLS else 32)
+    found = training.total(partial(_sketches, columns, cells, None), "Summarising")
+    foci = {
+        label: focus
+        for label, (_, sketch) in found.items()
+        if isinstance(sketch, Tally) and (focus := _around_quartiles(sketch))
+    }
+    closer = {}
+    if foci:
+        closer = training.total(partial(_sketches, columns, 4 * cells, foci), "Finding quartiles")
+    summaries = {}
+    for label, (is_date, sketch) in found.items():
+        if sketch is None or len(getattr(sketch, "counts", ())) > limits.LEVELS:
+            summaries[label] = Summary("category", (float(training.n),), (ANY_NAME,))
+        elif isinstance(sketch, Levels):
+            summaries[label] = summarise(*sketch.points())
+        else:
+            second: Any = closer[label][1] if label in closer else None
+            values, counts, _ = sketch.points(foci.get(label), second)
+            summary = summarise(values, counts)
+            summaries[label] = replace(summary, kind="date") if is_date.value else summary
+    return summaries
+
+
+def _around_quartiles(tally: Tally) -> Focus | None:
+    values, counts, _ = tally.points()
+    return tally.near(quantiles(values, [0.25, 0.5, 0.75], counts)) if tally.shift else None
+
+
+def _sketches(
+    columns: Columns, cells: int, foci: Mapping[str, Focus] | None, training: Training
+) -> dict[str, tuple[First[bool], Levels | Tally | None]]:
+    """For each column, whether it holds dates, and its sketch; None for names and IDs."""
+    counts = training.subjects.counts
+
+    def sketch(label: str, column: Column) -> Levels | Tally | None:
+        if isinstance(column, Factor):
+            return Levels.of(column, counts) if len(column.levels) <= limits.LEVELS else None
+        values = column.days if isinstance(column, Dates) else column
+        known = np.isfinite(values)
+        rows = slice(None) if known.all() else known
+        return Tally.of(values[rows], pick(counts, rows), None, cells, (foci or {}).get(label))
+
+    return {
+        label: (First(isinstance(column, Dates)), sketch(label, column))
+        for label, column in columns(training).items()
+        if foci is None or label in foci
+    }
