@@ -1,6 +1,7 @@
 """One thread a core, with BLAS held to one thread so that the two do not compete."""
 
 import functools
+import math
 import os
 import threading
 from collections import deque
@@ -147,3 +148,9 @@ def scratch(purpose: str, rows: int, columns: int) -> NDArray[np.float64]:
         buffers[purpose] = np.empty(rows * columns)
     matrix: NDArray[np.float64] = buffers[purpose][: rows * columns].reshape(rows, columns)
     return matrix
+
+
+def spare(purpose: str, shape: tuple[int, ...]) -> NDArray[np.float64] | None:
+    """Scratch space for a result with an entry for each row of a block; None if not worth it."""
+    size = math.prod(shape)
+    return scratch(purpose, 1, size).reshape(shape) if 8_000 < size < 200_000 else None

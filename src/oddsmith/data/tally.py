@@ -50,14 +50,19 @@ class Tally:
         most: int = MOST_CELLS,
         focus: Focus | None = None,
     ) -> Tally:
-        """`values` are finite. With a `focus`, only those within it are counted."""
-        values = np.add(values, 0.0, dtype=float)
+        """Only finite values count, and with a `focus`, only those within it."""
+        if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
+            values, counts, extra = values[finite], pick(counts, finite), pick(extra, finite)
         if counts is None and extra is None:
-            values.sort()
+            values = np.sort(values)
+            if len(values) > 1000 and values[0] == values[1]:  # Ties are quickest to count now.
+                starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+                values, counts = values[starts], np.diff(starts, append=len(values))
         else:
             order = np.argsort(values)
             order = order if counts is None else order[counts[order] > 0]
             values, counts, extra = values[order], pick(counts, order), pick(extra, order)
+        values = np.add(values, 0.0, dtype=float)
         keys = _keys(values)
         if focus is not None:
             chosen = _within(keys >> focus.shift, focus.cells)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Array, product
-from oddsmith.parallel import scratch
+from oddsmith.parallel import scratch, spare
 
 _TILE = 512  # Rows transposed at a time, so that both sides stay in cache.
 
@@ -42,14 +42,18 @@ class Block:
     def width(self) -> int:
         return len(self.dense) + sum(term.width for term in self.coded)
 
-    def times(self, coefficients: Array, evenly: bool = False) -> Array:
+    def times(self, coefficients: Array, evenly: bool = False, out: Array | None = None) -> Array:
         """X b, for one vector b or for each row of a matrix.
 
         BLAS rounds a block's last rows differently from the rest, which would split ties.
         `evenly` is a little slower, and gives equal rows equal results wherever they stand.
         """
         own = coefficients[..., : len(self.dense)] if self.coded else coefficients
-        result = np.einsum("i,ij->j", own, self.dense) if evenly else own @ self.dense
+        result = (
+            np.einsum("i,ij->j", own, self.dense, out=out)
+            if evenly
+            else np.matmul(own, self.dense, out=out)
+        )
         for term in self.coded:
             picked = coefficients[..., term.slots].take(term.cell, axis=-1, mode="wrap")
             result += picked if term.value is None else picked * term.value
@@ -113,9 +117,8 @@ class Block:
     def _dense_gram(self, weights: Array | None) -> Array:
         if weights is None:
             return np.asarray(np.dot(self.dense, self.dense.T))
-        weighted = np.multiply(
-            self.dense, np.sqrt(weights), out=scratch("weighted", *self.dense.shape)
-        )
+        roots = np.sqrt(weights, out=spare("roots", weights.shape))
+        weighted = np.multiply(self.dense, roots, out=scratch("weighted", *self.dense.shape))
         return np.asarray(np.dot(weighted, weighted.T))
 
 

@@ -35,8 +35,6 @@ from oddsmith.formula.syntax import Node
 from oddsmith.formula.terms import RightSide
 from oddsmith.formula.values import Matrix
 
-_SAMPLE_SIZE = 4_000_000  # Numbers in the sample from which a fit starts.
-
 
 class Needs(NamedTuple):
     """The columns that a fit reads."""
@@ -80,7 +78,7 @@ def prepare_streamed(spec: Spec, source: Source, needs: Needs) -> Streamed:
     used = data.parts.only([*needs.always, *(name for node in nodes for name in node.inputs)])
     drafts = used.then(encoded).kept()
     width = sum(len(getattr(value, "parts", "1")) for value in blank.values.values()) + 2
-    share = min(_SAMPLE_SIZE / width, 250_000) / max(data.parts.rows, 1)
+    share = _sample_share(data.rows, width)
     factors = {label for label, value in blank.values.items() if isinstance(value, Factor)}
     census = drafts.total(partial(_census, factors, share), "Counting")
     require_rows(spec, census.exclusions)
@@ -108,6 +106,12 @@ def prepare_streamed(spec: Spec, source: Source, needs: Needs) -> Streamed:
         census.clusters,
         data,
     )
+
+
+def _sample_share(rows: int, columns: int) -> float:
+    """The dearer a pass is, the more a better start is worth."""
+    numbers = min(max(rows / 2, 2_400_000), 6_000_000)
+    return min(min(numbers / columns, 250_000) / max(rows, 1), 1 / 12)
 
 
 def _gathered(spec: Spec, left: Node, part: Part, pool: Pool) -> Subjects:
@@ -164,7 +168,7 @@ def _census(factors: Collection[str], share: float, draft: Training) -> _Census:
         levels,
         {name: Extent(*ends) for name, ends in ranges_of(draft).items()},
         None if subjects.cluster is None else Distinct.of(subjects.cluster),
-        [_drawn(draft, math.ceil(share * draft.exclusions.total) + 16)],
+        [_drawn(draft, math.ceil(share * draft.exclusions.total) + 2)],
         {name: First(note) for name, note in (notes | subjects.frame.column_notes).items()},
     )
 

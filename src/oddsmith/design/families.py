@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from oddsmith.arrays import Array
+from oddsmith.parallel import spare
 
 
 class Contributions(NamedTuple):
@@ -39,7 +40,7 @@ class Family(ABC):
     def contributions(
         self, linear: Array, response: Array, weights: Array | None, curvature: bool
     ) -> Contributions:
-        """May overwrite `linear`. `response` is what the method of that name gave."""
+        """May overwrite `linear` and its last result. `response` comes from that method."""
 
     def response(self, y: Array) -> Array:
         return y.astype(float, copy=False)
@@ -96,8 +97,8 @@ class Binomial(Family):
     ) -> Contributions:
         # In terms of the odds of being wrong, which stay exact for well-predicted rows.
         log_odds = np.multiply(linear, response, out=linear)
-        odds = np.exp(log_odds)
-        inverse_right = odds + 1
+        odds = np.exp(log_odds, out=spare("odds", linear.shape))
+        inverse_right = np.add(odds, 1, out=spare("inverse", linear.shape))
         loss = _sum_of_logs(inverse_right, weights)
         if not np.isfinite(loss).all():
             loss = _total(np.logaddexp(0, log_odds), weights)
@@ -145,7 +146,7 @@ class Poisson(Family):
     def contributions(
         self, linear: Array, response: Array, weights: Array | None, curvature: bool
     ) -> Contributions:
-        mean = np.exp(linear)
+        mean = np.exp(linear, out=spare("odds", linear.shape))
         value = _total(response * linear - mean, weights)
         excess = _weighted(np.subtract(mean, response, out=linear), weights)
         return Contributions(value, excess, _weighted(mean, weights) if curvature else None)

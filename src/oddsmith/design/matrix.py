@@ -23,10 +23,10 @@ Variable = Array | Factor | Matrix
 
 CODED_FROM = 12  # A term with this many columns is cheaper as codes, ...
 CODED_FROM_SIZE = 100_000  # ... unless the whole matrix is smaller than this.
-BLOCK_ROWS = 20_000  # Shorter blocks leave the threads waiting on Python's lock.
+BLOCK_ROWS = 40_000  # Shorter blocks leave the threads waiting on Python's lock.
 _BLOCK_SIZE = 800_000  # Numbers in a block; more would fall out of the cache.
 _KEPT_SIZE = 4_000_000  # A matrix up to this size is built once and kept.
-_ONES = np.ones(4 * BLOCK_ROWS)
+_ONES = np.ones(BLOCK_ROWS)
 
 
 def _codable(design: Design, term: Term) -> bool:

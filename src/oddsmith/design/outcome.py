@@ -75,7 +75,6 @@ def read_binary(
         raise node.span.error("The outcome must be one column, or cbind(events, non_events).")
     lessons, whole, counts = scope.evaluation.lessons, value, None
     if lessons is not None and lessons.pool is not None:
-        refuse_undefined(scope, node)
         whole, counts = lessons.pool.distinct(node, value, None)
     usual = event is None and (known is None or (known.event, known.non_event) == ("1", "0"))
     if usual and isinstance(value, np.ndarray) and _is_zero_or_one(whole):

@@ -16,7 +16,7 @@ import numpy as np
 
 from oddsmith import limits
 from oddsmith.arrays import Array
-from oddsmith.data.columns import Column, Dates, Factor, is_missing
+from oddsmith.data.columns import Column, Dates, Factor
 from oddsmith.data.sketches import Levels, Moments
 from oddsmith.data.streams.meanings import Typed
 from oddsmith.data.streams.part import Part
@@ -85,9 +85,9 @@ class Pool:
 def _distinct(column: Column, counts: Array | None) -> Levels | Tally:
     if isinstance(column, Factor):
         return Levels.of(column, counts)
-    known = ~is_missing(column)
-    values = (column.days if isinstance(column, Dates) else column)[known]
-    return Tally.of(values, None if counts is None else counts[known], most=limits.LEVELS)
+    return Tally.of(
+        column.days if isinstance(column, Dates) else column, counts, most=limits.LEVELS
+    )
 
 
 class _Trial(NamedTuple):

@@ -16,7 +16,7 @@ from oddsmith.design.basis import Basis, Columns
 from oddsmith.design.blocks import Block
 from oddsmith.design.families import Family
 from oddsmith.design.matrix import ModelMatrix
-from oddsmith.parallel import in_order
+from oddsmith.parallel import in_order, spare
 
 Result = TypeVar("Result")
 
@@ -228,7 +228,8 @@ class Rows(RowSource):
         weights: Array | None,
         information: bool,
     ) -> tuple[Array, Array, Array | None]:
-        linear = block.times(coefficients)
+        shape = *coefficients.shape[:-1], span.stop - span.start
+        linear = block.times(coefficients, out=spare("linear", shape))
         if self.offset is not None:
             linear += self.offset[span]
         value, excess, curvature = self.family.contributions(

@@ -145,7 +145,7 @@ class StreamedRows(RowSource):
 
     @property
     def unit(self) -> float:
-        return self.drawn.unit if len(self.drawn) else 1.0
+        return self.drawn.unit if len(self.drawn) > 1 else 1.0
 
     @property
     def information_cost(self) -> float:
@@ -167,7 +167,7 @@ class StreamedRows(RowSource):
         return StreamedRows(self.parts.then(change), layout, self.totals, change(self.drawn))
 
     def sample(self) -> Rows | None:
-        return self.drawn if len(self.drawn) >= 5 * self.layout.width else None
+        return self.drawn if len(self.drawn) >= max(5 * self.layout.width, 1000) else None
 
     def evaluate(self, coefficients: Array, information: bool = False) -> Point:
         point, rows = self.total(

@@ -5,10 +5,8 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
-
 from oddsmith import limits
-from oddsmith.arrays import pick, quantiles
+from oddsmith.arrays import quantiles
 from oddsmith.data.columns import Column, Dates, Factor
 from oddsmith.data.sketches import First, Levels
 from oddsmith.data.tally import MOST_CELLS, Focus, Tally
@@ -76,9 +74,7 @@ def _sketches(
         if isinstance(column, Factor):
             return Levels.of(column, counts) if len(column.levels) <= limits.LEVELS else None
         values = column.days if isinstance(column, Dates) else column
-        known = np.isfinite(values)
-        rows = slice(None) if known.all() else known
-        return Tally.of(values[rows], pick(counts, rows), None, cells, (foci or {}).get(label))
+        return Tally.of(values, counts, None, cells, (foci or {}).get(label))
 
     return {
         label: (First(isinstance(column, Dates)), sketch(label, column))

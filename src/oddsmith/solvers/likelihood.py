@@ -8,8 +8,9 @@ import numpy as np
 from oddsmith.arrays import Array
 from oddsmith.data.sketches import Extent
 from oddsmith.design.basis import Basis, find_basis
-from oddsmith.design.rows import Point, Rows, RowSource, RowTest
+from oddsmith.design.rows import Rows, RowSource, RowTest
 from oddsmith.errors import FitError
+from oddsmith.solvers import sampling
 from oddsmith.solvers.cone import Cone, constraints, is_strict
 from oddsmith.solvers.newton import EAGER_BELOW, Maximum, Objective, maximise
 
@@ -101,12 +102,18 @@ def solve(design_rows: RowSource, among: Array | None = None, sampled: bool = Tr
     rows = design_rows.in_basis(basis)
     start, information, point = null_start(rows), None, None
     if sample is not None and len(start):
-        steadied = _Steadied(sample.in_basis(basis), len(rows) / len(sample))
-        start, expected, information, _ = maximise(steadied, start, tolerance=0.05)
-        del sample, steadied
-        point = rows.evaluate(start, rows.information_cost < EAGER_BELOW)
+        sample = sample.in_basis(basis)
+        start, expected, information = sampling.start_from(sample, len(rows), start)
+        is_eager = rows.information_cost < EAGER_BELOW
+        point = rows.evaluate(start, is_eager)
         if not point.value > expected - abs(expected) / 2:  # The sample missed an extreme row.
             return solve(design_rows, among, sampled=False)
+        if is_eager:
+            maximum, point = sampling.guided(rows, sample, start, point)
+            if maximum.attained:
+                return Solution(rows, basis, maximum)
+            start = maximum.coefficients
+        del sample
     # A tiny Newton step proves that a finite maximum exists. Only a climb that levels off while
     # its steps stay long needs the linear program, which is tried at ever flatter stages.
     for flat in (1e-3, 1e-6, 1e-9, 1e-12, 0):
@@ -118,34 +125,6 @@ def solve(design_rows: RowSource, among: Array | None = None, sampled: bool = Tr
             return Solution(rows, basis, maximum._replace(value=value), separated)
         start, information, point = maximum.coefficients, None, None
     raise FitError("The fit did not converge, although the data are not separated.")
-
-
-@dataclass(frozen=True)
-class _Steadied:
-    """A sample's likelihood with a weak prior, as a sample may miss a level or be separated."""
-
-    rows: Rows
-    strength: float
-
-    @property
-    def reach(self) -> Array:
-        return self.rows.reach
-
-    @property
-    def unit(self) -> float:
-        return self.rows.unit
-
-    @property
-    def information_cost(self) -> float:
-        return self.rows.information_cost
-
-    def evaluate(self, coefficients: Array, information: bool = False) -> Point:
-        value, gradient, matrix = self.rows.evaluate(coefficients, information)
-        precision = 0.01 * self.strength * self.reach**2
-        precision[: self.rows.matrix.design.right.intercept] = 0
-        pull = precision * coefficients
-        matrix = None if matrix is None else matrix + np.diag(precision)
-        return Point(value - pull @ coefficients / 2, gradient - pull, matrix)
 
 
 def _separation(design_rows: RowSource, reached: Predictor, flat: float) -> Separated | None:

@@ -6,8 +6,7 @@ import contextlib
 import functools
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from operator import attrgetter
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -96,11 +95,6 @@ class OnCluster(Parts[Item]):
         tasks = [dask.delayed(partial(_loaded, x.origin, x.read, columns))() for x in batches]
         return OnCluster[Part](tasks, client).kept()
 
-    @cached_property
-    def rows(self) -> int:
-        bare: Parts[Part] = OnCluster(self.tasks, self.client)
-        return int(bare.total(attrgetter("height"), "Reading"))
-
     def then(self, step: Callable[[Item], Result]) -> Parts[Result]:
         return OnCluster(self.tasks, self.client, (*self.steps, step))
 
@@ -114,11 +108,11 @@ class OnCluster(Parts[Item]):
 
     def total(self, work: Callable[[Item], Result], doing: str) -> Result:
         results = list(map(dask.delayed(partial(_worked, (*self.steps, work))), self.tasks))
-        while len(results) > 1:
+        while len(results) > _FAN_IN:
             starts = range(0, len(results), _FAN_IN)
             results = [dask.delayed(_added)(*results[k : k + _FAN_IN]) for k in starts]
         with progress(doing), self._reporting():
-            total: Result = results[0].compute(scheduler=self.client)
+            total: Result = _added(*dask.compute(*results, scheduler=self.client))
         return total
 
     def each(self, work: Callable[[Item], Result], doing: str) -> Iterator[Result]:
@@ -162,16 +156,17 @@ class DaskFrame(Source):
             dask.delayed(partial(_loaded, f"partition {k}", read, len(columns)))(partition)
             for k, partition in enumerate(partitions)
         ]
-        parts = OnCluster[Part](tasks, self.scheduler).kept()
+        return OnCluster[Part](tasks, self.scheduler).kept()
+
+    @contextlib.contextmanager
+    def first_reading(self) -> Iterator[None]:
         try:
-            self.rows = parts.rows
+            yield
         except OddsmithError:
             raise
         except Exception as error:  # Whatever the user's own graph raises.
-            raise DataError(
-                f"The Dask DataFrame cannot be computed: {error}{fault_among(self._parquet_paths())}"
-            ) from error
-        return parts
+            fault = fault_among(self._parquet_paths())
+            raise DataError(f"The Dask DataFrame cannot be computed: {error}{fault}") from error
 
     def _parquet_paths(self) -> list[str]:
         readers = (step for step in self._frame.expr.walk() if "ReadParquet" in type(step).__name__)

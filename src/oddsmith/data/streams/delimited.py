@@ -109,6 +109,8 @@ class _File:
 class DelimitedFiles(Source):
     """`keep_empty` keeps the rows whose cells are all empty."""
 
+    is_text = True
+
     def __init__(self, paths: Sequence[Path], options: ReadOptions, keep_empty: bool) -> None:
         self._files, self._keep_empty = [_File.of(path, options) for path in paths], keep_empty
         first = self._files[0]

@@ -38,19 +38,21 @@ class Typed(NamedTuple):
     parts: Parts[Part]
     blank: Part
     meanings: Mapping[str, Meaning]
+    rows: int
 
 
 def typed(source: Source, columns: Sequence[str], keys: Collection[str] = ()) -> Typed:
     """`keys` are columns of which it matters only whether two values are the same."""
     blanks = {name: source.typed_by_schema(name) for name in columns}
     unknown = [name for name, blank in blanks.items() if blank is None]
-    parts, found = source.parts(columns), {}
+    parts, rows = source.parts(columns), source.rows
+    found: dict[str, _Found] = {}
     if unknown:
-        survey = partial(_surveyed, unknown, keys)
-        found = parts.only(unknown).total(survey, "Finding the levels")
-        if mixed := [name for name in unknown if found[name].is_mixed and not source.schema]:
+        with source.first_reading():
+            found, rows = _survey(parts, unknown, keys)
+        if mixed := [name for name in unknown if found[name].is_mixed and source.is_text]:
             parts = source.parts(columns, as_text=mixed)
-            found |= parts.only(mixed).total(partial(_surveyed, mixed, keys), "Finding the levels")
+            found |= _survey(parts, mixed, keys)[0]
     meanings: dict[str, Meaning] = {}
     notes: dict[str, str] = {}
     for name, one in found.items():
@@ -58,7 +60,7 @@ def typed(source: Source, columns: Sequence[str], keys: Collection[str] = ()) ->
     given = {name: partial(_given, blank) for name, blank in blanks.items()}
     empty = Part(None, source.names, 0, source.options).meaning(given)
     empty.notes, empty.column_notes = tuple(source.notes), notes
-    return Typed(parts.then(methodcaller("meaning", meanings)), empty, meanings)
+    return Typed(parts.then(methodcaller("meaning", meanings)), empty, meanings, rows)
 
 
 def _given(column: Any, part: Part, name: str) -> Any:
@@ -88,8 +90,16 @@ class _Found:
         return _Found(added(self.kinds, other.kinds), *has, labels, places)
 
 
-def _surveyed(names: Sequence[str], keys: Collection[str], part: Part) -> dict[str, _Found]:
-    return {name: _found(part, name, name in keys) for name in names}
+def _survey(
+    parts: Parts[Part], names: Sequence[str], keys: Collection[str]
+) -> tuple[dict[str, _Found], int]:
+    return parts.only(names).total(partial(_surveyed, names, keys), "Finding the levels")
+
+
+def _surveyed(
+    names: Sequence[str], keys: Collection[str], part: Part
+) -> tuple[dict[str, _Found], int]:
+    return {name: _found(part, name, name in keys) for name in names}, part.height
 
 
 def _found(part: Part, name: str, is_key: bool) -> _Found:

@@ -22,6 +22,7 @@ _WORDS = (pl.String, pl.Categorical, pl.Enum)
 class ParquetFiles(Source):
     def __init__(self, paths: Sequence[Path], options: ReadOptions) -> None:
         self._files: list[tuple[Stamp, pl.Schema, int]] = []
+        self._groups: dict[Stamp, int] = {}
         for stamp in map(Stamp.of, paths):
             with _scanning(stamp) as table:
                 height = table.select(pl.len()).collect().item()
@@ -38,10 +39,20 @@ class ParquetFiles(Source):
         casts = {name: dtype for name in columns if (dtype := self._shared_type(name)) is not None}
         read = partial(_read, names=self.names, columns=columns, casts=casts, options=self.options)
         for stamp, _, height in self._files:
-            count = max(-(-height // batch_rows(len(columns))), 1)
-            for k in range(count):
-                start, stop = height * k // count, height * (k + 1) // count
+            size = batch_rows(len(columns))
+            if height > size and (group := self._group_rows(stamp, columns[0])) < 2 * size:
+                size = group * max(round(size / group), 1)
+            for start in range(0, max(height, 1), size):
+                stop = min(start + size, height)
                 yield Batch(stamp.name, stop - start, partial(read, stamp, start, stop))
+
+    def _group_rows(self, stamp: Stamp, column: str) -> int:
+        """The rows in a file's first row group. Slices that split groups decode them twice."""
+        if stamp not in self._groups:
+            with _scanning(stamp) as table:
+                start = table.select(pl.selectors.by_name(column)).head(2 * batch_rows(1)).collect()
+            self._groups[stamp] = max(start.to_series().chunk_lengths()[0], 1)
+        return self._groups[stamp]
 
     def _shared_type(self, name: str) -> Any:
         """The type that the column must be given, if the files store it in different ways."""

@@ -23,11 +23,6 @@ _AT_ONCE = 6  # Batches in memory, however many cores there are.
 class Parts(ABC, Generic[Item]):
     """Work may be sent to other machines, so it should hold on to nothing large."""
 
-    @property
-    @abstractmethod
-    def rows(self) -> int:
-        """About how many rows the parts hold."""
-
     @abstractmethod
     def then(self, step: Callable[[Item], Result]) -> Parts[Result]:
         """The parts with `step` applied to each, whenever it is read."""
@@ -61,10 +56,6 @@ class Stream(Parts[Item]):
     columns: Sequence[str]
     size: int
     steps: Steps = ()
-
-    @property
-    def rows(self) -> int:
-        return self.size
 
     def then(self, step: Callable[[Item], Result]) -> Parts[Result]:
         return Stream(self.batches, self.columns, self.size, (*self.steps, step))

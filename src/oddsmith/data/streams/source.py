@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
@@ -29,6 +30,8 @@ def batch_rows(columns: int) -> int:
 class Source(ABC):
     """`rows` may be an estimate. `schema` has the columns whose type is stored with the data."""
 
+    is_text = False  # In which case a column's type is only a guess from each part.
+
     def __init__(self, names: list[str], rows: int, options: ReadOptions) -> None:
         self.names, self.rows, self.options = names, rows, options
         self.schema: dict[str, Any] = {}
@@ -38,6 +41,10 @@ class Source(ABC):
     @abstractmethod
     def batches(self, columns: Sequence[str], as_text: Collection[str] = ()) -> Iterable[Batch]:
         """At least one batch. A text file's columns `as_text` are not parsed as numbers."""
+
+    def first_reading(self) -> AbstractContextManager[None]:
+        """Explains the failures of a library that makes the parts."""
+        return nullcontext()
 
     def sheet(self, body: pl.DataFrame) -> Sheet:
         return Sheet(body, self.options)
@@ -76,7 +83,7 @@ class Source(ABC):
         stream: Parts[Part] = Stream(partial(self.batches, as_text=as_text), columns, self.rows)
         bodies = list(stream.each(attrgetter("table.body"), "Reading"))
         mixed = {x for x in columns if len({body[x].dtype == pl.String for body in bodies}) > 1}
-        if mixed and not self.schema:
+        if mixed and self.is_text:
             return self.gathered(columns, {*as_text, *mixed})
         return self.sheet(pl.concat(bodies, how="vertical_relaxed"))
 
