@@ -195,7 +195,7 @@ def _seen(data: Frame, blank: Training, label: str, levels: Levels) -> list[str]
 def _drawn(draft: Training, size: int) -> Sample:
     """Events and non-events alike, weighted to stand for all the part's rows."""
     subjects = draft.subjects
-    chosen, stands_for = drawn_rows(subjects.y, size, draft.spec.family != "gaussian")
+    chosen, stands_for = drawn_rows(subjects.y, size, draft.spec.family)
     weights = product(pick(subjects.counts, chosen), pick(subjects.sampling, chosen))
     rows = chosen if draft.index is None else draft.index[chosen]
     return Sample(

@@ -163,9 +163,7 @@ class Rows(RowSource):
         )
         if len(self) < SAMPLE_FROM_ROWS or size * 4 > len(self) or size < 5 * self.matrix.width:
             return None
-        share = np.count_nonzero(self.y) / len(self)
-        is_rare = self.family.name != "gaussian" and 0 < min(share, 1 - share) < 0.1
-        chosen, stands_for = drawn_rows(self.y, size, bool(is_rare))
+        chosen, stands_for = drawn_rows(self.y, size, self.family.name)
         part = self.subset(chosen)
         return replace(part, weights=product(part.weights, stands_for))
 
@@ -238,12 +236,13 @@ class Rows(RowSource):
         return value, block.transposed_times(excess), block.gram(curvature) if information else None
 
 
-def drawn_rows(y: Array, size: int, by_outcome: bool) -> tuple[Array, Array]:
-    """About `size` rows, and how many each stands for. `by_outcome` gives half to zeros."""
-    if not by_outcome:
+def drawn_rows(y: Array, size: int, family: str) -> tuple[Array, Array]:
+    """About `size` rows, and how many each stands for. A rare outcome gets half of them."""
+    share = np.count_nonzero(y) / len(y)
+    if family == "gaussian" or not 0 < min(share, 1 - share) < 0.1:
         chosen = spread_sample(len(y), size)
         return chosen, np.full(len(chosen), len(y) / len(chosen))
     strata = [np.flatnonzero(y), np.flatnonzero(y == 0)]
-    picks = [rows[spread_sample(len(rows), size // 2)] for rows in strata]
+    picks = [rows[spread_sample(len(rows), size // 2 + 1)] for rows in strata]
     ratios = [len(rows) / max(len(some), 1) for rows, some in zip(strata, picks, strict=True)]
     return np.concatenate(picks), np.repeat(ratios, list(map(len, picks)))

@@ -43,10 +43,10 @@ class Totals(NamedTuple):
 
     @classmethod
     def of(cls, y: Array, counts: Array | None, sampling: Array | None = None) -> Totals:
+        plain = len(y), float(y.sum(dtype=None if y.dtype.kind in "iu" else float))
+
         def sums(weights: Array | None) -> tuple[float, float]:
-            if weights is None:
-                return len(y), float(y.sum(dtype=float))
-            return float(weights.sum()), float(weights @ y)
+            return plain if weights is None else (float(weights.sum()), float(weights @ y))
 
         zeros = len(y) - int(np.count_nonzero(y))
         return cls(len(y), zeros, *sums(counts), *sums(product(counts, sampling)))

@@ -43,7 +43,11 @@ def watched_measures(scored: Scored) -> dict[str, list[float]]:
 
 
 def score_summary(scored: Scored) -> Any:
-    return summarise(scored.linear.clip(-LARGEST_SCORE, LARGEST_SCORE), scored.subjects.counts)
+    return summarise(_tidied(scored.linear), scored.subjects.counts)
+
+
+def _tidied(linear: Array) -> Array:
+    return linear.clip(-LARGEST_SCORE, LARGEST_SCORE).round(10)  # Rounding keeps ties tied.
 
 
 def baseline_of(model: Model) -> Baseline:
@@ -72,7 +76,7 @@ def baseline_of(model: Model) -> Baseline:
 
 
 def _predictions(predictor: Predictor, shift: float, part: Training) -> dict[str, Array]:
-    return {"": (predictor.linear(part.rows) + shift).clip(-LARGEST_SCORE, LARGEST_SCORE)}
+    return {"": _tidied(predictor.linear(part.rows) + shift)}
 
 
 def recalibrate(

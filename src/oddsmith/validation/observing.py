@@ -26,7 +26,7 @@ from oddsmith.formula.parser import names_for, parse_variable
 from oddsmith.formula.values import Matrix
 from oddsmith.inference.new_data import open_new, portable
 from oddsmith.inference.predict import compared_levels, score
-from oddsmith.inference.scored import Pooled, Scored, ScoreSketch, over_scores
+from oddsmith.inference.scored import LARGEST_SCORE, Pooled, Scored, ScoreSketch, over_scores
 from oddsmith.model import Model
 
 PREDICTION, EVERY_PERIOD = "the prediction", "(all)"
@@ -157,10 +157,19 @@ def _sums(model: Model, scores: Summary, subjects: Subjects) -> Observed:
         float(counts[usable] @ model.family.mean(linear[usable])),
         float(counts[known] @ subjects.y[known]),
         {name: counts[is_missing(inputs[name])].sum() for name in model.design.inputs},
-        bands | {PREDICTION: _band_counts(scores, linear[usable], counts[usable])},
+        bands
+        | {PREDICTION: _band_counts(scores, _snapped(linear[usable], scores), counts[usable])},
         {reason: counts[rows].sum() for rows, reason in coded.failures},
         Scored(subjects.take(known), linear[known], False, "") if is_watched else None,
     )
+
+
+def _snapped(linear: Array, scores: Summary) -> Array:
+    """Tied predictions may lie on a band's edge, and rounding must not move them all across it."""
+    linear = linear.clip(-LARGEST_SCORE, LARGEST_SCORE)
+    for mark in {*scores.edges, *scores.quartiles[::4]}:
+        linear[np.abs(linear - mark) < 1e-8 * (1 + abs(mark))] = mark
+    return linear
 
 
 def _band_counts(summary: Summary, column: Column, counts: Array) -> Array:
