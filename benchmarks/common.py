@@ -32,9 +32,21 @@ def make_data(rows, numbers, levels=(), seed=1, null_share=0.0, rate=0.0):
     return pd.DataFrame({"y": y, **columns}), "y ~ " + " + ".join(columns)
 
 
-def timed(call, budget=3.0, least=3):
+def make_untidy(rows, numbers, seed=7):
+    """As data come: text for factors, some gaps, a rare level, and an uncommon outcome."""
+    data, formula = make_data(rows, numbers, (2, 6), seed, null_share=0.4, rate=-1.5)
+    random = np.random.default_rng(seed)
+    data = data.astype({"f0": str, "f1": str}).assign(site=random.integers(0, rows // 20, rows))
+    for outcome in (0, 1):
+        data.loc[random.choice(np.flatnonzero(data["y"] == outcome), 12), "f1"] = "rare"
+    for name in ("x1", "f1"):
+        data.loc[random.random(rows) < 0.03, name] = None
+    return data, formula
+
+
+def timed(call, budget=3.0, least=3, pause=0.3):
     """The median of repeated runs after a warm-up, and the result. Slow calls run fewer times."""
-    time.sleep(0.3)  # Lets the previous contestant's threads stop spinning.
+    time.sleep(pause)  # Lets the previous contestant's threads stop spinning.
     start = time.perf_counter()
     result = call()
     first = time.perf_counter() - start

@@ -155,7 +155,8 @@ def test_small_files_and_few_columns_are_simply_loaded(tmp_path, monkeypatch):
     for source in (written(tmp_path), written(tmp_path, ending="csv"), DATA.lazy()):
         fit = odd.fit("y ~ x + g", source)
         assert not is_streamed(fit) and is_streamed(odd.fit("y ~ x + g", source, stream=True))
-        same_fit(fit.refit("y ~ z + h"), odd.fit("y ~ z + h", DATA))
+        if isinstance(source, str):
+            same_fit(fit.refit("y ~ z + h"), odd.fit("y ~ z + h", DATA))
         assert is_streamed(odd.fit("y ~ x + z + g + h", source))
         assert odd.fit("y ~ x + z + g + h", source, stream=False).validate(repeats=2)
     assert odd.read(written(tmp_path)).equals(DATA) and odd.read(tmp_path).equals(DATA)
@@ -280,11 +281,105 @@ def test_doubts_about_text_are_judged_on_all_the_rows(tmp_path):
     same_fit(*fits)
 
 
+def test_a_query_is_run_once_if_it_is_loaded(monkeypatch):
+    query = DATA.lazy().unique("id")
+    monkeypatch.setattr(limits, "CELLS_IN_MEMORY", 10**7)
+    same_fit(odd.fit("y ~ x", query).refit("y ~ x + z"), odd.fit("y ~ x + z", DATA))
+    monkeypatch.setattr(limits, "CELLS_IN_MEMORY", len(DATA) * 8)
+    with pytest.raises(odd.DataError, match="Only the columns of the first formula"):
+        odd.fit("y ~ x", query).refit("y ~ x + z")
+
+
+def test_files_may_store_a_column_in_different_ways(tmp_path):
+    order = ["g3", "g2", "g1", "g0", "a late one"]
+    parts = [
+        DATA[:2000].with_columns(pl.col("k").cast(pl.Int8), pl.col("g").cast(pl.Enum(order[:4]))),
+        DATA[2000:2100].with_columns(k=None, g=pl.lit(None, pl.Float64)),
+        DATA[2100:].with_columns(pl.col("k") * 300.5, pl.col("g").cast(pl.Enum(order))),
+    ]
+    for number, part in enumerate(parts):
+        part.write_parquet(tmp_path / f"{number}.parquet")
+    whole = pl.concat([x.cast({"k": pl.Float64, "g": pl.String}) for x in parts])
+    expected = odd.fit("y ~ k + g", whole.cast({"g": pl.Enum(order)}))
+    for stream in (True, False):
+        same_fit(odd.fit("y ~ k + g", tmp_path, stream=stream), expected, 1e-7)
+
+
+@pytest.mark.parametrize("digits", [3, 18, 22])
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_long_ids_name_different_clusters(digits, ending, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "LEVELS", 100)
+    numbered = DATA.with_columns(patient=pl.when(pl.col("w") > 0).then("patient"))
+    data = numbered.with_columns(patient="1" + pl.col("patient").str.slice(1).str.zfill(digits))
+    expected = odd.fit("y ~ x", numbered, cluster="patient")
+    for source in (data, written(tmp_path, data, ending)):
+        for stream in (False, True)[: 1 + isinstance(source, str)]:
+            same_fit(odd.fit("y ~ x", source, cluster="patient", stream=stream), expected, 1e-7)
+
+
+def test_a_query_whose_rows_change_is_refused():
+    for change in (pl.col("x").shuffle(), pl.col("x") * pl.col("z").sign().shuffle()):
+        with pytest.raises(odd.DataError, match="gave other rows"):
+            odd.fit("y ~ x", DATA.lazy().with_columns(change))
+
+
+def test_folders_named_by_a_column_give_that_column(tmp_path):
+    DATA.to_pandas().to_parquet(tmp_path, partition_cols=["g", "k"])
+    same_fit(odd.fit("y ~ x + g + k", tmp_path), odd.fit("y ~ x + g + k", DATA), 1e-7)
+
+
+LINES = DATA.select("y", "x", "z", "share", "h").write_csv().splitlines()
+TOTALS = DATA.select(pl.col("y", "x", "z", "share").sum(), h=None).write_csv().splitlines()[1]
+
+
+@pytest.mark.parametrize(
+    ("lines", "complaint"),
+    [
+        ([*LINES, TOTALS], "looks like a row of totals"),
+        ([*LINES[:3000], "1,0,0,1,a,7", "1,0,0,1", *LINES[3000:]], "Line 3,001 has 6 cells"),
+        ([LINES[0], "n,kg,cm,%,", *LINES[1:]], "looks like units"),
+    ],
+)
+def test_lines_that_are_not_data_are_refused(lines, complaint, tmp_path):
+    (path := tmp_path / "data.csv").write_text("\n".join(lines) + "\n")
+    for stream in (True, False):
+        with pytest.raises(odd.DataError, match=complaint):
+            odd.fit("y ~ x", path, stream=stream)
+
+
+def test_rows_are_skipped_only_where_their_numbers_are_sure(cli, tmp_path):
+    (tmp_path / "data.csv").write_text("\n".join([*LINES[:9], "", *LINES[9:], TOTALS]))
+    fit = "fit", "data.csv", "y ~ x", "--format", "csv"
+    streamed, held = (cli(*fit, "--skip-rows=20,-1", way) for way in ("--stream", "--no-stream"))
+    assert streamed[1][:60] == held[1][:60] and "2 rows skipped" in streamed[2]
+    assert "at each end when streaming" in cli(*fit, "--skip-rows=3000", "--stream")[2]
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_text_with_very_many_values_is_read_one_way_throughout(ending, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "LEVELS", 50)
+    early = pl.int_range(pl.len()) < 4100
+    moment = pl.datetime(2020, 1, 1) + pl.duration(minutes=pl.int_range(pl.len()) * 9)
+    dmy, mdy = (moment.dt.strftime(f"{x}/%Y %H:%M") for x in ("%d/%m", "%m/%d"))
+    data = DATA.select(
+        "y",
+        seen=dmy,
+        mixed=pl.when(early).then(dmy).otherwise(mdy.reverse()),
+        price=pl.when(early).then(pl.lit("$")).otherwise(pl.lit("€")) + pl.col("id").cast(str),
+    )
+    source = written(tmp_path, data, ending)
+    same_fit(odd.fit("y ~ seen", source), odd.fit("y ~ seen", data), 1e-7)
+    for name, complaint in (("mixed", "written alike"), ("price", "mixes units")):
+        with pytest.raises(odd.DataError, match=complaint):
+            odd.fit(f"y ~ {name}", source)
+
+
 @pytest.mark.parametrize("out", ["scored.csv", "scored.parquet", None])
 def test_the_commands_stream(out, cli, tmp_path, monkeypatch):
     data = DATA.with_columns(note=pl.when(pl.int_range(pl.len()) > 5000).then(pl.lit("é")))
     source = written(tmp_path / "parts", data, "csv")
     data.write_csv("whole.csv")
+    data[4100:].write_csv("parts/4.csv", separator="|")
     status, printed, _ = cli("fit", source, "y ~ x + gappy + g", "--save", "model.json")
     assert status == 0 and "Odds ratios" in printed
     assert cli("monitor", "model.json", source, "--period", "day", "--every", "year")[0] == 0

@@ -6,7 +6,7 @@ from oddsmith.cli.options import Data, Format, Formula, Level, Modelling, Readin
 from oddsmith.cli.plotting import PlotRequests, save_plots
 from oddsmith.cli.printing import show
 from oddsmith.cli.tables import Stating
-from oddsmith.errors import NotApplicableError
+from oddsmith.errors import LimitError, NotApplicableError
 
 
 def table(
@@ -52,7 +52,7 @@ def explain(
     ):
         try:
             tables[name] = make()  # type: ignore[no-untyped-call]
-        except NotApplicableError as error:
+        except (NotApplicableError, LimitError) as error:
             notes.append(str(error))
     if by is not None:
         tables |= model.effect_modification(exposure, by, **choices).tables()

@@ -111,7 +111,9 @@ def _from_pandas(name: str, series: Any) -> Column:
         values = getattr(series, "array", series)
         return _categories(values.codes, dtype.categories.tolist(), dtype.ordered)
     if dtype.kind in "fiu":
-        return np.asarray(series.to_numpy(dtype=float, na_value=np.nan))
+        numbers = np.asarray(series.to_numpy(dtype=float, na_value=np.nan))
+        is_rounded = dtype.kind != "f" and (numbers > 2**53).any()
+        return _from_pandas(name, series.astype("string")) if is_rounded else numbers
     if dtype.kind == "M":
         return _from_numpy(name, series.to_numpy(dtype="datetime64[us]"))
     try:
@@ -133,6 +135,8 @@ def _from_polars(name: str, series: Any) -> Column:
         series = series.cast(pl.Float64)
     if series.dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Duration):
         if series.null_count() and dtype.is_integer():
+            if (series > 2**53).any():  # IDs, whose last digits a float would lose.
+                return _from_polars(name, series.cast(pl.String))
             series = series.cast(pl.Float64)
         return _from_numpy(name, series.to_numpy())
     if dtype == pl.Boolean:

@@ -28,7 +28,8 @@ def typed(
     if plain and not cells.str.contains(f"{LEADING_ZERO}|(?i)nan").any():
         numbers = numerals.from_digits(cells)
         if numbers.null_count() == cells.null_count():
-            return numbers
+            is_rounded = numbers.dtype.is_float() and (numbers.abs() > 2**63).any()
+            return cells if is_rounded and cells.str.contains("^[0-9]+$").all() else numbers
     values = _without_missing_numbers(cells, options)
     first = values.drop_nulls().head(1)
     if numerals.is_number(first).all() and numerals.is_number(values).all():

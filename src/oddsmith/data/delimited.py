@@ -166,8 +166,10 @@ def _plainly_numeric(sample: list[str], options: ReadOptions) -> bool:
     )
 
 
-def parse(content: Content, dialect: Dialect, keep_empty: bool, before: int = 0) -> pl.DataFrame:
-    """The records under the header. `before` counts the file's lines above `content`."""
+def parse(
+    content: Content, dialect: Dialect, keep_empty: bool, before: int = 0, last: bool = True
+) -> pl.DataFrame:
+    """The records under the header. `content` follows `before` lines, and may not be `last`."""
     as_text = replace(dialect, numeric={})
     attempts = [(True, dialect)] * content.on_disk + [(False, dialect), (False, as_text)]
     for in_place, attempt in attempts if dialect.regular else ():
@@ -181,7 +183,7 @@ def parse(content: Content, dialect: Dialect, keep_empty: bool, before: int = 0)
         ):
             return body
         break
-    strict = _regularised(content.text, dialect, before)
+    strict = _regularised(content.text, dialect, before, last)
     return polars_csv(strict, replace(as_text, skip=1, separator=","))
 
 
@@ -217,7 +219,7 @@ def _all_lines_full(
     return found in ((body.height - blank) * (body.width - 1) for blank in (0, empty))
 
 
-def _regularised(content: bytes, dialect: Dialect, before: int) -> bytes:
+def _regularised(content: bytes, dialect: Dialect, before: int, last: bool) -> bytes:
     """A blank line and then the data as strict CSV, or an error that names the line at fault."""
     skip, separator, width = dialect.skip, dialect.separator, len(dialect.names)
     output = io.StringIO()
@@ -236,6 +238,8 @@ def _regularised(content: bytes, dialect: Dialect, before: int) -> bytes:
         if len(row) < width and filled:  # A footnote, if only such lines follow.
             short = short or (line, len(row))
         writer.writerow(row[:width] + [""] * (width - len(row)))
+    if short and not last:
+        raise _ragged(*short, width, separator)
     return output.getvalue().encode()
 
 

@@ -70,9 +70,12 @@ def read(
         stream=False,
     )
     from oddsmith.data.opening import open_source
+    from oddsmith.data.streams.source import Batched
 
     source = open_source(path, options)
-    table = read_sheet(path, options) if source is None else source.gathered(source.names)
+    table = (
+        source.gathered(source.names) if isinstance(source, Batched) else read_sheet(path, options)
+    )
     return pl.DataFrame([finished(table, name) for name in table.body.columns])
 
 

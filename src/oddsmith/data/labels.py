@@ -36,7 +36,7 @@ def cleaned(
     levels = list(dict.fromkeys(label for label in labels if label is not None))
     factor = replace(raw.relabelled(labels, levels), problem=None)
     if raw.kind in ("raw", "text"):
-        if any(map(_MAY_BE_VALUE.match, levels)):
+        if any(map(_MAY_BE_VALUE.match, levels)) and not _are_long_codes(levels):
             found = _as_values(name, factor.with_levels(factor.observed()), options, row_numbers)
             if not isinstance(found, Factor):
                 return found
@@ -45,6 +45,11 @@ def cleaned(
             factor = factor.with_levels(sorted(factor.levels, key=natural_order))
         factor = replace(factor, kind="text")
     return _with_slips_flagged(name, _with_cases_settled(name, factor))
+
+
+def _are_long_codes(levels: list[str]) -> bool:
+    """As numbers they would lose their last digits, and different IDs would become one."""
+    return all(x.isascii() and x.isdigit() for x in levels) and max(map(float, levels)) > 2**53
 
 
 def _with_slips_flagged(name: str, factor: Factor) -> Factor:

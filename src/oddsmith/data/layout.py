@@ -142,11 +142,14 @@ def rows_of_stretch(
         if last:
             _refuse_closing_rows(body, before)
     elif options.skip_rows:
-        total = before + body.height
-        if last and any(abs(row) > total for row in options.skip_rows):
-            raise DataError(f"skip_rows names a row past the {total:,} that the file has.")
-        rows = [row if row > 0 else total + 1 + row for row in options.skip_rows if row > 0 or last]
-        keep = ~np.isin(np.arange(before, total) + 1, rows)
+        rows = [row for row in options.skip_rows if (not before if row > 0 else last)]
+        if any(abs(row) > body.height for row in rows):
+            reach = (
+                "the file has" if last and not before else "can be told at each end when streaming"
+            )
+            raise DataError(f"skip_rows names a row past the {body.height:,} that {reach}.")
+        keep = np.ones(body.height, dtype=bool)
+        keep[[row - 1 if row > 0 else row for row in rows]] = False
         body = body.filter(keep)
         notes.append(f"{text.counted((~keep).sum(), 'row')} skipped, as asked.")
     return body, notes
@@ -191,7 +194,7 @@ def _refuse_closing_rows(body: pl.DataFrame, before: int) -> None:
         return
     count = min(5, body.height - 2)
     for back, row in zip(range(count, 0, -1), as_cells(body.tail(count)), strict=True):
-        if what := _closing_kind(body.head(-back), row):
+        if what := _closing_kind(body.head(-back), row, is_whole=not before):
             rows = list(range(-back, 0))
             raise DataError(
                 f"Row {before + body.height - back + 1:,}, at the end of the data, looks like "
@@ -200,7 +203,7 @@ def _refuse_closing_rows(body: pl.DataFrame, before: int) -> None:
             )
 
 
-def _closing_kind(above: pl.DataFrame, row: list[str]) -> str | None:
+def _closing_kind(above: pl.DataFrame, row: list[str], is_whole: bool) -> str | None:
     numeric = _numeric_columns(as_cells(above.tail(20)))
     words = [j for j in sorted(_filled(row)) if not is_numeral(row[j])]
     if words and row[words[0]].lower() not in MISSING_NUMBER_WORDS:
@@ -212,18 +215,22 @@ def _closing_kind(above: pl.DataFrame, row: list[str]) -> str | None:
             return "a row of totals" if total else "a footnote"
     given = [j for j in numeric if is_numeral(row[j])]
     telling = above.height >= 8 and len(given) > (len(_filled(row)) == above.width)
-    return (
-        "a row of totals" if telling and all(_is_sum(above[:, j], row[j]) for j in given) else None
-    )
+    if not telling:
+        return None
+    pairs = [(_plain(above[:, j]), _plain(pl.Series([row[j]]))[0] or 0) for j in given]
+    if is_whole:
+        return "a row of totals" if all(_is_sum(*pair) for pair in pairs) else None
+    # The earlier rows are out of sight, but their sum dwarfs any one of them.
+    dwarfing = sum(bool(0 < 10 * (values.abs().max() or 0) < abs(cell)) for values, cell in pairs)  # type: ignore[operator]
+    return "a row of totals" if 2 * dwarfing >= len(pairs) else None
 
 
-def _is_sum(column: pl.Series, cell: str) -> bool:
-    def plain(cells: pl.Series) -> pl.Series:
-        if cells.dtype == pl.String:
-            cells = cells.str.strip_chars().str.replace(",", ".")
-        return cells.cast(pl.Float64, strict=False)
+def _plain(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.String:
+        cells = cells.str.strip_chars().str.replace(",", ".")
+    return cells.cast(pl.Float64, strict=False)
 
-    values, total = plain(column), plain(pl.Series([cell]))[0]
-    return bool(
-        total and (values != 0).sum() > 1 and abs(values.sum() - total) <= 1e-6 * abs(total)
-    )
+
+def _is_sum(values: pl.Series, total: float) -> bool:
+    gap = abs(float(values.sum()) - total)
+    return bool(total and (values != 0).sum() > 1 and gap <= 1e-6 * abs(total))

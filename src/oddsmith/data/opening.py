@@ -52,13 +52,14 @@ def open_source(
     """None for data that are simply held, or read whole."""
     asked = bool(options.stream) or scheduler is not None
     source = _source(data, options, asked, trained)
-    if source is None and asked:
+    is_absent = isinstance(data, str | os.PathLike) and not os.path.exists(data) and data != "-"
+    if source is None and asked and not is_absent:
         raise OptionError(
             "stream= and scheduler= apply to Parquet and CSV files, a polars LazyFrame and a Dask "
             "DataFrame."
         )
     if source is not None and scheduler is not None:
-        from oddsmith.data.streams.cluster import connect
+        from oddsmith.data.streams.workers import connect
 
         source.scheduler = connect(scheduler)
     return source
@@ -68,7 +69,7 @@ def _source(
     data: Any, options: ReadOptions, asked: bool, trained: ReadOptions | None
 ) -> Source | None:
     library = library_of(data.__class__)
-    if library == "oddsmith" and hasattr(data, "batches"):
+    if library == "oddsmith" and hasattr(data, "streams"):  # A command has opened it already.
         source: Source = data
         return source
     if library == "polars" and hasattr(data, "collect"):
@@ -76,7 +77,7 @@ def _source(
 
         return Query(data, options)
     if library == "dask" and hasattr(data, "columns"):
-        from oddsmith.data.streams.cluster import DaskFrame
+        from oddsmith.data.streams.dask_frame import DaskFrame
 
         return DaskFrame(data, options)
     if not isinstance(data, str | os.PathLike) or not (paths := paths_of(data)):
@@ -90,6 +91,11 @@ def paths_of(name: str | os.PathLike[str]) -> list[Path]:
     found = sorted(matching_files(path), key=natural_order)
     if not found and not os.path.exists(path) and {"*", "?"} & set(str(path)):
         raise DataError(f"No file matches {name}.")
+    if not found and os.path.isdir(path):
+        pattern = os.path.join(name, "*.csv")
+        raise DataError(
+            f"{name} is a folder with no Parquet files. For CSV files, pass {pattern!r}."
+        )
     return list(map(Path, found))
 
 
@@ -108,7 +114,11 @@ def _files(
     if kinds.keys() == {".parquet"}:
         from oddsmith.data.streams.parquet import ParquetFiles
 
-        return None if may_read_whole and is_small else ParquetFiles(paths, options)
+        if may_read_whole and is_small:
+            return None
+        parquet = ParquetFiles(paths, options)
+        is_modest = parquet.rows * len(parquet.names) < limits.CELLS_IN_MEMORY / 10
+        return None if may_read_whole and is_modest else parquet
     if kinds.keys() == {".csv"}:
         if may_read_whole and (is_small or options.stream is False):
             return None

@@ -12,7 +12,7 @@ import numpy as np
 
 from oddsmith import limits
 from oddsmith.arrays import Array, pick, product
-from oddsmith.data.columns import Factor
+from oddsmith.data.columns import Factor, natural_order
 from oddsmith.data.frame import Frame
 from oddsmith.data.labels import cleaned
 from oddsmith.data.sketches import Distinct, Extent, First, Levels
@@ -77,7 +77,7 @@ def prepare_streamed(spec: Spec, source: Source, needs: Needs) -> Streamed:
     blank = encoded(data.blank)
     used = data.parts.only([*needs.always, *(name for node in nodes for name in node.inputs)])
     drafts = used.then(encoded).kept()
-    width = sum(len(getattr(value, "parts", "1")) for value in blank.values.values()) + 2
+    width = 2 + len(blank.values) + sum(map(len, blank.design.parts.values()))
     share = _sample_share(data.rows, width)
     factors = {label for label, value in blank.values.items() if isinstance(value, Factor)}
     census = drafts.total(partial(_census, factors, share), "Counting")
@@ -132,7 +132,7 @@ def _skipped(
     """What a dot skips. The first part mostly shows that a column is neither empty nor an ID."""
     parts = data.parts.then(gathered)
     profiles = parts.first(partial(dot.profiles, names))
-    doubtful = [name for name in names if profiles[name].is_doubtful]
+    doubtful = [name for name in names if not profiles[name].fractional_parts]
     if doubtful:
         parts = parts.only([*always, *doubtful])
         profiles |= parts.total(partial(dot.profiles, doubtful), "Looking for IDs")
@@ -158,9 +158,12 @@ def _census(factors: Collection[str], share: float, draft: Training) -> _Census:
         if isinstance(value, Factor) != (label in factors):
             raise DataError(f"{label} holds numbers in some rows and words in others. Correct it.")
         if isinstance(value, Factor):
-            if len(value.levels) > limits.LEVELS:
+            used = value if draft.index is None else value[draft.index]
+            if len(used.levels) > limits.LEVELS:
+                used = used.with_levels(sorted(used.observed(), key=natural_order))
+            if len(used.levels) > limits.LEVELS:
                 raise LimitError(_too_many_levels(label))
-            levels[label] = Levels.of(value if draft.index is None else value[draft.index])
+            levels[label] = Levels.of(used)
     notes = getattr(getattr(subjects.frame, "table", None), "column_notes", {})
     return _Census(
         draft.exclusions,

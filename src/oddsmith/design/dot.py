@@ -75,13 +75,9 @@ class Profile(NamedTuple):
     """What tells, of a column in parts, whether it is empty or an ID."""
 
     present: int
-    measured: int = 0  # The parts in which it holds fractions or dates, as no ID does.
+    fractional_parts: int = 0  # Those in which it holds fractions or dates, as no ID does.
     distinct: Distinct | None = None
     extent: Extent | None = None
-
-    @property
-    def is_doubtful(self) -> bool:
-        return not self.measured
 
 
 def profiles(names: Sequence[str], subjects: Subjects) -> dict[str, Profile]:
@@ -99,9 +95,9 @@ def _profile(column: Column) -> Profile:
 
 def skipped_by_profile(found: Mapping[str, Profile], blank: Subjects) -> dict[str, str]:
     def identifies(name: str) -> bool:
-        present, measured, distinct, extent = found[name]
+        present, fractional_parts, distinct, extent = found[name]
         span = None if extent is None else extent.high - extent.low
-        return not measured and bool(
+        return not fractional_parts and bool(
             distinct and looks_like_id(name, present, distinct.count, span)
         )
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 from oddsmith.data.frame import Frame
 from oddsmith.data.opening import open_data, open_source
 from oddsmith.data.options import ReadOptions
-from oddsmith.design.new_rows import require_inputs
+from oddsmith.design.new_rows import conformed, require_inputs
 from oddsmith.design.subjects import present_roles, role_nodes
 from oddsmith.errors import needs_memory
 from oddsmith.formula.parser import names_for, parse_variable
@@ -33,9 +33,16 @@ def open_new(
     columns = columns_read(model, opened, subjects, expression)
     if not opened.streams(columns):
         return opened.loaded(columns, "This")
+    return _typed(model, opened, columns, filtered=subjects)
+
+
+def _typed(model: Model, source: Source, columns: list[str], filtered: bool) -> Typed:
     from oddsmith.data.streams.meanings import typed
 
-    return typed(opened, columns)
+    found = typed(source, columns)
+    if not filtered:  # A fault in a whole column belongs to no one part, so it is raised here.
+        conformed(model.design, found.blank)
+    return found
 
 
 def frame_for(model: Model, data: Any, what: str = "This") -> Frame:
@@ -51,16 +58,17 @@ def sheets_and_frames(
 ) -> Iterator[Result]:
     """`work` on each part of a file: on every cell as it was typed, and on the model's columns."""
     from oddsmith.data import files
-    from oddsmith.data.streams.meanings import typed
 
     options = options.following(model.reading)
     source = open_source(path, options, trained=model.reading)
     if source is None:
         sheet = files.read_sheet(path, options, model.reading, as_text=True)
         return iter([work(sheet, files.frame_of(sheet))])
-    meanings = typed(source, columns_read(model, source, subjects=False)).meanings
+    meanings = _typed(model, source, columns_read(model, source, subjects=False), False).meanings
     parts = source.parts(source.names, as_text=source.names)
-    return parts.each(lambda part: work(part.table, part.meaning(meanings)), "Predicting")
+    return parts.each(
+        lambda part: work(source.sheet(part.table.body), part.meaning(meanings)), "Predicting"
+    )
 
 
 def columns_read(

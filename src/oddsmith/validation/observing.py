@@ -62,7 +62,7 @@ def observe(model: Model, data: Any, periods: Periods) -> tuple[dict[str, Observ
         found, levels, exclusions = _observed(model, periods, None, opened)
     else:
         light = portable(model, model.summaries)
-        sketching = partial(ScoreSketch.of, cells=MOST_CELLS // (16 if periods.expression else 1))
+        sketching = partial(ScoreSketch.of, cells=MOST_CELLS // (64 if periods.expression else 1))
         work = partial(_observed, light, periods, sketching)
         found, levels, exclusions = opened.parts.total(work, "Monitoring")
         require_rows(model.spec, exclusions, is_new=True)

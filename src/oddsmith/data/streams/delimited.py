@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from oddsmith import limits
+from oddsmith import limits, text
 from oddsmith.data import delimited, layout
 from oddsmith.data.columns import Factor
 from oddsmith.data.content import Content
@@ -22,7 +22,7 @@ from oddsmith.data.delimited import Dialect
 from oddsmith.data.options import ReadOptions
 from oddsmith.data.sheet import Sheet
 from oddsmith.data.streams.part import Batch, Part, located
-from oddsmith.data.streams.source import Source
+from oddsmith.data.streams.source import Batched
 from oddsmith.data.streams.stamps import Stamp, check_same_columns
 from oddsmith.errors import DataError
 from oddsmith.progress import progress
@@ -97,7 +97,7 @@ class _File:
                 # Looking ahead keeps the last stretch long enough to show a row of totals.
                 following = read(size // 100)
                 last = len(following) < size // 100
-                content = pending + following * last
+                content = pending + following if last else pending
                 ends = _record_ends(content)
                 length = len(content) if last else int(ends[-1]) if len(ends) else 0
                 content, pending = content[:length], content[length:] + following
@@ -106,7 +106,7 @@ class _File:
                 start, lines, rows = start + length, lines + content.count(b"\n"), rows + len(ends)
 
 
-class DelimitedFiles(Source):
+class DelimitedFiles(Batched):
     """`keep_empty` keeps the rows whose cells are all empty."""
 
     is_text = True
@@ -125,6 +125,10 @@ class DelimitedFiles(Source):
             )
         self.decimal: str | None = next((mark for mark in (".", ",", "?") if mark in marks), None)
         self.notes = list(dict.fromkeys(x for file in self._files for x in file.dialect.notes))
+        if options.skip_rows:
+            skipped = len(set(options.skip_rows)) * len(paths)
+            self.notes.append(f"{text.counted(skipped, 'row')} skipped, as asked.")
+        self.is_seekable = not any(file.packed or file.encoding for file in self._files)
 
     def sheet(self, body: pl.DataFrame) -> Sheet:
         dialect = replace(self._files[0].dialect, decimal=self.decimal, notes=self.notes)
@@ -155,7 +159,7 @@ class _Reader:
     def part(self, place: _Place, read: Callable[[], bytes]) -> Part:
         content = read()
         # Units and totals lie at a file's ends, and show only when every column is read.
-        inner = place.rows_before and not place.last and not self.options.skip_rows
+        inner = place.rows_before and not place.last
         body = self._wanted_columns(content) if inner else None
         body = self._all_columns(content, place) if body is None else body
         sheet = self.dialect.sheet(body.select(pl.selectors.by_name(self.columns)), self.options)
@@ -163,13 +167,14 @@ class _Reader:
 
     def _wanted_columns(self, content: bytes) -> pl.DataFrame | None:
         """None unless every line is plainly whole."""
-        dialect = self.dialect
-        with contextlib.suppress(pl.exceptions.PolarsError, OSError):
-            body = delimited.polars_csv(content, replace(dialect, skip=0), self.columns)
-            marks = np.count_nonzero(np.frombuffer(content, np.uint8) == ord(dialect.separator))
-            whole = marks == body.height * (len(dialect.names) - 1)
-            if dialect.regular and whole and layout.blank_rows(body) is None:
-                return body
+        dialect, codes = self.dialect, np.frombuffer(content, np.uint8)
+        marks, ends = (np.flatnonzero(codes == ord(x)) for x in (dialect.separator, "\n"))
+        by_line = np.diff(np.searchsorted(marks, ends), prepend=0)
+        if dialect.regular and (by_line == len(dialect.names) - 1).all():
+            with contextlib.suppress(pl.exceptions.PolarsError, OSError):
+                body = delimited.polars_csv(content, replace(dialect, skip=0), self.columns)
+                if body.height == len(ends) and layout.blank_rows(body) is None:
+                    return body
         return None
 
     def _all_columns(self, content: bytes, place: _Place) -> pl.DataFrame:
@@ -178,9 +183,10 @@ class _Reader:
         lone = dialect.separator.encode() not in tail and len(dialect.names) > 1
         if lone and layout.is_numeral(tail.decode("latin-1")):
             raise DataError("The last line has only one cell: the file was cut short.")
+        # A blank line stands in for the header, so that none of the stretch's own is passed over.
         excerpt = Content(Path(), None, b"\n" + content)
         body = delimited.parse(
-            excerpt, replace(dialect, skip=1), self.keep_empty, place.lines_before - 1
+            excerpt, replace(dialect, skip=1), self.keep_empty, place.lines_before - 1, place.last
         )
         return layout.rows_of_stretch(
             body, self.options, self.keep_empty, place.rows_before, place.last

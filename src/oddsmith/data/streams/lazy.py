@@ -7,46 +7,66 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from oddsmith import text
+from oddsmith.arrays import Array
 from oddsmith.data.options import ReadOptions
 from oddsmith.data.sheet import Sheet
 from oddsmith.data.streams.parquet import fault_among
 from oddsmith.data.streams.part import Batch, Part
-from oddsmith.data.streams.source import Source, batch_rows
+from oddsmith.data.streams.source import Batched, batch_rows
 from oddsmith.errors import DataError
 
-_FAILURES = pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError
+_FAILURES = Exception, pl.exceptions.PanicException  # A query may run the user's own code.
 
 
-class Query(Source):
+class Query(Batched):
+    is_seekable = False
+
     def __init__(self, query: pl.LazyFrame, options: ReadOptions) -> None:
         self._query = query
-        self._sums: dict[str, float] = {}
+        self._sums: dict[tuple[str, str], float] = {}
         with self._running():
-            schema = query.collect_schema()
+            self._schema = query.collect_schema()
             rows = query.select(pl.len()).collect(engine="streaming").item()
-        super().__init__(schema.names(), rows, options)
-        self.schema = dict(schema)
+        super().__init__(self._schema.names(), rows, options)
+
+    def stored_type(self, name: str) -> Any:
+        return self._schema[name]
 
     def batches(self, columns: Sequence[str], as_text: Collection[str] = ()) -> Iterator[Batch]:
         query = self._query.select(pl.selectors.by_name(columns))
-        before, sums = 0, np.zeros(len(columns))
+        before, sums, sizes = 0, np.zeros(len(columns)), np.zeros(len(columns))
         with self._running():
             chunks = query.collect_batches(chunk_size=batch_rows(len(columns)), lazy=True)
             for body in chunks if self.rows else [query.collect()]:
                 part = partial(Part, Sheet(body, self.options), self.names, len(body), self.options)
                 yield Batch("", len(body), partial(part, before))
-                before, sums = before + len(body), sums + list(map(_checksum, body))
-        earlier = [self._sums.setdefault(*pair) for pair in zip(columns, sums, strict=True)]
-        if before != self.rows or not np.allclose(sums, earlier, 1e-11, 0, equal_nan=True):
+                own = _checksums(body)
+                before, sums, sizes = before + len(body), sums + own, sizes + np.abs(own)
+        keys = [(columns[0], name) for name in columns]
+        earlier = [self._sums.setdefault(*pair) for pair in zip(keys, sums, strict=True)]
+        if before != self.rows or (np.abs(sums - earlier) > 1e-9 * (sizes + np.abs(earlier))).any():
             raise DataError(
                 f"The LazyFrame{self._files()} gave other rows than when it was first read. If "
                 "its files are changing, wait; if it is random, write it out with sink_parquet()."
             )
+
+    def gathered(self, columns: Sequence[str], as_text: Collection[str] = ()) -> Sheet:
+        """Every column if there is room, since another run may give the rows in another order."""
+        wanted = columns if self.streams(self.names) else self.names
+        with self._running():
+            return self.sheet(self._query.select(pl.selectors.by_name(wanted)).collect())
+
+    def another_column(self, name: str) -> pl.DataFrame:
+        raise DataError(
+            f"Only the columns of the first formula were collected from the LazyFrame, and not "
+            f"{name!r}. Fit again, or pass stream=False to collect them all."
+        )
 
     def _scans(self, kind: str = "") -> list[str]:
         """What the query reads, such as "a.parquet, ... 3 other sources"."""
@@ -72,8 +92,16 @@ class Query(Source):
             ) from None
 
 
-def _checksum(column: pl.Series) -> float:
-    """The same in any order of the rows, to within rounding."""
-    if column.dtype.is_float():
-        return float(column.cast(pl.Float64).fill_nan(None).abs().sum())
-    return float((column.hash() % 1024).sum())
+def _checksums(body: pl.DataFrame) -> Array:
+    """Each column's sum, weighted by the first: the same in any order, to within rounding."""
+    first = body.to_series()
+    weights = first > 0 if first.dtype.is_float() else first.hash() % 1024
+    weights = weights.cast(pl.Float64).fill_null(0) + 1
+
+    def numbers(column: pl.Series) -> pl.Series:
+        return (column if column.dtype.is_float() else column.hash() % 1024).cast(pl.Float64)
+
+    sums = np.array([numbers(column).dot(weights) or 0 for column in body])
+    for j in np.flatnonzero(np.isnan(sums)).tolist():
+        sums[j] = numbers(body.to_series(j)).fill_nan(None).dot(weights) or 0
+    return np.where(np.isfinite(sums), sums, 0)

@@ -15,6 +15,7 @@ from oddsmith import limits
 from oddsmith.arrays import Array
 from oddsmith.data.columns import Column, Dates, Factor, InputKind, is_empty, kind_of
 from oddsmith.data.frame import Frame
+from oddsmith.data.layout import is_numeral
 from oddsmith.data.options import MISSING_NUMBER_WORDS
 from oddsmith.data.sketches import First, Levels, added
 from oddsmith.data.streams.part import Part
@@ -76,6 +77,7 @@ class _Found:
     has_text: bool = False
     labels: Levels | None = None
     places: dict[str, First[str]] | None = None
+    examples: dict[str, First[str]] | None = None  # Of each way in which text spells a value.
 
     @property
     def is_mixed(self) -> bool:
@@ -86,8 +88,9 @@ class _Found:
         lost = any(one.has_text and one.labels is None for one in (self, other))
         if lost or len(places or ()) > limits.LEVELS:
             labels = places = None
+        examples = added(self.examples, other.examples)
         has = self.has_values or other.has_values, self.has_text or other.has_text
-        return _Found(added(self.kinds, other.kinds), *has, labels, places)
+        return _Found(added(self.kinds, other.kinds), *has, labels, places, examples)
 
 
 def _survey(
@@ -112,13 +115,23 @@ def _found(part: Part, name: str, is_key: bool) -> _Found:
         kinds = _kinds(part, raw if many and is_key else part.by_itself(name))
     except DataError:  # The other parts may settle what is ambiguous here.
         kinds = _kinds(part, raw)
+    examples = _examples(raw.levels) if kinds.keys() & {"number", "date"} else None
     if many:
-        return _Found(kinds, False, True)
+        return _Found(kinds, False, True, examples=examples)
     firsts = np.zeros(len(raw.levels) + 1, dtype=int)
     firsts[raw.codes[::-1]] = np.arange(len(raw))[::-1]
     rows = zip(raw.levels, part.row_numbers(firsts).tolist(), strict=False)
     places = {label: First(f"{row}{part.origin and ' of '}{part.origin}") for label, row in rows}
-    return _Found(kinds, False, True, Levels.of(raw), places)
+    return _Found(kinds, False, True, Levels.of(raw), places, examples)
+
+
+def _examples(labels: Sequence[str]) -> dict[str, First[str]]:
+    """One label of each shape, which shows its unit, its decimal mark and where the day stands."""
+    words = pl.Series(labels, dtype=pl.String)
+    shapes = words.str.replace_all(r"\b(1[3-9]|[23][0-9])\b", "D").str.replace_all("[0-9]", "9")
+    shapes = shapes.str.replace_all("9{4,}", "9999")
+    firsts = shapes.is_first_distinct()
+    return dict(zip(shapes.filter(firsts)[:1000], map(First, words.filter(firsts)), strict=False))
 
 
 def _kinds(part: Part, column: Column) -> dict[InputKind, First[tuple[str, Column]]]:
@@ -136,10 +149,12 @@ def _meaning(
         table = _table(source, name, found.labels, found.places or {}, notes)
         return table, table.column[np.arange(0)]
     if is_key and found.has_text and not found.has_values:
-        return partial(_hashed, _hash_of_a_word()), np.zeros(0)
+        return partial(_hashed, _hash_of_a_word(), _missing_words(source, found)), np.zeros(0)
     kinds = [found.kinds[kind].value for kind in _NOUNS if kind in found.kinds]
     origin, blank = kinds[0] if kinds else ("", np.zeros(0))
-    return partial(_like, origin, blank), blank
+    examples = [x.value for x in (found.examples or {}).values()]
+    examples += ["1"] if examples and found.has_values and kind_of(blank) == "number" else []
+    return partial(_like, origin, blank, examples), blank
 
 
 @dataclass(frozen=True)
@@ -188,9 +203,10 @@ def _table(
     return _Table(raw.levels, column)
 
 
-def _like(origin: str, blank: Column, part: Part, name: str) -> Column:
-    """A column of numbers, dates or very many words, which each part can type by itself."""
-    column = part.by_itself(name)
+def _like(origin: str, blank: Column, examples: list[str], part: Part, name: str) -> Column:
+    """A column with too many values to list. Text is typed beside `examples` from every part."""
+    is_text = examples and isinstance(pl.Series(part.original(name)[:1]).dtype, pl.String)
+    column = part.beside(name, examples) if is_text else part.by_itself(name)
     if kind_of(column) == kind_of(blank):
         return column
     if is_empty(column):
@@ -206,19 +222,28 @@ def _like(origin: str, blank: Column, part: Part, name: str) -> Column:
     )
 
 
+def _missing_words(source: Source, found: _Found) -> list[str]:
+    """As for any column, they depend on whether it holds numbers or words."""
+    if source.options.missing is not None:
+        return list(source.options.missing)
+    labels = [x for one in found.kinds.values() for x in getattr(one.value[1], "levels", ())]
+    if all(x.lower() in MISSING_NUMBER_WORDS or is_numeral(x) for x in labels):
+        return [
+            form(word) for word in MISSING_NUMBER_WORDS for form in (str, str.upper, str.title)
+        ] + ["NaN"]
+    return ["NA", "#N/A"] if source.is_text else []
+
+
 def _hash_of_a_word() -> int:
     return int(pl.Series(["oddsmith"]).hash()[0])
 
 
-def _hashed(expected: int, part: Part, name: str) -> Array:
+def _hashed(expected: int, missing: list[str], part: Part, name: str) -> Array:
     """Text as numbers that are equal where it is, which spares a million Python strings."""
     if _hash_of_a_word() != expected:
         raise DataError("This worker has another release of polars. Install the same on all.")
     words = pl.Series(part.original(name)).cast(pl.String).str.strip_chars()
-    given = part.options.missing
-    absent = words.is_in(["", *(given or ())])
-    if given is None and getattr(part.table, "untyped", False):
-        absent |= words.str.to_lowercase().is_in(list(MISSING_NUMBER_WORDS))
+    absent = words.is_in(["", *missing])
     # With its exponent kept clear of the extremes, a hash is the bits of an ordinary number.
     numbers = (words.hash().to_numpy() >> 3 | 1 << 61).view(float)
     return np.where(absent.fill_null(True).to_numpy(), np.nan, numbers)

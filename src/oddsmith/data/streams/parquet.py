@@ -1,74 +1,156 @@
 """Parquet files, read a slice of rows and a few columns at a time."""
 
+import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import polars as pl
 
 from oddsmith.data.options import ReadOptions
 from oddsmith.data.sheet import Sheet
 from oddsmith.data.streams.part import Batch, Part
-from oddsmith.data.streams.source import Source, batch_rows
+from oddsmith.data.streams.source import Batched, batch_rows
 from oddsmith.data.streams.stamps import Stamp, check_same_columns
 from oddsmith.errors import DataError
 from oddsmith.output import matching_files
 
 _WORDS = (pl.String, pl.Categorical, pl.Enum)
+_WHOLE_NUMBER = "^(0|-?[1-9][0-9]{0,17})$"
 
 
-class ParquetFiles(Source):
+@dataclass(frozen=True, eq=False)
+class _File:
+    stamp: Stamp
+    folders: dict[str, pl.Series]  # The columns that its folders' names give, each with one value.
+
+    @contextmanager
+    def scanning(self) -> Iterator[pl.LazyFrame]:
+        with self.stamp.unchanged() as path:
+            try:
+                table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+                own = table.collect_schema() if self.folders else ()
+                added = [
+                    pl.lit(x[0], x.dtype).alias(k) for k, x in self.folders.items() if k not in own
+                ]
+                yield table.with_columns(added) if added else table
+            except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+                reason = str(error).partition("\n")[0]
+                raise DataError(f"{self.stamp.name} is damaged or cut short: {reason}") from None
+
+    @cached_property
+    def schema(self) -> pl.Schema:
+        with self.scanning() as table:
+            return table.collect_schema()
+
+    @cached_property
+    def height(self) -> int:
+        with self.scanning() as table:
+            return int(table.select(pl.len()).collect().item())
+
+    @cached_property
+    def group_rows(self) -> int:
+        """The rows in the first row group. Slices that split groups decode them twice."""
+        with self.scanning() as table:
+            start = table.select(pl.first()).head(2 * batch_rows(1)).collect()
+        return max(start.to_series().chunk_lengths()[0], 1)
+
+    def is_empty(self, name: str) -> bool:
+        with self.scanning() as table:
+            return not table.select(pl.selectors.by_name(name).count()).collect().item()
+
+    def read(self, columns: Sequence[pl.Expr], start: int, stop: int) -> pl.DataFrame:
+        with self.scanning() as table:
+            return table.slice(start, stop - start).select(columns).collect()
+
+
+class ParquetFiles(Batched):
     def __init__(self, paths: Sequence[Path], options: ReadOptions) -> None:
-        self._files: list[tuple[Stamp, pl.Schema, int]] = []
-        self._groups: dict[Stamp, int] = {}
-        for stamp in map(Stamp.of, paths):
-            with _scanning(stamp) as table:
-                height = table.select(pl.len()).collect().item()
-                self._files.append((stamp, table.collect_schema(), height))
-        first, usual, _ = self._files[0]
-        super().__init__(usual.names(), sum(file[2] for file in self._files), options)
-        for stamp, schema, _ in self._files:
-            check_same_columns(stamp.name, schema.names(), first.name, self.names)
-        for name in self.names:
-            dtypes = [schema[name] for _, schema, _ in self._files]
-            self.schema[name] = next((x for x in dtypes if x != pl.Null), dtypes[0])
+        self._files = list(map(_File, map(Stamp.of, paths), _folder_columns(paths)))
+        self._filled: dict[str, list[_File]] = {}
+        first = self._files[0]
+        super().__init__(first.schema.names(), sum(file.height for file in self._files), options)
+        for file in self._files:
+            check_same_columns(file.stamp.name, file.schema.names(), first.stamp.name, self.names)
+
+    def stored_type(self, name: str) -> Any:
+        """The type that suits every file. One that has no values in the column has no say."""
+        if name not in self._filled:
+            alike = len({_family(file.schema[name]) for file in self._files}) == 1
+            filled = [file for file in self._files if alike or not file.is_empty(name)]
+            self._filled[name] = filled or self._files[:1]
+        first, *others = self._filled[name]
+        usual = first.schema[name]
+        for file in others:
+            if _family(file.schema[name]) != _family(usual):
+                raise DataError(
+                    f"{file.stamp.name} stores {name!r} as {file.schema[name]}, but "
+                    f"{first.stamp.name} stores it as {usual}. Make them alike, or leave one out."
+                )
+        return _widest({usual, *(file.schema[name] for file in others)})
 
     def batches(self, columns: Sequence[str], as_text: Collection[str] = ()) -> Iterator[Batch]:
-        casts = {name: dtype for name in columns if (dtype := self._shared_type(name)) is not None}
-        read = partial(_read, names=self.names, columns=columns, casts=casts, options=self.options)
-        for stamp, _, height in self._files:
+        dtypes = {name: self.stored_type(name) for name in columns}
+        blank = {name: set(self._files) - set(self._filled[name]) for name in columns}
+        for file in self._files:
+            wanted = [_column(name, dtypes[name], file in blank[name]) for name in columns]
             size = batch_rows(len(columns))
-            if height > size and (group := self._group_rows(stamp, columns[0])) < 2 * size:
-                size = group * max(round(size / group), 1)
-            for start in range(0, max(height, 1), size):
-                stop = min(start + size, height)
-                yield Batch(stamp.name, stop - start, partial(read, stamp, start, stop))
-
-    def _group_rows(self, stamp: Stamp, column: str) -> int:
-        """The rows in a file's first row group. Slices that split groups decode them twice."""
-        if stamp not in self._groups:
-            with _scanning(stamp) as table:
-                start = table.select(pl.selectors.by_name(column)).head(2 * batch_rows(1)).collect()
-            self._groups[stamp] = max(start.to_series().chunk_lengths()[0], 1)
-        return self._groups[stamp]
-
-    def _shared_type(self, name: str) -> Any:
-        """The type that the column must be given, if the files store it in different ways."""
-        usual = self.schema[name]
-        stored = [(stamp.name, schema[name]) for stamp, schema, _ in self._files]
-        others = [(file, dtype) for file, dtype in stored if dtype != usual]
-        for file, dtype in others:
-            if dtype != pl.Null and _family(dtype) != _family(usual):
-                first = next(file for file, dtype in stored if dtype == usual)
-                raise DataError(
-                    f"{file} stores {name!r} as {dtype}, but {first} stores it as {usual}. Make "
-                    "the files alike, or leave one out."
+            if file.height > size and file.group_rows < 2 * size:
+                size = file.group_rows * max(round(size / file.group_rows), 1)
+            for start in range(0, max(file.height, 1), size):
+                stop = min(start + size, file.height)
+                read = partial(file.read, wanted, start, stop)
+                yield Batch(
+                    file.stamp.name,
+                    stop - start,
+                    partial(_part, read, self.names, self.options, start),
                 )
-        if not others or (usual.is_numeric() and all(x.is_numeric() for _, x in others)):
-            return None
-        return pl.String if usual in _WORDS else usual
+
+
+def _part(read: partial[pl.DataFrame], names: list[str], options: ReadOptions, start: int) -> Part:
+    body = read()
+    return Part(Sheet(body, options), names, body.height, options, start)
+
+
+def _column(name: str, dtype: Any, is_blank: bool) -> pl.Expr:
+    if is_blank:
+        return pl.repeat(None, pl.len(), dtype=dtype).alias(name)
+    return pl.selectors.by_name(name).as_expr().cast(dtype)
+
+
+def _family(dtype: Any) -> Any:
+    return "number" if dtype.is_numeric() else "text" if dtype in _WORDS else dtype.base_type()
+
+
+def _widest(dtypes: set[Any]) -> Any:
+    """Of types of one family, one that loses nothing of any."""
+    if len(dtypes) == 1:
+        return dtypes.pop()
+    if all(dtype == pl.Enum for dtype in dtypes):
+        longest = max(dtypes, key=lambda dtype: len(dtype.categories))
+        if all(set(dtype.categories) <= set(longest.categories) for dtype in dtypes):
+            return longest
+    if any(dtype in _WORDS for dtype in dtypes):
+        return pl.String
+    if all(dtype.is_numeric() for dtype in dtypes):
+        return pl.Int64 if all(x.is_integer() and x != pl.UInt64 for x in dtypes) else pl.Float64
+    return max(dtypes, key=str)
+
+
+def _folder_columns(paths: Sequence[Path]) -> list[dict[str, pl.Series]]:
+    """For each file, the columns that Spark and pandas keep in folders' names, as in year=2024."""
+    root = os.path.commonpath([path.absolute().parent for path in paths])
+    folders = (path.absolute().parent.relative_to(root).parts for path in paths)
+    pairs = ([name.split("=", 1) for name in own if "=" in name] for own in folders)
+    values = [{key: unquote(value) for key, value in own} for own in pairs]
+    table = pl.DataFrame(values, infer_schema_length=None) if any(values) else pl.DataFrame()
+    columns = [column.replace("__HIVE_DEFAULT_PARTITION__", None) for column in table]
+    columns = [x.cast(pl.Int64) if x.str.contains(_WHOLE_NUMBER).all() else x for x in columns]
+    return [{column.name: column[k : k + 1] for column in columns} for k in range(len(paths))]
 
 
 def fault_among(patterns: Iterable[str]) -> str:
@@ -81,33 +163,3 @@ def fault_among(patterns: Iterable[str]) -> str:
     except DataError as error:
         return f" {error}"
     return ""
-
-
-def _family(dtype: Any) -> Any:
-    return "number" if dtype.is_numeric() else "text" if dtype in _WORDS else dtype.base_type()
-
-
-@contextmanager
-def _scanning(stamp: Stamp) -> Iterator[pl.LazyFrame]:
-    with stamp.unchanged() as path:
-        try:
-            yield pl.scan_parquet(path, glob=False, hive_partitioning=False)
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            reason = str(error).partition("\n")[0]
-            raise DataError(f"{stamp.name} is damaged or cut short: {reason}") from None
-
-
-def _read(
-    stamp: Stamp,
-    start: int,
-    stop: int,
-    *,
-    names: list[str],
-    columns: Sequence[str],
-    casts: dict[Any, Any],
-    options: ReadOptions,
-) -> Part:
-    with _scanning(stamp) as table:
-        body = table.select(pl.selectors.by_name(columns)).slice(start, stop - start).collect()
-    body = body.cast(casts) if casts else body
-    return Part(Sheet(body, options), names, stop - start, options, start)

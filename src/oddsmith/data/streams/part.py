@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+import polars as pl
 
 from oddsmith.arrays import Array
 from oddsmith.data.adapters import to_column
@@ -42,6 +45,13 @@ class Part(Frame):
         """The column as it would be typed if these were the only rows."""
         return super()._read(name)
 
+    def beside(self, name: str, labels: Sequence[str]) -> Column:
+        """A column of text as it would be typed if it held `labels` too."""
+        words = pl.Series(self.original(name)).cast(pl.String)
+        body = pl.DataFrame({name: pl.concat([words, pl.Series(labels, dtype=pl.String)])})
+        table = replace(self.table, body=body) if isinstance(self.table, Sheet) else body
+        return self._interpreted(name, to_column(name, table[name]))[: self.height]
+
     def meaning(self, meanings: Mapping[str, Callable[[Part, str], Column]]) -> Part:
         """With `meanings` for the columns whose type depends on the other parts too."""
         typed = copy.copy(self)
@@ -51,6 +61,10 @@ class Part(Frame):
     def row_numbers(self, positions: Array) -> Array:
         numbers = super().row_numbers(positions)
         return numbers + self._before if self._parent is None else numbers
+
+    def name_rows(self, mask: Array) -> str:
+        """Other parts may have such rows too, so they are not counted."""
+        return re.sub(r"[\d,]+ more$", "more", super().name_rows(mask))
 
     def _read(self, name: str) -> Column:
         return self._meanings.get(name, Part.by_itself)(self, name)

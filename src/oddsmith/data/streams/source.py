@@ -1,4 +1,4 @@
-"""What every kind of large data offers: its columns' names, and batches of some of them."""
+"""What every kind of large data offers: its columns' names, and parts that hold some of them."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from oddsmith.data.options import ReadOptions
 from oddsmith.data.sheet import Sheet
 from oddsmith.data.streams.part import Batch, Part
 from oddsmith.data.streams.parts import Parts, Stream
-from oddsmith.errors import needs_memory
+from oddsmith.errors import OptionError, needs_memory
 
 
 def batch_rows(columns: int) -> int:
@@ -28,19 +28,33 @@ def batch_rows(columns: int) -> int:
 
 
 class Source(ABC):
-    """`rows` may be an estimate. `schema` has the columns whose type is stored with the data."""
+    """`rows` may be an estimate."""
 
     is_text = False  # In which case a column's type is only a guess from each part.
 
     def __init__(self, names: list[str], rows: int, options: ReadOptions) -> None:
         self.names, self.rows, self.options = names, rows, options
-        self.schema: dict[str, Any] = {}
         self.notes: list[str] = []
         self.scheduler: Any = None
 
     @abstractmethod
-    def batches(self, columns: Sequence[str], as_text: Collection[str] = ()) -> Iterable[Batch]:
-        """At least one batch. A text file's columns `as_text` are not parsed as numbers."""
+    def parts(self, columns: Sequence[str], as_text: Collection[str] = ()) -> Parts[Part]:
+        """At least one part. A text file's columns `as_text` are not parsed as numbers."""
+
+    @abstractmethod
+    def _in_memory(self, columns: Sequence[str]) -> Frame: ...
+
+    def streams(self, columns: Sequence[str]) -> bool:
+        if self.options.stream is not None:
+            return self.options.stream
+        cells = self.rows * (len(columns) + 4)
+        return self.scheduler is not None or cells > limits.CELLS_IN_MEMORY
+
+    def loaded(self, columns: Sequence[str], what: str) -> Frame:
+        """At least `columns` in memory, unless they are to be streamed, which `what` cannot use."""
+        if self.streams(columns):
+            raise needs_memory(what)
+        return self._in_memory(columns)
 
     def first_reading(self) -> AbstractContextManager[None]:
         """Explains the failures of a library that makes the parts."""
@@ -53,31 +67,38 @@ class Source(ABC):
         """A table of one column of text, to be typed as this source's text is."""
         return {name: labels}
 
+    def stored_type(self, name: str) -> Any:
+        """The polars type of a column, where the data hold one."""
+        return None
+
     def typed_by_schema(self, name: str) -> Column | None:
         """A column of no rows, if the schema alone tells its kind."""
-        dtype = self.schema.get(name)
+        dtype = self.stored_type(name)
         if dtype is None or dtype in (pl.String, pl.Categorical, pl.Enum, pl.Time):
             return None
         return to_column(name, pl.Series(dtype=dtype))
 
+
+class Batched(Source):
+    """A source that oddsmith reads itself."""
+
+    is_seekable = True  # Whether a batch can be read without reading those before it.
+
+    @abstractmethod
+    def batches(self, columns: Sequence[str], as_text: Collection[str] = ()) -> Iterable[Batch]: ...
+
     def parts(self, columns: Sequence[str], as_text: Collection[str] = ()) -> Parts[Part]:
         if self.scheduler is None:
             return Stream(partial(self.batches, as_text=as_text), columns, self.rows)
-        from oddsmith.data.streams.cluster import OnCluster
+        if not self.is_seekable:
+            raise OptionError(
+                "Workers can share out only Parquet files and uncompressed CSV files in UTF-8 or "
+                "Windows-1252. Drop scheduler= (--scheduler), or pass a Dask DataFrame."
+            )
+        from oddsmith.data.streams.workers import OnWorkers
 
-        return OnCluster.of_batches(self.batches(columns, as_text), len(columns), self.scheduler)
-
-    def streams(self, columns: Sequence[str]) -> bool:
-        if self.options.stream is not None:
-            return self.options.stream
-        cells = self.rows * (len(columns) + 4)
-        return self.scheduler is not None or cells > limits.CELLS_IN_MEMORY
-
-    def loaded(self, columns: Sequence[str], what: str) -> Frame:
-        """`columns` in memory, if they are not to be streamed. Others are read when first used."""
-        if self.streams(columns):
-            raise needs_memory(what)
-        return self._in_memory(columns)
+        jobs = [(batch.origin, batch.read, ()) for batch in self.batches(columns, as_text)]
+        return OnWorkers.reading(jobs, len(columns), self.scheduler)
 
     def gathered(self, columns: Sequence[str], as_text: Collection[str] = ()) -> Sheet:
         stream: Parts[Part] = Stream(partial(self.batches, as_text=as_text), columns, self.rows)
@@ -87,6 +108,10 @@ class Source(ABC):
             return self.gathered(columns, {*as_text, *mixed})
         return self.sheet(pl.concat(bodies, how="vertical_relaxed"))
 
+    def another_column(self, name: str) -> pl.DataFrame:
+        """For rows that are loaded, a column that was not needed at first."""
+        return self.gathered([name]).body
+
     def _in_memory(self, columns: Sequence[str]) -> Frame:
         table = _Loaded(self, self.gathered(columns or self.names[:1]))
         frame = Frame(table, self.names, table.sheet.body.height, self.options)
@@ -95,10 +120,10 @@ class Source(ABC):
 
 
 class _Loaded:
-    def __init__(self, source: Source, sheet: Sheet) -> None:
+    def __init__(self, source: Batched, sheet: Sheet) -> None:
         self._source, self.sheet = source, sheet
 
     def __getitem__(self, name: str) -> pl.Series:
         if name in self.sheet.body.columns:
             return self.sheet[name]
-        return replace(self.sheet, body=self._source.gathered([name]).body)[name]
+        return replace(self.sheet, body=self._source.another_column(name))[name]

@@ -4,21 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from oddsmith.data.frame import Frame, in_memory
-from oddsmith.data.options import ReadOptions
 from oddsmith.data.sketches import added
-from oddsmith.data.streams.parquet import fault_among
 from oddsmith.data.streams.part import Batch, Part
 from oddsmith.data.streams.parts import Item, Parts, Result, Steps
-from oddsmith.data.streams.source import Source
-from oddsmith.errors import DataError, FitError, OddsmithError, OptionError
+from oddsmith.errors import FitError, OptionError
 from oddsmith.parallel import alone, one_blas_thread
 from oddsmith.progress import progress
 
@@ -30,7 +24,14 @@ except ImportError:
         'A cluster needs oddsmith\'s dask extra. In its folder, run: pip install ".[dask]"'
     ) from None
 
+Job = tuple[str, Callable[..., Part], Sequence[Any]]  # A name, a reader, and tasks that it takes.
 _FAN_IN = 32  # Results that one task adds up.
+
+
+def current_client() -> distributed.Client | None:
+    with contextlib.suppress(ValueError):
+        return distributed.get_client()
+    return None
 
 
 def connect(scheduler: Any) -> distributed.Client:
@@ -83,7 +84,7 @@ def _alone_in_list(result: Result) -> list[Result]:
 
 
 @dataclass(frozen=True)
-class OnCluster(Parts[Item]):
+class OnWorkers(Parts[Item]):
     """Without a `client`, Dask's own scheduler makes the parts again in each pass."""
 
     tasks: Sequence[Any]
@@ -91,18 +92,21 @@ class OnCluster(Parts[Item]):
     steps: Steps = ()
 
     @classmethod
-    def of_batches(cls, batches: Iterable[Batch], columns: int, client: Any) -> Parts[Part]:
-        tasks = [dask.delayed(partial(_loaded, x.origin, x.read, columns))() for x in batches]
-        return OnCluster[Part](tasks, client).kept()
+    def reading(cls, jobs: Iterable[Job], columns: int, client: Any) -> Parts[Part]:
+        tasks = [
+            dask.delayed(partial(_loaded, origin, read, columns))(*inputs)
+            for origin, read, inputs in jobs
+        ]
+        return OnWorkers[Part](tasks, client).kept()
 
     def then(self, step: Callable[[Item], Result]) -> Parts[Result]:
-        return OnCluster(self.tasks, self.client, (*self.steps, step))
+        return OnWorkers(self.tasks, self.client, (*self.steps, step))
 
     def kept(self) -> Parts[Item]:
         if self.client is None:
             return self
         tasks = map(dask.delayed(partial(_advanced, self.steps)), self.tasks)
-        return OnCluster(
+        return OnWorkers(
             self.client.persist(list(tasks if self.steps else self.tasks)), self.client
         )
 
@@ -134,47 +138,3 @@ class OnCluster(Parts[Item]):
             ) from None
         except distributed.client.FutureCancelledError as error:
             raise FitError(f"The cluster no longer holds the rows: {error}") from None
-
-
-class DaskFrame(Source):
-    def __init__(self, frame: Any, options: ReadOptions) -> None:
-        self._frame, self._keys = frame, {str(key): key for key in frame.columns}
-        super().__init__(list(self._keys), 0, options)
-        with contextlib.suppress(ValueError):
-            self.scheduler = distributed.get_client()
-
-    def batches(self, columns: Sequence[str], as_text: Collection[str] = ()) -> Iterable[Batch]:
-        raise NotImplementedError("Its partitions are never brought here one by one.")
-
-    def streams(self, columns: Sequence[str]) -> bool:
-        return self.options.stream is not False
-
-    def parts(self, columns: Sequence[str], as_text: Collection[str] = ()) -> Parts[Part]:
-        read = partial(_as_part, list(self._keys.values()), self.options)
-        partitions = self._frame[[self._keys[name] for name in columns]].to_delayed()
-        tasks = [
-            dask.delayed(partial(_loaded, f"partition {k}", read, len(columns)))(partition)
-            for k, partition in enumerate(partitions)
-        ]
-        return OnCluster[Part](tasks, self.scheduler).kept()
-
-    @contextlib.contextmanager
-    def first_reading(self) -> Iterator[None]:
-        try:
-            yield
-        except OddsmithError:
-            raise
-        except Exception as error:  # Whatever the user's own graph raises.
-            fault = fault_among(self._parquet_paths())
-            raise DataError(f"The Dask DataFrame cannot be computed: {error}{fault}") from error
-
-    def _parquet_paths(self) -> list[str]:
-        readers = (step for step in self._frame.expr.walk() if "ReadParquet" in type(step).__name__)
-        return [str(path) for step in readers for path in np.ravel(step.operand("path"))]
-
-    def _in_memory(self, columns: Sequence[str]) -> Frame:
-        return in_memory(self._frame.compute(), self.options)
-
-
-def _as_part(keys: list[Any], options: ReadOptions, partition: Any) -> Part:
-    return Part(partition, keys, len(partition), options)
