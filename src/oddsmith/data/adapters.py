@@ -117,7 +117,7 @@ def _from_pandas(name: str, series: Any) -> Column:
     if dtype.kind == "M":
         return _from_numpy(name, series.to_numpy(dtype="datetime64[us]"))
     try:
-        codes, distinct = getattr(series, "array", series).factorize()
+        codes, distinct = (series if dtype == "O" else getattr(series, "array", series)).factorize()
     except (TypeError, NotImplementedError):
         raise _unusable(name) from None
     return _from_objects(codes.astype(code_type(len(distinct))), distinct.tolist())
@@ -147,13 +147,14 @@ def _from_polars(name: str, series: Any) -> Column:
         found = Factor(codes, tuple(map(_label, distinct)), "raw")
         levels = sorted(filter(None, found.levels), key=natural_order)
         return found if kind == "raw" else replace(found.with_levels(levels), kind=kind)
-    if dtype != pl.Enum:
-        series = series if dtype == pl.Categorical else series.cast(pl.String)
+    if dtype == pl.Categorical:
         labels = series.unique().drop_nulls().cast(pl.String).to_list()
-        series = series.cast(
-            pl.Enum(labels if kind == "raw" else sorted(labels, key=natural_order))
-        )
-    levels = series.dtype.categories.to_list()
+        series = series.cast(pl.Enum(sorted(labels, key=natural_order)))
+    elif dtype != pl.Enum:  # One pass on every core, into categories that no other column shares.
+        own = pl.first().cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
+        series = series.to_frame().lazy().select(own).collect(engine="streaming").to_series()
+    known = series.dtype.categories
+    levels = (known if series.dtype == pl.Enum else known.to_series()).to_list()
     signed = pl.Series(np.zeros(0, code_type(len(levels)))).dtype
     return Factor(series.to_physical().cast(signed).fill_null(-1).to_numpy(), tuple(levels), kind)
 

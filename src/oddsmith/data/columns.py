@@ -62,6 +62,9 @@ class Factor:
         return self.relabelled(self.levels, levels)
 
     def observed(self) -> list[str]:
+        is_long = len(self) > 100_000 and len(self.levels) < 100
+        if is_long and self[:: len(self) // 5000].counts().all():
+            return list(self.levels)
         return [level for level, count in zip(self.levels, self.counts(), strict=True) if count]
 
 
@@ -122,11 +125,22 @@ def as_factor(column: Column) -> Factor:
     if isinstance(column, Factor):
         return column
     values = column.days if isinstance(column, Dates) else column
-    distinct = np.unique(values[~np.isnan(values)])
-    codes = np.where(np.isnan(values), -1, np.searchsorted(distinct, values))
+    distinct, codes = _distinct_with_codes(values)
     labels = list(map(date_label if isinstance(column, Dates) else number_label, distinct.tolist()))
     found = Factor(codes.astype(code_type(len(labels))), tuple(labels))
     return found.with_levels(list(dict.fromkeys(labels)))
+
+
+def _distinct_with_codes(values: Array) -> tuple[Array, Array]:
+    if values.dtype.kind in "iu" and len(values) > 1000:
+        low, high = int(values.min()), int(values.max())
+        if high - low < len(values) and high < 2**62:  # Counting is far quicker than sorting.
+            places = np.subtract(values, low, dtype=np.intp, casting="unsafe")
+            present = np.bincount(places) > 0
+            return np.flatnonzero(present) + low, (np.cumsum(present) - 1).take(places)
+    missing = np.isnan(values)
+    distinct = np.unique(values[~missing])
+    return distinct, np.where(missing, -1, np.searchsorted(distinct, values))
 
 
 def tidy(label: str) -> str:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from oddsmith.data.columns import Column, Factor, same_meaning, tidy
 from oddsmith.data.labels import cleaned
 from oddsmith.data.options import ReadOptions
 from oddsmith.errors import DataError, nearest_hint
+from oddsmith.parallel import in_order
 
 # Smaller columns are copied, so that later edits to the user's data cannot reach a fit.
 _COPY_UP_TO = 20_000
@@ -79,6 +81,18 @@ class Frame:
             header = self.header(name)
             self._columns[name] = self._load(name) if header == name else self[header]
         return self._columns[name]
+
+    def read_ahead(self, names: Iterable[str]) -> None:
+        """Convert long columns on every core. Any fault waits until its column is asked for."""
+
+        def read(name: str) -> None:
+            with contextlib.suppress(DataError):
+                self[name]
+
+        if self.height > 200_000:
+            list(
+                in_order(read, [name for name in dict.fromkeys(names) if name not in self._columns])
+            )
 
     def take(self, positions: Array) -> Frame:
         taken = copy.copy(self)

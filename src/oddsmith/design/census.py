@@ -21,9 +21,9 @@ from oddsmith.data.streams.part import Part
 from oddsmith.data.streams.source import Source
 from oddsmith.design import dot
 from oddsmith.design.coding import Design
+from oddsmith.design.drawing import drawn_rows
 from oddsmith.design.matrix import Variable
 from oddsmith.design.pooling import Gathering, Pool, taught
-from oddsmith.design.rows import drawn_rows
 from oddsmith.design.spec import Spec
 from oddsmith.design.streamed import Sample, Streamed, Totals
 from oddsmith.design.subjects import Exclusions, Subjects, gather, require_rows, role_nodes
@@ -198,7 +198,9 @@ def _seen(data: Frame, blank: Training, label: str, levels: Levels) -> list[str]
 def _drawn(draft: Training, size: int) -> Sample:
     """Events and non-events alike, weighted to stand for all the part's rows."""
     subjects = draft.subjects
-    chosen, stands_for = drawn_rows(subjects.y, size, draft.spec.family)
+    chosen, stands_for = drawn_rows(
+        subjects.y, size, draft.spec.family, draft.values.values(), draft.index
+    )
     weights = product(pick(subjects.counts, chosen), pick(subjects.sampling, chosen))
     rows = chosen if draft.index is None else draft.index[chosen]
     return Sample(

@@ -26,7 +26,6 @@ CODED_FROM_SIZE = 100_000  # ... unless the whole matrix is smaller than this.
 BLOCK_ROWS = 40_000  # Shorter blocks leave the threads waiting on Python's lock.
 _BLOCK_SIZE = 800_000  # Numbers in a block; more would fall out of the cache.
 _KEPT_SIZE = 4_000_000  # A matrix up to this size is built once and kept.
-_ONES = np.ones(BLOCK_ROWS)
 
 
 def _codable(design: Design, term: Term) -> bool:
@@ -86,7 +85,7 @@ class ModelMatrix:
     def _split(self) -> None:
         longest = min(BLOCK_ROWS, max(_BLOCK_SIZE // max(self.dense_width, 1), 2048))
         if self._coded:
-            longest = min(longest * 2, len(_ONES))  # Each block pays for a whole table of sums.
+            longest = min(longest * 2, BLOCK_ROWS)  # Each block pays for a whole table of sums.
         count = math.ceil(self.height / longest)
         count += count % 2 if count > 1 or self.height * self.dense_width > 500_000 else 0
         edges = [self.height * i // max(count, 1) for i in range(count + 1)]
@@ -116,6 +115,10 @@ class ModelMatrix:
         if mixing is not None or self._mixing is not None:
             other._split()
         return other
+
+    def variables(self) -> tuple[list[Variable], Array | None]:
+        """The values of the design's variables, and which of their rows these are."""
+        return [self._values[label] for label in self.design.right.variables], self._index
 
     @property
     def dense_columns(self) -> Array:
@@ -227,14 +230,18 @@ class ModelMatrix:
         height = span.stop - span.start
         top = self.dense_width + self.slot_count - len(self._column_in_slot)
         dense = allocate(top, height)
-        plain = [_ONES[:height]] * self.design.right.intercept + [x[rows] for x in self._plain]
-        filled = len(plain)
-        if plain:
-            np.concatenate(plain, out=dense[:filled].reshape(-1))
+        start = int(self.design.right.intercept)
+        filled = start + len(self._plain)
+        dense[:start] = 1
+        if isinstance(rows, slice) and self._plain:
+            np.concatenate([x[rows] for x in self._plain], out=dense[start:filled].reshape(-1))
+        else:
+            for column, out in zip(self._plain, dense[start:], strict=False):
+                _gather(column, rows, out)
         for pieces in self._expanded:
-            columns = self._expansion(pieces, rows)
-            dense[filled : filled + len(columns)] = columns
-            filled += len(columns)
+            width = math.prod(piece.width for piece in pieces)
+            self._expand(pieces, rows, dense[filled : filled + width])
+            filled += width
         coded: list[Coded] = []
         for pieces in self._coded:
             coded.append(self._codes(pieces, rows, coded[-1].slots.stop if coded else top))
@@ -246,18 +253,21 @@ class ModelMatrix:
             dense[filled:] = Block(shifted, tuple(coded)).times(weights)
         return Block(dense, tuple(coded))
 
-    def _expansion(self, pieces: tuple[Piece, ...], rows: Array | slice) -> Array:
-        columns = None
-        for label, width, first in pieces:
+    def _expand(self, pieces: tuple[Piece, ...], rows: Array | slice, out: Array) -> None:
+        """The products of the pieces' columns, of which the first piece's change fastest."""
+        table = out.reshape(*(piece.width for piece in reversed(pieces)), out.shape[1])
+        for k, (label, width, first) in enumerate(pieces):
             value = self._values[label]
             if isinstance(value, Factor):
                 codes = value.codes[rows]
                 own = codes == np.arange(first, first + width, dtype=codes.dtype)[:, None]
             else:
-                own = value.values[:, rows] if isinstance(value, Matrix) else value[rows][None]
-                own = own.astype(float, copy=False)
-            columns = own if columns is None else (own[:, None] * columns).reshape(-1, own.shape[1])
-        return np.asarray(columns)
+                own = value.values[:, rows] if isinstance(value, Matrix) else value[rows]
+            own = own.reshape(width, *[1] * k, -1)
+            if k:
+                table *= own
+            else:
+                table[...] = own
 
     def _codes(self, pieces: tuple[Piece, ...], rows: Array | slice, start: int) -> Coded:
         cell, scale, stride = None, None, 1
@@ -274,3 +284,10 @@ class ModelMatrix:
                 numbers = value[rows].astype(float, copy=False)
                 scale = numbers if scale is None else scale * numbers
         return Coded(slice(start, start + stride + 1), np.asarray(cell), scale)
+
+
+def _gather(column: Array, rows: Array | slice, out: Array) -> None:
+    if column.dtype == out.dtype and column.flags.c_contiguous and not isinstance(rows, slice):
+        column.take(rows, out=out, mode="wrap")  # Any other mode goes through a copy.
+    else:
+        out[:] = column[rows]

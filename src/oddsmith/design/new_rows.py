@@ -58,6 +58,7 @@ def require_inputs(design: Design, frame: Frame) -> None:
 def conformed(design: Design, frame: Frame) -> Frame:
     """The model's inputs under their training names, each of its training kind."""
     require_inputs(design, frame)
+    frame.read_ahead(design.inputs)
     columns = {name: as_kind(name, frame[name], kind) for name, kind in design.inputs.items()}
     return Frame.of(columns, frame.height)
 

@@ -11,9 +11,10 @@ from typing import NamedTuple, Self, TypeVar
 import numpy as np
 from scipy import special
 
-from oddsmith.arrays import Array, mean_and_sd, pick, product, spread_sample
+from oddsmith.arrays import Array, mean_and_sd, pick, product
 from oddsmith.design.basis import Basis, Columns
 from oddsmith.design.blocks import Block
+from oddsmith.design.drawing import drawn_rows
 from oddsmith.design.families import Family
 from oddsmith.design.matrix import ModelMatrix
 from oddsmith.parallel import in_order, spare
@@ -163,7 +164,7 @@ class Rows(RowSource):
         )
         if len(self) < SAMPLE_FROM_ROWS or size * 4 > len(self) or size < 5 * self.matrix.width:
             return None
-        chosen, stands_for = drawn_rows(self.y, size, self.family.name)
+        chosen, stands_for = drawn_rows(self.y, size, self.family.name, *self.matrix.variables())
         part = self.subset(chosen)
         return replace(part, weights=product(part.weights, stands_for))
 
@@ -234,15 +235,3 @@ class Rows(RowSource):
             linear, response[span], weights, information
         )
         return value, block.transposed_times(excess), block.gram(curvature) if information else None
-
-
-def drawn_rows(y: Array, size: int, family: str) -> tuple[Array, Array]:
-    """About `size` rows, and how many each stands for. A rare outcome gets half of them."""
-    share = np.count_nonzero(y) / len(y)
-    if family == "gaussian" or not 0 < min(share, 1 - share) < 0.1:
-        chosen = spread_sample(len(y), size)
-        return chosen, np.full(len(chosen), len(y) / len(chosen))
-    strata = [np.flatnonzero(y), np.flatnonzero(y == 0)]
-    picks = [rows[spread_sample(len(rows), size // 2 + 1)] for rows in strata]
-    ratios = [len(rows) / max(len(some), 1) for rows, some in zip(strata, picks, strict=True)]
-    return np.concatenate(picks), np.repeat(ratios, list(map(len, picks)))

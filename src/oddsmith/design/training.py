@@ -186,6 +186,7 @@ def evaluated(spec: Spec, subjects: Subjects, right: RightSide) -> Training:
     """The variables and the complete rows. The design has no levels until it is `settled`."""
     frame, scope = subjects.frame, scope_of(subjects)
     nodes = {**right.variables, **{node.text: node for node in right.offsets}}
+    frame.read_ahead(name for node in nodes.values() for name in node.inputs)
     found = {label: scope.column(node) for label, node in nodes.items()}
     notes = []
     values: dict[str, Variable] = {}

@@ -1,12 +1,14 @@
 """Polynomial and spline bases, with the same columns as R's."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from oddsmith.arrays import Array, quantiles
+from oddsmith.arrays import Array, pick, quantiles
 from oddsmith.formula.context import Call
+from oddsmith.formula.functions.binning import binned_codes
 from oddsmith.formula.values import (
     Matrix,
     MisuseError,
@@ -16,8 +18,10 @@ from oddsmith.formula.values import (
     numeric_column,
     whole,
 )
+from oddsmith.parallel import in_order
 
 _MOST_COLUMNS = 100
+_BLOCK = 32_000
 
 
 def poly(call: Call, x: Value, degree: Value = 1, *, raw: Value = False) -> Value:
@@ -66,7 +70,7 @@ def bs(
     all_knots = _knots(call, values, df, knots, boundary_knots, power + 1 - first)
     count = len(all_knots) + power - 1
     spline = _spline(all_knots, power, np.eye(count)[:, first:])
-    return Matrix.numbered(call.checked(np.ascontiguousarray(spline(values).T), values))
+    return Matrix.numbered(call.checked(_piecewise(spline, values, straight_beyond=False), values))
 
 
 def ns(
@@ -88,11 +92,31 @@ def natural_basis(values: Array, knots: list[float], first: int = 1) -> Array:
     chosen = np.eye(len(knots) + 2)[:, first:]
     curvature = _spline(knots, 3, chosen)([knots[0], knots[-1]], nu=2)
     spline = _spline(knots, 3, chosen @ np.linalg.qr(curvature.T + 0.0, "complete").Q[:, 2:])
-    inside = np.clip(values, knots[0], knots[-1])
-    basis = spline(inside)
-    beyond = np.flatnonzero(np.abs(values - inside) > 0)
-    basis[beyond] += spline(inside[beyond], nu=1) * (values - inside)[beyond, None]
-    return np.ascontiguousarray(basis.T)
+    return _piecewise(spline, values, straight_beyond=True)
+
+
+def _piecewise(spline: Any, values: Array, straight_beyond: bool) -> Array:
+    """Each column of a spline in a row, by Horner's rule: several times as quick as SciPy."""
+    knots = np.unique(spline.t)
+    origins = np.concatenate([knots[:1], knots])  # Of the pieces, with one beyond each end.
+    powers = np.array([spline(origins, nu=k).T / math.factorial(k) for k in range(spline.k + 1)])
+    if straight_beyond:
+        powers[2:, :, [0, -1]] = 0
+    result = np.empty((powers.shape[1], len(values)))
+
+    @np.errstate(all="ignore")
+    def fill(start: int) -> None:
+        own = values[start : start + _BLOCK]
+        piece = binned_codes(own, np.nextafter(knots, -np.inf).tolist()).astype(np.intp)
+        gap, term = own - origins.take(piece), np.empty(len(own))
+        for column, out in enumerate(result[:, start : start + _BLOCK]):
+            powers[-1, column].take(piece, out=out, mode="wrap")
+            for power in powers[-2::-1, column]:
+                out *= gap
+                out += power.take(piece, out=term, mode="wrap")
+
+    list(in_order(fill, range(0, len(values), _BLOCK)))
+    return result
 
 
 def _spline(knots: list[float], degree: int, coefficients: Array) -> Any:
@@ -122,7 +146,8 @@ def _knots(
         else:
             count = 0 if df is None else whole(df, "df", least_df, _MOST_COLUMNS) - least_df
             shares = np.arange(1, count + 1) / (count + 1)
-            inner = quantiles(known[within], shares, None if counts is None else counts[within])
+            rows = slice(None) if boundary is None else within
+            inner = quantiles(known[rows], shares, pick(counts, rows))
             inner = _off_the_boundary(inner, low, high)
         if len(inner) > _MOST_COLUMNS or not np.all((inner > low) & (inner < high)):
             raise MisuseError(f"Give up to {_MOST_COLUMNS} knots, between {low:g} and {high:g}.")
