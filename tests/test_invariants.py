@@ -176,7 +176,7 @@ def test_separation_agrees_with_a_plain_linear_program(seed):
     assert (table["odds_ratio"] <= table["conf_high"])[shown].all()
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(18))
 def test_screening_never_changes_a_stepwise_path(seed, monkeypatch):
     random = np.random.default_rng(seed)
     rows = [60, 400, 5000][seed % 3]
@@ -189,7 +189,7 @@ def test_screening_never_changes_a_stepwise_path(seed, monkeypatch):
     options = {
         "family": family,
         "direction": ["both", "forward"][seed % 2],
-        "criterion": ["aic", "bic"][seed // 6],
+        "criterion": ["aic", "bic", "p_value"][seed // 6],
     }
     screened = odd.stepwise(formula, data, **options).selection
     monkeypatch.setattr(
@@ -225,3 +225,21 @@ def test_categorical_order_is_kept_and_text_is_sorted_naturally():
     assert odd.fit("y ~ g", data).design.levels["g"] == tuple(f"g{k}" for k in range(12))
     data["h"] = pd.Categorical(data["h"], ["c", "unused", "a", "b"])
     assert list(odd.fit("y ~ h", data).coefficients()["term"]) == ["(Intercept)", "h[a]", "h[b]"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("outcome", ["y", "amount"])
+def test_terms_that_overlap_are_tested_as_by_separate_fits(seed, outcome):
+    data = made_up(seed, 400).assign(year=lambda d: 2000 + 3 * d["x"] + d["w"])
+    options = {"family": "gaussian"} if outcome == "amount" else {}
+    terms = ["x", "z", "I(x + z)", "g", "I(g == 'g1')", "year", "I(year^2)", "I(year^3)", "h"]
+    fit = odd.fit(f"{outcome} ~ {' + '.join(terms)}", data, **options)
+    tests, scale = fit.term_tests(), fit.statistics.sigma**2 if options else 1
+    for term, df, statistic in zip(terms, tests["df"], tests["statistic"], strict=True):
+        rest = odd.fit(f"{outcome} ~ {' + '.join(x for x in terms if x != term)}", data, **options)
+        assert df == fit.statistics.parameters - rest.statistics.parameters
+        if df:
+            gain = (rest.statistics.deviance - fit.statistics.deviance) / scale
+            close(statistic * (df if options else 1), gain, 1e-6, 1e-6)
+    chosen = odd.stepwise(f"{outcome} ~ {' + '.join(terms)}", data, **options)
+    close(chosen.selection["aic"][-1], chosen.statistics.aic, 1e-9)

@@ -152,7 +152,7 @@ def _model(content: dict[str, Any]) -> Model:
     headers = list(dict.fromkeys([*saved["inputs"], *outcome["inputs"]]))
     parse = partial(
         parse_expression,
-        names=names_for(Frame(None, headers, 0, ReadOptions()), spec.derive, skip_absent=True),
+        names=names_for(Frame.header_only(headers), spec.derive, skip_absent=True),
     )
     variables = {node.label: node for node in map(parse, saved["variables"])}
     right = RightSide(

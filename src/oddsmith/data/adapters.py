@@ -31,6 +31,21 @@ def library_of(kind: type) -> str:
     return next((name for name in known if name in found), "")
 
 
+class PandasColumns:
+    """A frame's columns as bare arrays, since making a Series of each takes longer than a fit."""
+
+    def __init__(self, frame: Any) -> None:
+        # While a shallow copy lives, pandas copies a column before the user's edit changes it.
+        self._frame = frame.copy(deep=False)
+        self.names: list[Any] = frame.columns.tolist()
+        self._positions = {name: position for position, name in enumerate(self.names)}
+
+    def __getitem__(self, name: Any) -> Any:
+        values = self._frame._get_column_array(self._positions[name])
+        is_bare = values.dtype.kind in "fiub" or values.dtype.name == "category"
+        return values if is_bare else self._frame.iloc[:, self._positions[name]]
+
+
 def to_column(name: str, values: Any) -> Column:
     """Text comes back as a raw factor, for the frame to interpret."""
     if type(values) is np.ndarray:

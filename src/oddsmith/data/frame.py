@@ -12,7 +12,7 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array
-from oddsmith.data.adapters import library_of, to_column
+from oddsmith.data.adapters import PandasColumns, library_of, to_column
 from oddsmith.data.columns import Column, Factor, same_meaning, tidy
 from oddsmith.data.labels import cleaned
 from oddsmith.data.options import ReadOptions
@@ -46,6 +46,11 @@ class Frame:
         frame = cls(None, list(columns), height, ReadOptions())
         frame._columns = dict(columns)
         return frame
+
+    @classmethod
+    def header_only(cls, names: Iterable[str]) -> Frame:
+        """Enough to parse a formula by."""
+        return cls(None, list(names), 0, ReadOptions())
 
     @property
     def names(self) -> list[str]:
@@ -163,8 +168,8 @@ def in_memory(data: Any, options: ReadOptions) -> Frame:
     if library == "polars" and hasattr(data, "columns"):
         return Frame(data.clone(), data.columns, data.height, options)
     if library == "pandas" and hasattr(data, "columns"):
-        # While a shallow copy lives, pandas copies a column before the user's edit changes it.
-        return Frame(data.copy(deep=False), data.columns.tolist(), len(data), options)
+        columns = PandasColumns(data)
+        return Frame(columns, columns.names, len(data), options)
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {name: data[name] for name in data.dtype.names}
     if isinstance(data, Mapping):

@@ -7,6 +7,7 @@ again. This reaches the accuracy of a QR decomposition without holding the matri
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
@@ -80,6 +81,27 @@ class Basis:
             return np.asarray(coefficients[self.kept])
         transform = self.to_design(np.eye(len(self.kept)))[self.kept]
         return np.asarray(linalg.solve_triangular(transform, coefficients[self.kept]))
+
+    def span_of(self, columns: Sequence[int]) -> Array:
+        """Columns that span the working coefficients open to a model of the design's `columns`."""
+        chosen = np.zeros(self.width, dtype=bool)
+        chosen[list(columns)] = True
+        # A null vector that needs no other column makes one of these redundant.
+        ties = self.null * self.null_reach[:, None]
+        ties = ties / np.abs(ties).max(axis=0, initial=1e-300)
+        ties = ties[chosen] @ linalg.null_space(ties[~chosen], 1e-9)
+        redundant = (
+            linalg.qr(ties.T, mode="r", pivoting=True)[1][: ties.shape[1]] if ties.size else []
+        )
+        own = np.delete(self._design_columns[:, chosen], redundant, axis=1)
+        return np.asarray(np.linalg.qr(own * self.reach[:, None]).Q / self.reach[:, None])
+
+    @cached_property
+    def _design_columns(self) -> Array:
+        """Each of the design's columns, as a combination of the working ones."""
+        combinations = np.eye(self.width)
+        combinations[:, self.aliased] -= self.null
+        return self.from_design(combinations)
 
     def is_columnwise(self, intercept: bool) -> bool:
         """Whether dropping a design column comes to dropping just its working column."""

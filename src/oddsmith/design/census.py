@@ -45,7 +45,7 @@ class Needs(NamedTuple):
 
 
 def needs_of(spec: Spec, source: Source) -> Needs:
-    names = names_for(Frame(None, source.names, 0, source.options), spec.derive)
+    names = names_for(Frame.header_only(source.names), spec.derive)
     left, predictors = parse_formula(spec.formula, names)
     roles = role_nodes(spec, names)
     always = list(dict.fromkeys(x for node in (left, *roles.values()) for x in node.inputs))

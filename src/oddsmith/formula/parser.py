@@ -1,6 +1,7 @@
 """Text to syntax tree, with R's precedence. Nothing here runs the text as code."""
 
 import contextlib
+import functools
 import math
 import re
 from collections.abc import Mapping
@@ -74,6 +75,23 @@ def parse_variable(source: str, names: Names) -> Node:
 
 def parse_formula(source: str, names: Names) -> tuple[Node, Node]:
     """The two sides of `outcome ~ predictors`."""
+    if (
+        names.derived
+        or not isinstance(source, str)
+        or len(source) > 2_000
+        or len(names.frame.names) > 500
+    ):
+        return _sides(source, names)
+    return _remembered_sides(source, tuple(names.frame.names))
+
+
+@functools.lru_cache(32)
+def _remembered_sides(source: str, headers: tuple[str, ...]) -> tuple[Node, Node]:
+    """A loop over groups or simulations fits one formula again and again."""
+    return _sides(source, Names(Frame.header_only(headers)))
+
+
+def _sides(source: str, names: Names) -> tuple[Node, Node]:
     parser = _Parser(source, names)
     if "~" not in source or parser.at("~"):
         raise parser.peek().span.error(

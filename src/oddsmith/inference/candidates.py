@@ -69,16 +69,12 @@ class Candidates:
 
     def fit(self, term_sets: Sequence[Terms]) -> list[Subfit]:
         new = list({frozenset(t): t for t in term_sets if frozenset(t) not in self._fits}.values())
-        if self._shares_columns:
+        if self.stable_coding:
+            within = self._support if self._shares_columns else self._span
             anchor = self._anchor
             found = together(
-                self._rows, anchor.coefficients, anchor.information, list(map(self._support, new))
+                self._rows, anchor.coefficients, anchor.information, [*map(within, new)]
             )
-        elif self.stable_coding:
-            found = [
-                supremum(self.training.rows, sorted(self.training.design.columns_of(t)))
-                for t in new
-            ]
         else:
             found = [supremum(self.training.only(terms).rows) for terms in new]
         self._fits.update(zip(map(frozenset, new), found, strict=True))
@@ -134,6 +130,9 @@ class Candidates:
 
     def _support(self, terms: Sequence[Term]) -> Array:
         return support(self._basis, self.training.design.columns_of(terms))
+
+    def _span(self, terms: Sequence[Term]) -> Array:
+        return self._basis.span_of(self.training.design.columns_of(terms))
 
     def _around(self, coefficients: Array) -> _Anchor:
         value, gradient, information = self._rows.evaluate(coefficients, True)

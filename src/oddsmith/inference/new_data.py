@@ -74,7 +74,7 @@ def sheets_and_frames(
 def columns_read(
     model: Model, source: Source, subjects: bool, expression: str | None = None
 ) -> list[str]:
-    header = Frame(None, source.names, 0, source.options)
+    header = Frame.header_only(source.names)
     require_inputs(model.design, header)
     wanted: list[str] = list(model.design.inputs)
     names = names_for(header, model.spec.derive, skip_absent=True)

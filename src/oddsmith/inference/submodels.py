@@ -45,7 +45,6 @@ def subfits(
 ) -> list[Subfit]:
     """Under Firth's method each keeps the full model's penalty, so that values can be compared."""
     basis, maximum = solution.basis, solution.maximum
-    supports = [support(basis, columns) for columns in column_sets]
     if solution.penalised is not None:
         found = []
         for columns in column_sets:
@@ -59,8 +58,10 @@ def subfits(
                 )
             found.append(Subfit(value, len(basis.kept) - len(dropped)))
         return found
-    if solution.separated is not None or not basis.is_columnwise(training.design.right.intercept):
+    if solution.separated is not None:
         return [supremum(training.rows, sorted(columns)) for columns in column_sets]
+    is_columnwise = basis.is_columnwise(training.design.right.intercept)
+    supports = [support(basis, x) if is_columnwise else basis.span_of(x) for x in column_sets]
     return together(solution.rows, maximum.coefficients, maximum.information, supports)
 
 
@@ -71,5 +72,6 @@ def together(
         return []
     coefficients, values = maximise_together(rows, origin, information, supports)
     return [
-        Subfit(float(v), len(s), c) for v, s, c in zip(values, supports, coefficients, strict=True)
+        Subfit(float(v), s.shape[-1], c)
+        for v, s, c in zip(values, supports, coefficients, strict=True)
     ]

@@ -7,6 +7,7 @@ import numpy as np
 
 from oddsmith.arrays import Array
 from oddsmith.design.basis import estimable_within
+from oddsmith.design.streamed import AnyTraining
 from oddsmith.errors import NotApplicableError, check_choice
 from oddsmith.fitting.estimate import fit_model
 from oddsmith.fitting.measures import deviance_of
@@ -14,7 +15,7 @@ from oddsmith.fitting.wald import chi_square_tail, f_tail, wald_statistic
 from oddsmith.formula.terms import Term, contains, term_label
 from oddsmith.inference.candidates import Candidates, Terms, toggled
 from oddsmith.inference.coefficients import caveats
-from oddsmith.inference.submodels import subfits
+from oddsmith.inference.submodels import Subfit, subfits
 from oddsmith.model import Model, any_solution_of, require_errors
 from oddsmith.parallel import one_blas_thread
 from oddsmith.table import Table
@@ -151,15 +152,32 @@ def plain_term_tests(
     candidates: Candidates, current: Terms, terms: list[Term]
 ) -> tuple[Array, ...]:
     """As `one_term_tests`, by the unpenalised likelihood whatever the method of fitting."""
-    training = candidates.training
     here, *fits = candidates.fit([current, *(toggled(current, term) for term in terms)])
     values, ranks = np.array([(fit.value, fit.rank) for fit in fits]).T
+    return _tests_against(candidates.training, here, values, ranks)
+
+
+def boldest_p_values(candidates: Candidates, current: Terms, terms: list[Term]) -> Array:
+    """The least p value that adding each term could have, or the greatest for dropping each."""
+    training, adding = candidates.training, terms[0] not in current
+    unbounded = np.full(len(terms), 0.0 if adding else 1.0)
+    if training.spec.robust or training.spec.method == "firth":
+        return unbounded
+    (here,) = candidates.fit([current])
+    values, ranks = candidates.ceilings(current, [toggled(current, term) for term in terms])
+    is_bounded = np.isfinite(values) & (ranks != here.rank)
+    values = np.where(is_bounded, values if adding else np.minimum(values, here.value), here.value)
+    p_values = _tests_against(training, here, values, ranks)[2]
+    return np.where(is_bounded & np.isfinite(p_values), p_values, unbounded)
+
+
+def _tests_against(
+    training: AnyTraining, here: Subfit, values: Array, ranks: Array
+) -> tuple[Array, ...]:
     dfs, statistics = np.abs(ranks - here.rank), 2 * np.abs(values - here.value)
     if training.spec.family != "gaussian":
         return dfs, statistics, chi_square_tail(statistics, dfs)
     spare = training.n - np.maximum(ranks, here.rank)
     with np.errstate(all="ignore"):
-        statistics = (
-            statistics / dfs / (deviance_of(training, np.maximum(values, here.value)) / spare)
-        )
+        statistics /= dfs * deviance_of(training, np.maximum(values, here.value)) / spare
     return dfs, statistics, f_tail(statistics, dfs, spare)

@@ -15,7 +15,7 @@ from oddsmith.fitting.estimate import check_outcome_varies, fit_model
 from oddsmith.fitting.measures import deviance_of
 from oddsmith.formula.terms import Term, term_label
 from oddsmith.inference.candidates import Candidates, Terms, toggled
-from oddsmith.inference.term_tests import one_term_tests
+from oddsmith.inference.term_tests import boldest_p_values, one_term_tests
 from oddsmith.model import Model
 from oddsmith.parallel import one_blas_thread
 from oddsmith.selection.criteria import TITLES, Criterion, Search, as_reported, criterion_for
@@ -152,26 +152,45 @@ def _by_tests(
             [term for term in terms if frozenset(toggled(current, term)) not in visited]
             for terms in stepping.moves(current, keep, candidates.training.design.terms)
         )
-        tests = _tests(candidates, current, drops)[::-1]
-        if not tests or tests[0][0] <= stepping.leave:
-            tests = [test for test in _tests(candidates, current, adds) if test[0] < stepping.enter]
-        if not tests:
+        move = _strongest_move(candidates, current, drops, stepping.leave)
+        move = move or _strongest_move(candidates, current, adds, stepping.enter)
+        if move is None:
             return
-        p_value, _, term = tests[0]
+        p_value, term = move
         current = toggled(current, term)
+
+
+def _strongest_move(
+    candidates: Candidates, current: Terms, terms: list[Term], level: float
+) -> tuple[float, Term] | None:
+    """The least significant term past `level` that could leave, or the most that could enter.
+
+    Only the terms that a bound cannot rule out are tested.
+    """
+    if not terms:
+        return None
+    sign = -1 if terms[0] in current else 1
+    floors, tests = sign * boldest_p_values(candidates, current, terms), []
+    waiting, best = np.ones(len(terms), dtype=bool), sign * level
+    for ceiling in (floors.min(), np.inf):
+        chosen = np.flatnonzero(waiting & (floors <= min(ceiling, best)))
+        tests += _tests(candidates, current, [terms[i] for i in chosen])
+        waiting[chosen], best = False, min([best, *(sign * test[0] for test in tests)])
+    ranked = sorted(tests, key=lambda test: (*test[:2], terms.index(test[2])))[::sign]
+    return (ranked[0][0], ranked[0][2]) if ranked and sign * ranked[0][0] < sign * level else None
 
 
 def _tests(
     candidates: Candidates, current: Terms, terms: list[Term]
 ) -> list[tuple[float, float, Term]]:
-    """The p value, minus the statistic, and the term, from the most significant to the least."""
+    """For each term, the p value, minus the statistic, and the term."""
     if not terms:
         return []
     dfs, statistics, p_values = one_term_tests(candidates, current, terms)
     # A term with no parameters has nothing to offer. One that cannot be tested stays as it is.
     p_values = np.where(dfs == 0, 1.0, p_values)
     found = zip(p_values.tolist(), (-np.nan_to_num(statistics)).tolist(), terms, strict=True)
-    return sorted((test for test in found if not math.isnan(test[0])), key=lambda test: test[:2])
+    return [test for test in found if not math.isnan(test[0])]
 
 
 def _trace(candidates: Candidates, path: list[_Step], criterion: str, title: str) -> Table:

@@ -27,8 +27,9 @@ def maximise_together(
     weights: Array | None = None,
     precision: float = 1e-11,
 ) -> Maxima:
-    """Fit each set of columns in `supports`, under the matching row of `weights` if given.
+    """Fit within each of `supports`, under the matching row of `weights` if given.
 
+    A support is the positions of some columns, or a matrix whose columns span the coefficients.
     `origin` is a nearby estimate and `information` the information there. Each value is the
     supremum, to within `precision`, even where the rows are separated.
     """
@@ -53,7 +54,10 @@ def _inverses(information: Array, supports: Sequence[Array]) -> Array:
     for k, support in enumerate(supports):
         if k and support is supports[k - 1]:
             stack[k] = stack[k - 1]
-        elif len(support):
+        elif support.size and support.ndim == 2:
+            root = support @ inverse_root(support.T @ information @ support)
+            stack[k] = root @ root.T
+        elif support.size:
             corner = np.ix_(support, support)
             root = inverse_root(information[corner])
             stack[k][corner] = root @ root.T
@@ -102,10 +106,13 @@ def _advance(
         own_rows = rows
         if weights is not None and isinstance(rows, Rows):
             own_rows = replace(rows, weights=weights[k])
-        restricted = Restricted(
-            own_rows, np.zeros(len(origin)), np.eye(len(origin))[:, supports[k]]
+        span = supports[k] if supports[k].ndim == 2 else np.eye(len(origin))[:, supports[k]]
+        restricted = Restricted(own_rows, np.zeros(len(origin)), span)
+        reach = rows.reach
+        starts = (
+            np.linalg.lstsq(span * reach[:, None], np.nan_to_num(coefficients[k] * reach), 0)[0],
+            np.zeros(span.shape[1]),
         )
-        starts = coefficients[k, supports[k]], np.zeros(len(supports[k]))
         better_start = starts[0] if values[k] >= restricted.evaluate(starts[1]).value else starts[1]
         found = maximise(restricted, better_start)
         coefficients[k], values[k] = restricted.expanded(found.coefficients), found.value

@@ -119,7 +119,9 @@ def compare_auc(model: Model, other: Model, data: Any = None, level: float = 0.9
         and np.array_equal(first.y, second.y)
     ):
         keys[1] = keys[0]
-    _, mine, theirs = np.intersect1d(keys[0], keys[1], return_indices=True)
+    mine = theirs = np.arange(len(keys[0]))
+    if not np.array_equal(keys[0], keys[1]):
+        _, mine, theirs = np.intersect1d(keys[0], keys[1], assume_unique=True, return_indices=True)
     if model.event != other.event or (
         data is None and not len(mine) == len(keys[0]) == len(keys[1])
     ):
