@@ -11,12 +11,10 @@ DATA = (
     .assign(day=lambda d: [f"2024-{1 + k % 12:02}-{1 + k % 28:02}" for k in d.index])
 )
 EVERY_FUNCTION = (
-    "y ~ ns(x, 2) + bs(z, 4) + poly(amount, 2) + scale(log(w + 1)) + center(sqrt(abs(x * z))) + "
-    "cut(count, 2)"
-    " + bins(exp(x) - z, 3, 'tree') + bins(x + amount, 2, 'kmeans') + lump(g, n = 2) + "
-    "recode(lower(h), ab = c('a', 'b'))"
-    " + pca(x^3, z^3, amount^3, n = 1) + pls(sin(x), cos(z), n = 1) + I(amount > median(amount) & "
-    "h %in% c('a'))"
+    "y ~ ns(x, 2) + bs(z, 4) + poly(amount, 2) + scale(log(w + 1)) + center(sqrt(abs(x * z)))"
+    " + cut(count, 2) + bins(exp(x) - z, 3, 'tree') + bins(x + amount, 2, 'kmeans')"
+    " + lump(g, n = 2) + recode(lower(h), ab = c('a', 'b')) + pca(x^3, z^3, amount^3, n = 1)"
+    " + pls(sin(x), cos(z), n = 1) + I(amount > median(amount) & h %in% c('a'))"
     " + ifelse(is.na(na_if(w, 0)), 1, 0) + relevel(factor(month(day) > 6), TRUE) + offset(z / 10)"
 )
 KINDS = {

@@ -3,6 +3,7 @@
 import functools
 import pickle
 
+import polars as pl
 import pytest
 from saved_kinds import DATA, KINDS
 from support import HERE
@@ -68,15 +69,31 @@ METHODS = {
 }
 
 
+LAZY = pl.from_pandas(DATA).lazy()
+STREAMED = {
+    "streamed": lambda: odd.fit("y ~ x * h + z", LAZY, stream=True),
+    "streamed, separated": lambda: odd.fit("I(y == 1 & h != 'a') ~ x + h", LAZY, stream=True),
+    "streamed, clustered": lambda: odd.fit("y ~ x + h", LAZY, cluster="day", stream=True),
+    "streamed, poisson": lambda: odd.fit("count ~ x + h", LAZY, family="poisson", stream=True),
+    "streamed, stepwise": lambda: odd.stepwise("y ~ x + z + g + w", LAZY, stream=True),
+}
+
+
 @functools.cache
 def fit_of(kind):
+    if kind in STREAMED:
+        return STREAMED[kind]()
     name = kind.removeprefix("loaded ")
     return KINDS[kind]() if name == kind else odd.load(HERE / "saved" / "version1" / f"{name}.json")
 
 
 @pytest.mark.parametrize(
     "kind",
-    [*KINDS, *(f"loaded {x}" for x in ("plain", "separated", "complete", "penalized", "gaussian"))],
+    [
+        *KINDS,
+        *STREAMED,
+        *(f"loaded {x}" for x in ("plain", "separated", "complete", "penalized", "gaussian")),
+    ],
 )
 def test_each_method_answers_or_explains(kind):
     answered = []

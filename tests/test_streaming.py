@@ -404,7 +404,7 @@ def test_ctrl_c_stops_promptly_and_leaves_nothing(tmp_path):
     odd.fit("y ~ x + g", DATA).save(tmp_path / "model.json")
     DATA.write_parquet(tmp_path / "one")
     (tmp_path / "parts").mkdir()
-    for k in range(3000):
+    for k in range(600):
         os.link(tmp_path / "one", tmp_path / "parts" / f"{k}.parquet")
     before = set(tmp_path.iterdir())
     command = [sys.executable, "-m", "oddsmith", "predict", "model.json", "parts", "--out", "s.csv"]

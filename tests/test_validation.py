@@ -132,7 +132,7 @@ def test_folds_never_outnumber_the_events():
     table = fit.validate("cv")
     assert "4 folds, not 10" in str(table) and np.isfinite(table["corrected"][:3]).all()
     close(table.row("auc")["apparent"], values["auc_apparent"])
-    from oddsmith.validation.resampling import held_out
+    from oddsmith.validation.figures import held_out
 
     (alone,) = held_out(Replayer(fit), np.eye(60), lambda _: None)
     close(

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 from oddsmith import saving
 from oddsmith.data.frame import Frame
-from oddsmith.data.opening import as_frame, open_data
+from oddsmith.data.opening import as_frame
 from oddsmith.data.options import ReadOptions
-from oddsmith.design.spec import Spec
+from oddsmith.design.request import FitOptions, prepared, prepared_in_memory, specified
 from oddsmith.design.streamed import AnyTraining
-from oddsmith.design.training import Training, prepare
+from oddsmith.design.training import prepare
 from oddsmith.diagnostics.checks import Checks
 from oddsmith.effects import confounding, contrasts, margins, modification, ratios
 from oddsmith.effects.crosstab import CrossTable, cross_table
-from oddsmith.errors import OptionError, nearest_hint
+from oddsmith.errors import OptionError
 from oddsmith.fitting.estimate import fit_model
 from oddsmith.inference import coefficients, predict, residuals, term_tests
 from oddsmith.inspection.inspect import Survey, survey
-from oddsmith.model import Model, held, training_of
+from oddsmith.model import Model, training_of
 from oddsmith.output import PathLike
 from oddsmith.parallel import one_blas_thread
 from oddsmith.plots.of_data import DataPlots
@@ -42,9 +42,6 @@ from oddsmith.validation import (
     rivals,
     thresholds,
 )
-
-if TYPE_CHECKING:
-    from oddsmith.data.streams.source import Source
 
 
 class Fit(Model):
@@ -116,25 +113,6 @@ class Fit(Model):
         return plain.render(summary.summary_blocks(self), "notebook")
 
 
-class FitOptions(TypedDict, total=False):
-    """The keywords of `fit`, which the selection functions take too."""
-
-    event: Any
-    family: str
-    method: str
-    weights: Any
-    sampling_weights: Any
-    se: str
-    cluster: Any
-    where: str | None
-    derive: Mapping[str, str] | None
-    missing: Sequence[str | float] | None
-    design: str | None
-    prevalence: float | None
-    stream: bool | None
-    scheduler: Any
-
-
 def fit(formula: str, data: Any, **options: Unpack[FitOptions]) -> Fit:
     """Fit a logistic regression, such as fit("died ~ age + sex * stage", data).
 
@@ -157,7 +135,7 @@ def fit(formula: str, data: Any, **options: Unpack[FitOptions]) -> Fit:
         scheduler: The address of a Dask scheduler, or a client, whose workers read the files.
     """
     with one_blas_thread:
-        return Fit.of(fit_model(_prepared(formula, data, options)))
+        return Fit.of(fit_model(prepared(formula, data, options)))
 
 
 def stepwise(
@@ -187,7 +165,7 @@ def stepwise(
     """
     stepping = steps.Stepping(direction, enter, leave)
     held_out = f"A search by {TITLES[criterion]}" if criterion in HELD_OUT else None
-    training = _prepared(formula, data, options, held_out)
+    training = prepared(formula, data, options, held_out)
     return Fit.of(
         steps.stepwise(
             training, _search(training, criterion, keep, folds, seed, validation), stepping
@@ -210,7 +188,7 @@ def best_subset(
 
     The keywords are those of `stepwise`.
     """
-    training = _in_memory("A best-subset search", formula, data, options)
+    training = prepared_in_memory("A best-subset search", formula, data, options)
     return Fit.of(
         subsets.best_subset(training, _search(training, criterion, keep, folds, seed, validation))
     )
@@ -235,7 +213,7 @@ def penalized(
         penalty: "min" for the least cross-validated deviance, "1se" for the strongest penalty
             within one standard error of that, or a lambda on glmnet's scale.
     """
-    training = _in_memory("A penalised fit", formula, data, options)
+    training = prepared_in_memory("A penalised fit", formula, data, options)
     shrinkage = shrinking.Shrinkage(l1_ratio, penalty, kept_terms(training, keep), folds, seed)
     return Fit.of(shrinking.penalized(training, shrinkage))
 
@@ -252,7 +230,7 @@ def crosstab(
 
     The result has the tables `.counts`, `.measures`, `.strata` and `.tests`.
     """
-    return cross_table(_in_memory("A cross-table", formula, data, options), level)
+    return cross_table(prepared_in_memory("A cross-table", formula, data, options), level)
 
 
 def _search(
@@ -292,50 +270,7 @@ def inspect(data: Any, outcome: str | None = None, **options: Unpack[FitOptions]
     `outcome` is a column or an expression. Of `fit`'s keywords, `event`, `weights`, `where`,
     `derive` and `missing` apply.
     """
-    spec, frame = _specified("", data, options)
+    spec, frame = specified("", data, options)
     if not isinstance(frame, Frame):
         frame = frame.loaded(frame.names, "An inspection")
     return Inspection(**vars(survey(frame, outcome, spec)))
-
-
-def _prepared(formula: str, data: Any, options: FitOptions, what: str | None = None) -> AnyTraining:
-    """`what` names work that needs all the rows in memory."""
-    if not isinstance(formula, str):
-        raise OptionError('The formula comes first, as text: fit("died ~ age + sex", data).')
-    spec, opened = _specified(formula, data, options)
-    if isinstance(opened, Frame):
-        return prepare(spec, opened)
-    from oddsmith.design.census import needs_of, prepare_streamed
-
-    needs = needs_of(spec, opened)
-    what = what or ("Firth's method" if spec.method == "firth" else None)
-    if what is None and opened.streams(needs.columns):
-        return prepare_streamed(spec, opened, needs)
-    return prepare(spec, opened.loaded(needs.columns, str(what)))
-
-
-def rows_in_memory(what: str, formula: str, data: Any, options: FitOptions) -> Frame:
-    """For a command that must refuse streamed data before it spends time on a fit."""
-    return _in_memory(what, formula, data, options).source.frame.root
-
-
-def _in_memory(what: str, formula: str, data: Any, options: FitOptions) -> Training:
-    return held(_prepared(formula, data, options, what), what)
-
-
-def _specified(formula: str, data: Any, options: FitOptions) -> tuple[Spec, Frame | Source]:
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    for name in options.keys() - FitOptions.__annotations__.keys():
-        hint = (
-            " Write offset(x) in the formula."
-            if name == "offset"
-            else nearest_hint(name, FitOptions.__annotations__)
-        )
-        raise OptionError(f"There is no option {name}=.{hint}")
-    reading = ReadOptions(missing=given.pop("missing", None), stream=given.pop("stream", None))
-    opened = open_data(data, reading, given.pop("scheduler", None))
-    for role in ("weights", "sampling_weights", "cluster"):
-        if role in given and not isinstance(given[role], str):
-            opened = as_frame(opened, what=f"An array of {role}, unlike a column's name,")
-            opened, given[role] = opened.with_column(f"({role})", given[role]), f"({role})"
-    return Spec(formula, **given), opened

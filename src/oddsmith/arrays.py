@@ -34,6 +34,10 @@ def pick(values: Array | None, rows: Array | slice) -> Array | None:
     return None if values is None else values[rows]
 
 
+def or_ones(weights: Array | None, rows: int) -> Array:
+    return np.ones(rows) if weights is None else weights
+
+
 def product(first: Array | None, second: Array | None) -> Array | None:
     """The product of two sets of weights, where None stands for all ones."""
     if first is None or second is None:

@@ -63,7 +63,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         X = validate_data(self, X, reset=False, skip_check_array=self.terms is not None)
         scores = score_frame(self.fit_, self._frame(X), ranges=False)
         if scores.failures:
-            raise ValueError(scores.messages()[0])
+            raise ValueError(scores.notices().messages()[0])
         return self.fit_.family.mean(np.column_stack([-scores.linear, scores.linear]))
 
     def predict(self, X: Any) -> Array:

@@ -13,12 +13,12 @@ import numpy as np
 from oddsmith.arrays import Array
 from oddsmith.data.options import ReadOptions
 from oddsmith.design.coding import Design
+from oddsmith.design.exclusions import Exclusions
 from oddsmith.design.families import FAMILIES, Family
 from oddsmith.design.outcome import Outcome
 from oddsmith.design.rows import Rows
 from oddsmith.design.spec import Spec
 from oddsmith.design.streamed import AnyTraining
-from oddsmith.design.subjects import Exclusions
 from oddsmith.design.summaries import Summary
 from oddsmith.design.training import Training
 from oddsmith.errors import DataError, NotApplicableError, needs_memory

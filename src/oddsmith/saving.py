@@ -13,9 +13,9 @@ import numpy as np
 from oddsmith.data.frame import Frame
 from oddsmith.data.options import ReadOptions
 from oddsmith.design.coding import Design
+from oddsmith.design.exclusions import Exclusions
 from oddsmith.design.outcome import Outcome
 from oddsmith.design.spec import Spec
-from oddsmith.design.subjects import Exclusions
 from oddsmith.design.summaries import ANY_NAME, Summary
 from oddsmith.errors import ModelFileError, OddsmithError
 from oddsmith.formula.parser import names_for, parse_expression
@@ -132,9 +132,8 @@ def load(path: PathLike) -> Model:
     )
     if isinstance(version, int) and version > VERSION:
         raise ModelFileError(
-            f"{path} was saved in format version {version} by a newer release ({writer}). This "
-            "one reads up to "
-            f"version {VERSION}: upgrade oddsmith."
+            f"{path} was saved in format version {version} by a newer release ({writer}). This one "
+            f"reads up to version {VERSION}: upgrade oddsmith."
         )
     damaged = (
         f"{path} is damaged, or was edited by hand. Restore it, or fit and save the model again."

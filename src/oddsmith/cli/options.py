@@ -13,10 +13,10 @@ import typer
 from oddsmith.errors import OptionError
 
 if TYPE_CHECKING:
-    from oddsmith.api import FitOptions
     from oddsmith.data.frame import Frame
     from oddsmith.data.options import ReadOptions
     from oddsmith.data.streams.source import Source
+    from oddsmith.design.request import FitOptions
 
 
 def option(help: str, metavar: str | None = None) -> Any:

@@ -23,9 +23,10 @@ def predict(
 ) -> None:
     """Write every row of the data, with its prediction, interval and class."""
     from oddsmith import api, text
-    from oddsmith.data import writing
+    from oddsmith.data import writers, writing
     from oddsmith.inference.new_data import sheets_and_frames
-    from oddsmith.inference.predict import Notices, predicted_part
+    from oddsmith.inference.notices import Notices
+    from oddsmith.inference.predict import predicted_part
     from oddsmith.model import require_risks
     from oddsmith.validation import thresholds
 
@@ -44,7 +45,7 @@ def predict(
         return writing.beside(sheet, columns, out), notices, sheet.notes
 
     notices, notes = Notices(), list[str]()
-    with writing.writer(out) as write:
+    with writers.writer(out) as write:
         for piece, more, own_notes in sheets_and_frames(fit, data, reading.options(), scored):
             write(piece)
             notices, notes = notices + more, notes or own_notes

@@ -37,16 +37,15 @@ def validate(
     reading: Reading,
 ) -> None:
     """Estimate how a model will do on new subjects, repeating any search in each resample."""
-    from oddsmith import api
+    from oddsmith.design.request import prepared_in_memory
     from oddsmith.report.document import Paragraph
 
     if modelling.method in _RESAMPLINGS:  # In Python, both choices are called method.
         resampling, modelling = modelling.method, replace(modelling, method="ml")
     opened = reading.open(data)
     if new is None or rivals:
-        opened = api.rows_in_memory(
-            "Validation by resampling", formula, opened, modelling.keywords()
-        )
+        what = "Validation by resampling"  # Streamed data are refused before a fit, not after.
+        opened = prepared_in_memory(what, formula, opened, modelling.keywords()).source.frame.root
     model = cutting.applied(searching.build(formula, opened, modelling, reading, None))
     fresh = None if new is None else reading.open(new)
     found = model.validate(

@@ -102,10 +102,14 @@ def kind_of(column: Column) -> InputKind:
     return "date" if isinstance(column, Dates) else "number"
 
 
+def as_numbers(column: Array | Dates) -> Array:
+    return column.days if isinstance(column, Dates) else column
+
+
 def is_missing(column: Column) -> Array:
     if isinstance(column, Factor):
         return column.codes < 0
-    return np.asarray(np.isnan(column.days if isinstance(column, Dates) else column))
+    return np.asarray(np.isnan(as_numbers(column)))
 
 
 def is_empty(column: Column) -> bool:
@@ -124,7 +128,7 @@ def as_factor(column: Column) -> Factor:
     """Each distinct value as a level, in numeric order."""
     if isinstance(column, Factor):
         return column
-    values = column.days if isinstance(column, Dates) else column
+    values = as_numbers(column)
     distinct, codes = _distinct_with_codes(values)
     labels = list(map(date_label if isinstance(column, Dates) else number_label, distinct.tolist()))
     found = Factor(codes.astype(code_type(len(labels))), tuple(labels))

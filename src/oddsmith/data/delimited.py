@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from oddsmith import text
-from oddsmith.data import layout, numerals
+from oddsmith.data import layout, numerals, stray_rows
 from oddsmith.data.cells import LEADING_ZERO
 from oddsmith.data.content import Content
 from oddsmith.data.options import MISSING_NUMBER_WORDS, ReadOptions
@@ -46,7 +46,7 @@ def read_delimited(
 ) -> Sheet:
     dialect = find_dialect(content.opening, options)
     body = parse(content, replace(dialect, numeric={}) if as_text else dialect, keep_empty)
-    body, notes = layout.data_rows(body, options, keep_empty)
+    body, notes = stray_rows.data_rows(body, options, keep_empty)
     return dialect.sheet(body, options, [*notes, *content.notes])
 
 

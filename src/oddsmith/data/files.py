@@ -1,6 +1,7 @@
 """Opening a data file of any supported kind."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -12,6 +13,7 @@ from oddsmith.data.options import ReadOptions
 from oddsmith.data.sheet import Sheet
 from oddsmith.errors import DataError
 from oddsmith.output import PathLike
+from oddsmith.parallel import in_order
 
 _LABELLED = (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt")
 _UNREADABLE = (".json", ".jsonl", ".rds", ".rda", ".rdata", ".pkl", ".parquet", ".xlsx")
@@ -76,7 +78,7 @@ def read(
     table = (
         source.gathered(source.names) if isinstance(source, Batched) else read_sheet(path, options)
     )
-    return pl.DataFrame([finished(table, name) for name in table.body.columns])
+    return pl.DataFrame(list(in_order(partial(finished, table), table.body.columns)))
 
 
 def variable_labels(path: PathLike) -> dict[str, str]:

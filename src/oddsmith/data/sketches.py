@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from oddsmith.arrays import Array
-from oddsmith.data.columns import Column, Dates, Factor, FactorKind, natural_order
+from oddsmith.data.columns import Column, Factor, FactorKind, as_numbers, natural_order
 
 Item = TypeVar("Item")
 _KEPT_KEYS = 1 << 16
@@ -110,7 +110,7 @@ def fingerprints(column: Column) -> Array:
     """An evenly spread 63-bit key for each value, the same on any machine; -1 where missing."""
     if isinstance(column, Factor):
         return column.lookup(_label_keys(column.levels), -1)
-    values = column.days if isinstance(column, Dates) else column
+    values = as_numbers(column)
     numbers = np.add(values, 0.0, dtype=float)
     keys = _stirred(numbers.view(np.uint64))
     if values.dtype.kind in "iu" and np.abs(numbers).max(initial=0) >= 2**53:

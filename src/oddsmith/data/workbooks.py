@@ -4,7 +4,7 @@ import fastexcel
 import polars as pl
 
 from oddsmith import text
-from oddsmith.data import layout
+from oddsmith.data import layout, stray_rows
 from oddsmith.data.options import ReadOptions
 from oddsmith.data.sheet import Sheet
 from oddsmith.errors import DataError, OptionError, nearest_hint
@@ -16,7 +16,7 @@ def read_workbook(raw: bytes, options: ReadOptions, keep_empty: bool) -> Sheet:
         name = _sheet_name(book, options.sheet)
         # As text, since typed reading turns a late "<5" into a null.
         cells = _load(book, name, "string")
-        head = layout.as_cells(cells.head(layout.HEAD_ROWS))
+        head = stray_rows.as_cells(cells.head(layout.HEAD_ROWS))
         header = layout.find_header(head, options)
         numbers = _load(book, name, "float")
     except fastexcel.FastExcelError as error:
@@ -26,7 +26,7 @@ def read_workbook(raw: bytes, options: ReadOptions, keep_empty: bool) -> Sheet:
         _best(words[header + 1 :], values[header + 1 :]).alias(column)
         for column, words, values in zip(names, cells, numbers, strict=True)
     )
-    body, notes = layout.data_rows(body, options, keep_empty)
+    body, notes = stray_rows.data_rows(body, options, keep_empty)
     if len(book.sheet_names) > 1 and options.sheet is None:
         sheets = text.listing(map(repr, book.sheet_names))
         notes.insert(0, f"Sheet {name!r} was read, of {sheets}; sheet= (--sheet) picks another.")

@@ -1,12 +1,8 @@
-"""Writing a file's rows back out, with new columns beside them."""
+"""A file's rows with new columns beside them, ready to be written."""
 
-import codecs
 import io
-import shutil
 import sys
-import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,13 +12,8 @@ from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.data.files import finished
 from oddsmith.data.sheet import Sheet
-from oddsmith.errors import DataError, LimitError, check_choice
-from oddsmith.output import PathLike, replacing
-
-_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_TEXT = 1_048_575, 16_384, 32_767
-_TOO_LARGE = (
-    "The result has more rows, columns or text than a worksheet holds. Write CSV or Parquet."
-)
+from oddsmith.errors import DataError, check_choice
+from oddsmith.output import PathLike
 
 
 def check_format(path: PathLike) -> str:
@@ -61,93 +52,6 @@ def beside(sheet: Sheet, added: Mapping[str, Array], path: PathLike | None) -> P
     )
 
 
-@contextmanager
-def writer(path: PathLike | None) -> Iterator[Callable[[Piece], None]]:
-    """Yields a function to call with each piece. With no path, CSV goes to standard output."""
-    if path is None:
-        yield _text_writer(lambda content: sys.stdout.write(content.decode()))
-        return
-    kinds = {".parquet": _parquet_file, ".xlsx": _workbook_file}
-    with replacing(path) as draft, kinds.get(check_format(path), _text_file)(draft) as write:
-        yield write
-
-
-def _text_writer(write: Callable[[bytes], object]) -> Callable[[Piece], None]:
-    headers: list[bytes] = []
-
-    def add(piece: Piece) -> None:
-        if not headers:
-            headers.append(piece.header)
-            write(piece.header)
-        write(piece.lines)
-
-    return add
-
-
-@contextmanager
-def _text_file(draft: Path) -> Iterator[Callable[[Piece], None]]:
-    """Excel reads UTF-8 only after a byte order mark, which plain ASCII is better without."""
-    is_ascii = True
-    with draft.open("wb") as file:
-
-        def write(content: bytes) -> None:
-            nonlocal is_ascii
-            is_ascii = is_ascii and content.isascii()
-            file.write(content)
-
-        yield _text_writer(write)
-    if not is_ascii:
-        with replacing(draft) as marked, marked.open("wb") as file, draft.open("rb") as plain:
-            file.write(codecs.BOM_UTF8)
-            shutil.copyfileobj(plain, file)
-
-
-@contextmanager
-def _parquet_file(draft: Path) -> Iterator[Callable[[Piece], None]]:
-    """The pieces wait on disk, since a later one may need a wider type for a column."""
-    with tempfile.TemporaryDirectory(prefix=".", dir=draft.parent) as folder:
-        pieces: list[_Rows] = []
-
-        def add(piece: Piece) -> None:
-            piece.table.write_ipc(path := Path(folder) / f"{len(pieces)}.arrow")
-            pieces.append(_with_types(piece.table, pl.scan_ipc(path, glob=False)))
-
-        yield add
-        _joined(pieces).sink_parquet(draft)
-
-
-@contextmanager
-def _workbook_file(draft: Path) -> Iterator[Callable[[Piece], None]]:
-    tables: list[pl.DataFrame] = []
-
-    def add(piece: Piece) -> None:
-        tables.append(piece.table)
-        if sum(map(len, tables)) > _EXCEL_ROWS:
-            raise LimitError(_TOO_LARGE)
-
-    yield add
-    _workbook(_joined([_with_types(x, x.lazy()) for x in tables]).collect(), draft)
-
-
-class _Rows(NamedTuple):
-    table: pl.LazyFrame
-    types: dict[str, Any]  # Of the columns that have any value.
-
-
-def _with_types(table: pl.DataFrame, stored: pl.LazyFrame) -> _Rows:
-    return _Rows(stored, {x.name: x.dtype for x in table if x.null_count() < len(x)})
-
-
-def _joined(pieces: Sequence[_Rows]) -> pl.LazyFrame:
-    """Each column gets a type that holds what every piece has in it."""
-    shared: dict[Any, Any] = dict(pieces[0].table.collect_schema())
-    for name in shared:
-        first, *others = {x.types[name] for x in pieces if name in x.types} or [shared[name]]
-        numeric = all(dtype.is_numeric() for dtype in (first, *others))
-        shared[name] = first if not others else pl.Float64 if numeric else pl.String
-    return pl.concat([piece.table.cast(shared) for piece in pieces])
-
-
 def _typed(sheet: Sheet, name: str) -> pl.Series:
     try:
         return finished(sheet, name)
@@ -155,7 +59,7 @@ def _typed(sheet: Sheet, name: str) -> pl.Series:
         return sheet.body[name]
 
 
-def _words(column: pl.Series) -> pl.Series:
+def as_words(column: pl.Series) -> pl.Series:
     """Any kind of column that is not a plain number, truth value or date, as text."""
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration, pl.Object):
         return pl.Series(
@@ -186,35 +90,8 @@ def _csv(table: pl.DataFrame, sheet: Sheet, separator: str, on_terminal: bool) -
     }
     written = []
     for part in (header, table):
-        pl.DataFrame([harmless(_words(x)) for x in part]).write_csv(out := io.BytesIO(), **options)
+        pl.DataFrame([harmless(as_words(x)) for x in part]).write_csv(
+            out := io.BytesIO(), **options
+        )
         written.append(out.getvalue())
     return written
-
-
-def _workbook(table: pl.DataFrame, path: Path) -> None:
-    import xlsxwriter
-
-    columns = [_words(column) for column in table]
-    longest = max(
-        (len(x) for column in columns if column.dtype == pl.String for x in column.drop_nulls()),
-        default=0,
-    )
-    if table.width > _EXCEL_COLUMNS or longest > _EXCEL_TEXT:
-        raise LimitError(_TOO_LARGE)
-    settings = {
-        "constant_memory": True,
-        "nan_inf_to_errors": True,
-        "remove_timezone": True,
-        "default_date_format": "yyyy-mm-dd",
-    }
-    with xlsxwriter.Workbook(str(path), settings) as book:
-        page = book.add_worksheet()
-        page.freeze_panes(1, 0)
-        page.set_column(0, table.width - 1, 13)
-        for i, row in enumerate([table.columns, *pl.DataFrame(columns).iter_rows()]):
-            for j, value in enumerate(row):
-                # Excel keeps 15 digits, which would change a long ID.
-                if isinstance(value, str) or (isinstance(value, int) and abs(value) >= 10**15):
-                    page.write_string(i, j, str(value))
-                elif value is not None:
-                    page.write(i, j, value)

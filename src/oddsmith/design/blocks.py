@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.arrays import Array, product
+from oddsmith.arrays import Array, or_ones, product
 from oddsmith.parallel import scratch, spare
 
 _TILE = 512  # Rows transposed at a time, so that both sides stay in cache.
@@ -73,7 +73,7 @@ class Block:
         if not self.coded:
             return corner
         size, height = self.dense.shape
-        weights = np.ones(height) if weights is None else weights
+        weights = or_ones(weights, height)
         gram = np.zeros((self.width, self.width))
         gram[:size, :size] = corner
         by_row = scratch("weighted", height, size)

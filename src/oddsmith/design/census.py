@@ -22,11 +22,12 @@ from oddsmith.data.streams.source import Source
 from oddsmith.design import dot
 from oddsmith.design.coding import Design
 from oddsmith.design.drawing import drawn_rows
+from oddsmith.design.exclusions import Exclusions, require_rows
 from oddsmith.design.matrix import Variable
 from oddsmith.design.pooling import Gathering, Pool, taught
 from oddsmith.design.spec import Spec
 from oddsmith.design.streamed import Sample, Streamed, Totals
-from oddsmith.design.subjects import Exclusions, Subjects, gather, require_rows, role_nodes
+from oddsmith.design.subjects import Subjects, gather, role_nodes
 from oddsmith.design.summaries import ranges_of
 from oddsmith.design.training import Training, evaluated, right_side, settled
 from oddsmith.errors import DataError, LimitError

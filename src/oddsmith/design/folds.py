@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddsmith.arrays import Array
+from oddsmith.arrays import Array, or_ones
 from oddsmith.design.training import Training
 from oddsmith.errors import DataError, check_whole
 
@@ -15,7 +15,7 @@ def generator(seed: int | None) -> np.random.Generator:
 
 def subject_counts(training: Training) -> Array:
     counts = training.subjects.counts
-    return np.ones(len(training.rows)) if counts is None else counts
+    return or_ones(counts, len(training.rows))
 
 
 def _strata(training: Training) -> list[Array]:

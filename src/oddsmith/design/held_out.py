@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.arrays import Array, product
+from oddsmith.arrays import Array, or_ones, product
 from oddsmith.design.coding import Design
 from oddsmith.design.matrix import ModelMatrix
 from oddsmith.design.new_rows import NewRows, conformed, encode_new
@@ -24,8 +24,8 @@ class HeldRows:
         subjects = subjects.take(np.flatnonzero(subjects.complete()))
         coded = encode_new(design, conformed(design, subjects.frame))
         scored = subjects if coded.index is None else subjects.take(coded.index)
-        weights = product(np.ones(len(scored.y)), product(scored.counts, scored.sampling))
-        return cls(coded, scored.y, np.asarray(weights))
+        weights = or_ones(product(scored.counts, scored.sampling), len(scored.y))
+        return cls(coded, scored.y, weights)
 
     def linear(self, coefficients: Array, design: Design | None = None) -> Array:
         """`design`, if given, has a subset of the terms."""

@@ -18,8 +18,8 @@ from oddsmith.data.columns import (
 )
 from oddsmith.data.frame import Frame
 from oddsmith.design.coding import Design
+from oddsmith.design.completeness import blame, incomplete
 from oddsmith.design.matrix import ModelMatrix, Variable
-from oddsmith.design.training import blame, incomplete
 from oddsmith.errors import DataError
 from oddsmith.formula.evaluate import Scope
 from oddsmith.formula.values import Matrix, MisuseError, missing_rows, numbers, truth
@@ -73,13 +73,9 @@ def as_kind(name: str, column: Column, kind: InputKind) -> Column:
         if (kind == "date") != isinstance(column, Dates) and not is_missing(column).all():
             numbers(column)
             raise MisuseError
-        return (
-            Dates(numbers(column))
-            if kind == "date"
-            else column
-            if isinstance(column, np.ndarray)
-            else numbers(column)
-        )
+        if kind == "date":
+            return Dates(numbers(column))
+        return column if isinstance(column, np.ndarray) else numbers(column)
     except MisuseError:
         first = as_factor(column).levels[0]
         raise DataError(

@@ -16,7 +16,7 @@ import numpy as np
 
 from oddsmith import limits
 from oddsmith.arrays import Array
-from oddsmith.data.columns import Column, Dates, Factor
+from oddsmith.data.columns import Column, Dates, Factor, as_numbers
 from oddsmith.data.sketches import Levels, Moments
 from oddsmith.data.streams.meanings import Typed
 from oddsmith.data.streams.part import Part
@@ -85,9 +85,7 @@ class Pool:
 def _distinct(column: Column, counts: Array | None) -> Levels | Tally:
     if isinstance(column, Factor):
         return Levels.of(column, counts)
-    return Tally.of(
-        column.days if isinstance(column, Dates) else column, counts, most=limits.LEVELS
-    )
+    return Tally.of(as_numbers(column), counts, most=limits.LEVELS)
 
 
 class _Trial(NamedTuple):

@@ -15,12 +15,12 @@ from oddsmith.data.options import ReadOptions
 from oddsmith.data.sketches import Distinct, Extent
 from oddsmith.design.basis import Basis
 from oddsmith.design.coding import Design
+from oddsmith.design.exclusions import Exclusions
 from oddsmith.design.families import FAMILIES, Family
 from oddsmith.design.matrix import ModelMatrix, Variable
 from oddsmith.design.outcome import Outcome
 from oddsmith.design.rows import Point, Rows, RowSource, RowTest
 from oddsmith.design.spec import Spec
-from oddsmith.design.subjects import Exclusions
 from oddsmith.design.training import Training
 from oddsmith.errors import DataError
 from oddsmith.formula.syntax import Node

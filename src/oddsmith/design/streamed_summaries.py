@@ -7,7 +7,7 @@ from typing import Any
 
 from oddsmith import limits
 from oddsmith.arrays import quantiles
-from oddsmith.data.columns import Column, Dates, Factor
+from oddsmith.data.columns import Column, Dates, Factor, as_numbers
 from oddsmith.data.sketches import First, Levels
 from oddsmith.data.tally import MOST_CELLS, Focus, Tally
 from oddsmith.design.streamed import Streamed
@@ -73,7 +73,7 @@ def _sketches(
     def sketch(label: str, column: Column) -> Levels | Tally | None:
         if isinstance(column, Factor):
             return Levels.of(column, counts) if len(column.levels) <= limits.LEVELS else None
-        values = column.days if isinstance(column, Dates) else column
+        values = as_numbers(column)
         return Tally.of(values, counts, None, cells, (foci or {}).get(label))
 
     return {

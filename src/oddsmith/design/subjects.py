@@ -6,17 +6,17 @@ therefore sees a 0/1 outcome, and counts by subject whatever the layout of the d
 
 from __future__ import annotations
 
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from oddsmith import text
-from oddsmith.arrays import Array, pick
-from oddsmith.data.columns import Dates, Factor
+from oddsmith.arrays import Array, pick, product
+from oddsmith.data.columns import Factor, as_numbers
 from oddsmith.data.frame import Frame
-from oddsmith.data.sketches import added, fingerprints
+from oddsmith.data.sketches import fingerprints
 from oddsmith.design import outcome as outcomes
+from oddsmith.design.exclusions import Exclusions, require_rows
 from oddsmith.design.outcome import Outcome
 from oddsmith.design.spec import Spec
 from oddsmith.errors import DataError, FormulaError
@@ -27,44 +27,8 @@ from oddsmith.formula.parser import names_for, parse_expression, parse_variable
 from oddsmith.formula.syntax import Node
 from oddsmith.formula.values import Matrix, numeric_column
 
-
-@dataclass(frozen=True)
-class Exclusions:
-    """Where the rows went. A row that lacks two values counts under both in `missing_by`."""
-
-    total: int
-    filtered: int = 0
-    weightless: int = 0
-    missing: int = 0
-    missing_by: dict[str, int] = field(default_factory=dict)
-
-    @property
-    def used(self) -> int:
-        return self.total - self.filtered - self.weightless - self.missing
-
-    def __add__(self, other: Exclusions) -> Exclusions:
-        total, filtered, weightless, missing, missing_by = added(astuple(self), astuple(other))
-        by_column = dict(sorted(missing_by.items(), key=lambda item: -item[1]))
-        return Exclusions(total, filtered, weightless, missing, by_column)
-
-    def causes(self) -> list[tuple[str, int]]:
-        columns = text.listing((f"{name} {count:,}" for name, count in self.missing_by.items()), 12)
-        causes = [
-            ("not selected by the filter", self.filtered),
-            ("with zero weight or no subjects", self.weightless),
-            (f"with missing values{f' ({columns})' if columns else ''}", self.missing),
-        ]
-        return [cause for cause in causes if cause[1]]
-
-    def sentence(self) -> str:
-        reasons = "; ".join(f"{count:,} {cause}" for cause, count in self.causes())
-        left_out = self.total - self.used
-        if not left_out:
-            return f"All {text.counted(self.total, 'row')} used."
-        return (
-            f"{self.used:,} of {text.counted(self.total, 'row')} used; {left_out:,} left out: "
-            f"{reasons}."
-        )
+_WEIGHTS = "weights", "sampling_weights"
+_ROLES = *_WEIGHTS, "cluster", "where"
 
 
 @dataclass(frozen=True)
@@ -123,7 +87,7 @@ def subjects_like(
 def present_roles(spec: Spec, names: Names) -> Spec:
     """Without the roles that read a column which these data lack, such as a training flag."""
     absent: dict[str, Any] = {}
-    for role in ("where", "weights", "sampling_weights", "cluster"):
+    for role in _ROLES:
         try:
             parse_variable(getattr(spec, role) or "NA", names)
         except FormulaError:
@@ -143,79 +107,76 @@ def gather(
 
     A `left` side of NA means that there is no outcome.
     """
-    frame, roles = names.frame, role_nodes(spec, names)
-    is_new = learned is not None
-    lessons = None if is_new else Lessons(pool=pool)
-    learned = learned if learned is not None else {} if pool is None else pool.learned
-    exclusions = Exclusions(frame.height)
+    roles, is_new = role_nodes(spec, names), learned is not None
+    if learned is None:
+        learned = {} if pool is None else pool.learned
 
-    def require_some() -> None:
-        if not frame.is_part:
+    def scope(frame: Frame, counts: Array | None = None) -> Scope:
+        return Scope(frame, learned, None if is_new else Lessons(for_learning(counts), pool=pool))
+
+    def checked(exclusions: Exclusions) -> Exclusions:
+        if not names.frame.is_part:
             require_rows(spec, exclusions, is_new)
+        return exclusions
 
-    require_some()
-    if (condition := roles.pop("where", None)) is not None:
-        selected = np.flatnonzero(Scope(frame, learned, lessons).holds(condition) == 1)
-        exclusions = replace(exclusions, filtered=frame.height - len(selected))
-        require_some()
-        # Taking rows clears a doubt that arose only from others, such as those of another part.
-        frame = frame.take(selected) if exclusions.filtered or frame.is_part else frame
-    scope = Scope(frame, learned, lessons)
-    counts, sampling = (
-        _weights(scope, role, roles.get(role)) for role in ("weights", "sampling_weights")
-    )
+    exclusions = checked(Exclusions(names.frame.height))
+    frame = _filtered(scope(names.frame), roles.pop("where", None))
+    exclusions = checked(replace(exclusions, filtered=exclusions.total - frame.height))
     outcome, groups = Outcome(left), None
+    counts, sampling = (_weights(scope(frame), x, roles.get(x)) for x in _WEIGHTS)
     if spec.family == "binomial" and outcome.grouped:
-        outcome, groups = outcomes.read_groups(scope, left, spec.event)
-    sizes = [
-        x
-        for x in (counts, sampling, None if groups is None else groups.sum(axis=0))
-        if x is not None
-    ]
-    if sizes:
-        present = np.flatnonzero(np.prod(sizes, axis=0) != 0)
-        exclusions = replace(exclusions, weightless=frame.height - len(present))
-        require_some()
-        if groups is not None:
-            present, y, counts = _ungrouped(groups, counts, present)
-        else:
+        outcome, groups = outcomes.read_groups(scope(frame), left, spec.event)
+    present = _with_subjects(counts, sampling, groups)
+    if present is not None:
+        exclusions = checked(replace(exclusions, weightless=frame.height - len(present)))
+        if groups is None:
             counts = pick(counts, present)
-        if groups is not None or exclusions.weightless:
-            frame, sampling = frame.take(present), pick(sampling, present)
-    scope = Scope(frame, learned, lessons and Lessons(for_learning(counts), pool=pool))
-    if left.text == "NA":
-        y = np.full(frame.height, np.nan)
-    elif spec.family != "binomial":
-        y = outcomes.read_numbers(scope, left, spec.family)
-    elif groups is None:
-        outcome, y = outcomes.read_binary(scope, left, spec.event, known)
-    cluster = _clusters(scope, roles["cluster"]) if "cluster" in roles else None
+        else:
+            present, y, counts = _ungrouped(groups, counts, present)
+        frame, sampling = frame.take(present), pick(sampling, present)
+    rest = scope(frame, counts)
+    if groups is None:
+        outcome, y = _outcomes(rest, spec, outcome, known)
+    cluster = _clusters(rest, roles["cluster"]) if "cluster" in roles else None
     reserved = frozenset(name for node in (left, *roles.values()) for name in node.inputs)
     return Subjects(
         frame, outcome, y, counts, sampling, cluster, exclusions, learned, reserved, pool=pool
     )
 
 
+def _filtered(scope: Scope, condition: Node | None) -> Frame:
+    if condition is None:
+        return scope.frame
+    frame, selected = scope.frame, np.flatnonzero(scope.holds(condition) == 1)
+    # Taking rows clears a doubt that arose only from others, such as those of another part.
+    return frame.take(selected) if len(selected) < frame.height or frame.is_part else frame
+
+
+def _with_subjects(
+    counts: Array | None, sampling: Array | None, groups: Array | None
+) -> Array | None:
+    """The rows that stand for anyone; None if all do, and none is a group."""
+    sizes = product(product(counts, sampling), None if groups is None else groups.sum(axis=0))
+    return None if sizes is None or (groups is None and sizes.all()) else np.flatnonzero(sizes)
+
+
+def _outcomes(
+    scope: Scope, spec: Spec, outcome: Outcome, known: Outcome | None
+) -> tuple[Outcome, Array]:
+    if outcome.node.text == "NA":
+        return outcome, np.full(scope.frame.height, np.nan)
+    if spec.family != "binomial":
+        return outcome, outcomes.read_numbers(scope, outcome.node, spec.family)
+    return outcomes.read_binary(scope, outcome.node, spec.event, known)
+
+
 def role_nodes(spec: Spec, names: Names) -> dict[str, Node]:
     """The weights, clusters and filter that there are."""
     return {
         role: (parse_expression if role == "where" else parse_variable)(source, names)
-        for role in ("weights", "sampling_weights", "cluster", "where")
+        for role in _ROLES
         if (source := getattr(spec, role)) is not None
     }
-
-
-def require_rows(spec: Spec, exclusions: Exclusions, is_new: bool = False) -> None:
-    if exclusions.used:
-        return
-    if not exclusions.total:
-        raise DataError("The data have no rows.")
-    if exclusions.filtered == exclusions.total:
-        whose = "the model's own" if is_new else "the"
-        raise DataError(f"No row meets {whose} filter {spec.where}.")
-    if not exclusions.missing:
-        raise DataError("Every row has a weight of zero.")
-    raise DataError(f"No rows are left. {exclusions.sentence()} Drop the emptiest columns.")
 
 
 def for_learning(counts: Array | None) -> Array | None:
@@ -258,5 +219,5 @@ def _clusters(scope: Scope, node: Node) -> Array:
         return fingerprints(value)
     if isinstance(value, Factor):
         return value.codes
-    values = value.days if isinstance(value, Dates) else value
+    values = as_numbers(value)
     return np.where(np.isnan(values), -1, np.unique(values, return_inverse=True)[1])

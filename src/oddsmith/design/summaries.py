@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from oddsmith.arrays import Array, mean_and_sd, pick, quantiles
-from oddsmith.data.columns import Column, Dates, Factor, InputKind, is_missing, kind_of
+from oddsmith.data.columns import Column, Dates, Factor, InputKind, as_numbers, is_missing, kind_of
 from oddsmith.design.training import Training
 from oddsmith.formula.functions.binning import binned_codes
 from oddsmith.formula.values import Matrix
@@ -60,7 +60,7 @@ def summarise(column: Column, counts: Array | None) -> Summary:
         sizes = column.counts(counts)
         levels = tuple(level for level, size in zip(column.levels, sizes, strict=True) if size)
         return Summary(kind_of(column), tuple(sizes[sizes > 0].astype(float).tolist()), levels)
-    values = column.days if isinstance(column, Dates) else column
+    values = as_numbers(column)
     known = np.isfinite(values)
     if not known.all():
         values, counts = values[known], pick(counts, known)

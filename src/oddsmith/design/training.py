@@ -10,25 +10,26 @@ from typing import TypeVar
 import numpy as np
 
 from oddsmith.arrays import Array, pick, product
-from oddsmith.data.columns import Column, Dates, Factor, is_missing, kind_of
+from oddsmith.data.columns import Column, Dates, Factor, kind_of
 from oddsmith.data.frame import Frame
 from oddsmith.data.options import MISSING_NUMBER_WORDS, ReadOptions
 from oddsmith.design import dot
 from oddsmith.design.coding import Design
+from oddsmith.design.completeness import complete_rows
+from oddsmith.design.exclusions import Exclusions, require_rows
 from oddsmith.design.families import FAMILIES
 from oddsmith.design.matrix import ModelMatrix, Variable
-from oddsmith.design.outcome import Outcome, refuse_undefined
+from oddsmith.design.outcome import Outcome
 from oddsmith.design.rows import Rows
 from oddsmith.design.spec import Spec
-from oddsmith.design.subjects import Exclusions, Subjects, for_learning, gather, require_rows
+from oddsmith.design.subjects import Subjects, for_learning, gather
 from oddsmith.errors import DataError
 from oddsmith.formula.context import Lessons
 from oddsmith.formula.evaluate import Scope
 from oddsmith.formula.parser import names_for, parse_formula
 from oddsmith.formula.syntax import Node
 from oddsmith.formula.terms import RightSide, Term, expand
-from oddsmith.formula.values import Matrix, missing_rows
-from oddsmith.parallel import in_order
+from oddsmith.formula.values import Matrix
 
 Result = TypeVar("Result")
 
@@ -196,7 +197,7 @@ def evaluated(spec: Spec, subjects: Subjects, right: RightSide) -> Training:
         if isinstance(value, Dates):
             notes.append(f"{label} holds dates; it is counted in days from 1 January 1970.")
         values[label] = value.days if isinstance(value, Dates) else value
-    index, exclusions = _complete_rows(spec, subjects, scope, nodes, values)
+    index, exclusions = complete_rows(spec, subjects, scope, nodes, values)
     parts = {label: value.parts for label, value in values.items() if isinstance(value, Matrix)}
     inputs = {name: kind_of(frame[name]) for node in nodes.values() for name in node.inputs}
     notes += [frame.column_notes[name] for name in inputs if name in frame.column_notes]
@@ -234,78 +235,3 @@ def settled(
             )
     design = replace(draft.design, levels={label: tuple(x) for label, x in seen.items()})
     return replace(draft.coded_by(design), notes=tuple(dict.fromkeys(notes)))
-
-
-def incomplete(values: dict[str, Variable], height: int) -> list[str]:
-    listed = list(values.values())
-    complete = in_order(_is_complete, listed) if height > 200_000 else map(_is_complete, listed)
-    return [label for label, whole in zip(values, complete, strict=True) if not whole]
-
-
-def _is_complete(value: Variable) -> bool:
-    """A quick proof that nothing is missing or infinite."""
-    if isinstance(value, Factor):
-        return not len(value) or bool(value.codes.min() >= 0)
-    numbers = value.values.ravel() if isinstance(value, Matrix) else value
-    if numbers.dtype.kind != "f":
-        return True
-    with np.errstate(all="ignore"):
-        return bool(np.dot(numbers, numbers) < np.inf)
-
-
-def _complete_rows(
-    spec: Spec,
-    subjects: Subjects,
-    scope: Scope,
-    nodes: dict[str, Node],
-    values: dict[str, Variable],
-) -> tuple[Array | None, Exclusions]:
-    frame = subjects.frame
-    gaps = {
-        name: is_missing(column)
-        for name, column in (
-            (subjects.outcome.node.label, subjects.y),
-            (str(spec.weights), subjects.counts),
-            (str(spec.sampling_weights), subjects.sampling),
-            (str(spec.cluster), None if subjects.cluster is None else Factor(subjects.cluster, ())),
-        )
-        if column is not None and not _is_complete(column)
-    }
-    doubtful = incomplete(values, frame.height)
-    undefined = {label: scope.undefined(nodes[label]) for label in doubtful}
-    for label in doubtful:
-        for name, rows in blame(
-            frame, nodes[label], missing_rows(values[label]) & ~undefined[label]
-        ):
-            gaps[name] = rows | gaps.get(name, False)
-    if subjects.barred is not None:
-        others = np.any([~subjects.barred, *gaps.values()], axis=0)
-        gaps["other models' variables"] = ~np.asarray(others)
-    usable = ~np.any(list(gaps.values()), axis=0) if gaps else None
-    for label in doubtful:
-        if undefined[label].any():
-            refuse_undefined(scope, nodes[label], usable)
-    if usable is None or usable.all():
-        return None, subjects.exclusions
-
-    def tally(rows: Array) -> int:
-        if subjects.outcome.grouped:
-            return len(np.unique(frame.row_numbers(np.flatnonzero(rows))))
-        return int(np.count_nonzero(rows))
-
-    by_column = sorted(((name, tally(rows)) for name, rows in gaps.items()), key=lambda x: -x[1])
-    exclusions = replace(
-        subjects.exclusions, missing=tally(~usable), missing_by={k: v for k, v in by_column if v}
-    )
-    return np.flatnonzero(usable), exclusions
-
-
-def blame(frame: Frame, node: Node, missing: Array) -> list[tuple[str, Array]]:
-    """The rows where `node` is missing, by the column at fault, or else under its own label."""
-    if node.kind == "column":
-        return [(node.label, missing)]
-    found = [(name, missing & is_missing(frame[name])) for name in node.inputs if name in frame]
-    rest = missing.copy()
-    for _, rows in found:
-        rest &= ~rows
-    return [(name, rows) for name, rows in (*found, (node.label, rest)) if rows.any()]

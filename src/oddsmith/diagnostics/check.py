@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from oddsmith.arrays import Array
+from oddsmith.arrays import Array, or_ones
 from oddsmith.data.columns import Factor
 from oddsmith.design.training import Training
 from oddsmith.formula.values import Matrix
@@ -77,7 +77,7 @@ class Fitted:
     @cached_property
     def weights(self) -> Array:
         weights = self.training.rows.weights
-        return np.ones(len(self.linear)) if weights is None else weights
+        return or_ones(weights, len(self.linear))
 
     @cached_property
     def patterns(self) -> Groups:

@@ -55,9 +55,8 @@ def collinearity(model: Model) -> Check:
     elif status != "ok":
         verdict = (
             f"Other terms overlap with {text.listing(labels[separate & (per_df > 5)], 5)} "
-            "(variance inflation up "
-            f"to {text.number(worst, 3)}), so their separate effects are imprecise. Predictions "
-            "do not suffer."
+            f"(variance inflation up to {text.number(worst, 3)}), so their separate effects are "
+            "imprecise. Predictions do not suffer."
         )
     notes = [
         "error_inflation is gvif^(1/(2 df)): how many times wider collinearity makes an interval."

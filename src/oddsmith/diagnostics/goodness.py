@@ -76,8 +76,7 @@ def calibration_test(
     if status != "ok":
         verdict = (
             f"Observed and predicted events disagree ({figures}), by up to "
-            f"{text.short(100 * gap, 2)} "
-            "percentage points in a group."
+            f"{text.short(100 * gap, 2)} percentage points in a group."
         )
         status = "caution" if gap < 0.02 and sizes.sum() > 10_000 else status
     notes = dependence_note(model)

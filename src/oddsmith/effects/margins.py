@@ -1,13 +1,14 @@
 """Predictions over chosen values of some predictors, with the others held still or averaged."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from oddsmith import text
-from oddsmith.arrays import Array, subject_sample
+from oddsmith.arrays import Array, or_ones, subject_sample
 from oddsmith.data.columns import Factor
 from oddsmith.data.frame import Frame
 from oddsmith.design.new_rows import encode_new
@@ -28,7 +29,7 @@ _MOST_POINTS = 100_000
 def population_weights(training: Training) -> Array:
     """Row weights that make the sample stand for its population."""
     rows = training.rows
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    weights = or_ones(rows.weights, len(rows))
     return at_prevalence(weights, rows.y, training.spec.prevalence)
 
 
@@ -117,18 +118,7 @@ def effects(
     names = [varied_name(model, name) for name in (variable, by, panel) if name is not None]
     if len(set(names)) < len(names):
         raise OptionError("Name different variables for the axis, by= and panel=.")
-    values = {name: grid_values(model, name, name == names[0]) for name in names}
-    for key, given in (at or {}).items():
-        name = varied_name(model, key)
-        values[name] = [
-            profiles.checked_value(model, name, x) for x in (given if np.ndim(given) else [given])
-        ]
-        if name not in names and len(values[name]) != 1:
-            raise OptionError(f"{name} is not being varied, so at= takes one value for it.")
-    if np.prod([len(x) for x in values.values()], dtype=float) > _MOST_POINTS:
-        raise LimitError(
-            f"That is over {_MOST_POINTS:,} combinations. Choose fewer values with at=."
-        )
+    values = _grid_values(model, names, at or {})
     grid = [
         dict(zip(values, row[::-1], strict=True))
         for row in itertools.product(*reversed(values.values()))
@@ -148,6 +138,19 @@ def effects(
     columns = {name + " " * (name in found): [row[name] for row in grid] for name in names}
     title = f"Predicted {model.outcome.description}, by {text.listing(names)}"
     return Table({**columns, **found}, title, [*notes, model.footer], blank="NA")
+
+
+def _grid_values(model: Model, names: Sequence[str], at: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """The values of each variable that is varied, the axis first, or is set by `at`."""
+    values = {name: grid_values(model, name, name == names[0]) for name in names}
+    for key, given in at.items():
+        name, listed = varied_name(model, key), given if np.ndim(given) else [given]
+        values[name] = [profiles.checked_value(model, name, x) for x in listed]
+        if name not in names and len(values[name]) != 1:
+            raise OptionError(f"{name} is not being varied, so at= takes one value for it.")
+    if math.prod(map(len, values.values())) > _MOST_POINTS:
+        raise LimitError(f"That is over {_MOST_POINTS:,} combinations. Choose fewer with at=.")
+    return values
 
 
 def _averages(model: Model, grid: Sequence[Mapping[str, Any]]) -> tuple[Scores, str]:

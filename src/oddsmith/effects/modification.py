@@ -88,9 +88,8 @@ def _additive(model: Model, names: tuple[str, str], options: dict[str, Any]) -> 
             limits = excess - z * error, excess + z * error, two_sided(excess / error)
         rows.append((profiles.described(model, corners[3]), *ratios, excess, *map(float, limits)))
     notes = [
-        "Ratios are against "
-        f"{profiles.described(model, dict(zip(names, (a0, b0), strict=True)))}, with other "
-        "variables at their median or reference level.",
+        f"Ratios are against {profiles.described(model, dict(zip(names, (a0, b0), strict=True)))}, "
+        "with other variables at their median or reference level.",
         f"RERI is both - exposure_only - modifier_only + 1, with {100 * level:g}% delta-method "
         "limits; 0 means that the effects add.",
     ]

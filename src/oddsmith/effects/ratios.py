@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith import text
-from oddsmith.arrays import Array
+from oddsmith.arrays import Array, or_ones
 from oddsmith.data.columns import Factor
 from oddsmith.design.streamed import AnyTraining
 from oddsmith.design.training import Training
@@ -187,7 +187,7 @@ def _sides(model: Model, training: AnyTraining, comparison: Comparison) -> list[
 
 def _sizes_and_events(groups: Iterable[_Group], training: Training) -> dict[_Group, Array]:
     rows, column = training.rows, functools.cache(training.column)
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    weights = or_ones(rows.weights, len(rows))
 
     def has(name: str, value: str | float) -> Array:
         own = column(name)

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from oddsmith.arrays import Array
 from oddsmith.data.frame import Frame
+from oddsmith.design.exclusions import Exclusions
 from oddsmith.design.spec import Spec
-from oddsmith.design.subjects import Exclusions, Subjects
+from oddsmith.design.subjects import Subjects
 from oddsmith.design.training import encode
 from oddsmith.fitting.estimate import fit_model
 from oddsmith.formula.names import Names

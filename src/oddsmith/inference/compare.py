@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
-from oddsmith.arrays import Array
+from oddsmith.arrays import Array, or_ones
 from oddsmith.errors import DataError, NotApplicableError, OptionError
 from oddsmith.fitting.wald import chi_square_tail, f_tail, wald_statistic
 from oddsmith.formula.syntax import quoted_name
@@ -68,21 +68,21 @@ def compare(*fits: Model, names: Sequence[str] | None = None) -> Table:
             names or [fit.formula for fit in fits], fits, tests, strict=True
         )
     ]
-    method = (
-        "a robust Wald"
-        if largest.spec.robust
-        else "an F"
-        if first.spec.family == "gaussian"
-        else "a likelihood ratio"
-        if has_criteria
-        else "a penalised likelihood ratio"
-    )
     notes = [
-        f"Each model has {method} test against the one above it, where one is nested in the other."
+        f"Each model has {_test_name(first)} test against the one above it, where one is nested "
+        "in the other."
     ]
     if not has_criteria:
         notes.append("AIC and BIC are withheld, because Firth's penalty depends on the units.")
     return Table.from_rows(_COLUMNS, rows, "Model comparison", [*notes, first.footer])
+
+
+def _test_name(fit: Model) -> str:
+    if fit.spec.robust:
+        return "a robust Wald"
+    if fit.spec.family == "gaussian":
+        return "an F"
+    return "a likelihood ratio" if fit.estimator == "ml" else "a penalised likelihood ratio"
 
 
 def check_same_rows(first: Model, second: Model) -> None:
@@ -109,9 +109,7 @@ def check_same_rows(first: Model, second: Model) -> None:
             "their likelihoods cannot be compared. Fit both to the same rows"
             + (f", with where={condition!r}." if condition else ".")
         )
-    weights = [
-        np.ones(len(t.rows)) if t.rows.weights is None else t.rows.weights for t in (one, other)
-    ]
+    weights = [or_ones(t.rows.weights, len(t.rows)) for t in (one, other)]
     if not np.array_equal(one.rows.y, other.rows.y) or not np.allclose(weights[0], weights[1]):
         raise DataError(
             "The fits have different outcomes, events or weights, so they cannot be compared."

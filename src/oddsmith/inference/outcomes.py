@@ -9,8 +9,9 @@ import numpy as np
 from oddsmith import text
 from oddsmith.data.frame import Frame
 from oddsmith.data.sketches import First
+from oddsmith.design.exclusions import Exclusions, require_rows
 from oddsmith.design.streamed import Streamed
-from oddsmith.design.subjects import Exclusions, Subjects, require_rows, subjects_like
+from oddsmith.design.subjects import Subjects, subjects_like
 from oddsmith.design.training import Training
 from oddsmith.errors import DataError
 from oddsmith.fitting.estimate import prevalence_shift

@@ -1,7 +1,7 @@
 """Predictions: one for each input row, in order, with the reason where a row has none."""
 
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -17,14 +17,13 @@ from oddsmith.errors import OddsmithWarning, OptionError, check_choice
 from oddsmith.fitting.wald import critical_value
 from oddsmith.inference import profiles
 from oddsmith.inference.new_data import frame_for, open_new, portable
+from oddsmith.inference.notices import Notices
 from oddsmith.model import Model, any_training_of, design_note, require_risks
 from oddsmith.parallel import in_order, one_blas_thread
 from oddsmith.table import Table
 
 if TYPE_CHECKING:
     from oddsmith.data.streams.meanings import Typed
-
-_NAMED = 6  # Rows that a message names.
 
 
 @dataclass(frozen=True)
@@ -43,49 +42,8 @@ class Scores:
             said[rows] = np.where(said[rows] == "", reason, said[rows] + f"; {reason}")
         return said
 
-    def notices(self) -> "Notices":
-        def counted(flags: Flags) -> dict[str, tuple[int, Array]]:
-            found = {reason: np.flatnonzero(rows) + 1 for rows, reason in flags}
-            return {reason: (len(rows), rows[:_NAMED].copy()) for reason, rows in found.items()}
-
-        failed = int(np.isnan(self.linear).sum()) if self.failures else 0
-        return Notices(len(self.linear), failed, counted(self.failures), counted(self.cautions))
-
-    def messages(self) -> list[str]:
-        return self.notices().messages()
-
-
-@dataclass(frozen=True)
-class Notices:
-    """For each reason, how many of `rows` rows it applies to, and the first of them."""
-
-    rows: int = 0
-    failed: int = 0
-    failures: dict[str, tuple[int, Array]] = field(default_factory=dict)
-    cautions: dict[str, tuple[int, Array]] = field(default_factory=dict)
-
-    def __add__(self, later: "Notices") -> "Notices":
-        both = []
-        for own, theirs in ((self.failures, later.failures), (self.cautions, later.cautions)):
-            both.append(own := dict(own))
-            for reason, (count, rows) in theirs.items():
-                before, named = own.get(reason, (0, rows[:0]))
-                own[reason] = before + count, np.append(named, rows + self.rows)[:_NAMED]
-        return Notices(self.rows + later.rows, self.failed + later.failed, *both)
-
-    def messages(self) -> list[str]:
-        def listed(reasons: dict[str, tuple[int, Array]]) -> str:
-            parts = [f"{reason} in {_named(*rows)}" for reason, rows in reasons.items()]
-            return "; ".join(parts[:8] + ["and more"] * (len(parts) > 8))
-
-        failed = text.counted(self.failed, "row")
-        found = [f"No prediction for {failed}: {listed(self.failures)}."] if self.failures else []
-        return found + ([f"Treat with care: {listed(self.cautions)}."] if self.cautions else [])
-
-
-def _named(count: int, first: Array) -> str:
-    more = [f"{count - len(first):,} more"] * (count > len(first))
-    return f"{'row' if count == 1 else 'rows'} {text.listing([*first, *more])}"
+    def notices(self) -> Notices:
+        return Notices.of(self.linear, self.failures, self.cautions)
 
 
 @one_blas_thread

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Array, pick, product, quantiles
-from oddsmith.data.columns import Column, Dates, Factor, as_factor, date_label
+from oddsmith.data.columns import Column, Dates, Factor, as_factor, as_numbers, date_label
 from oddsmith.fitting.cells import Cells
 from oddsmith.fitting.wald import critical_value
 from oddsmith.formula.functions.binning import binned, binned_codes, plainest
@@ -26,7 +26,7 @@ def banded(column: Column, bands: int, counts: Array | None = None) -> Factor:
     """Categories as they are; numbers by value if they have few, and otherwise by quantile."""
     if isinstance(column, Factor):
         return column
-    values = column.days if isinstance(column, Dates) else column
+    values = as_numbers(column)
     known = np.isfinite(values)
     present = values if known.all() else values[known]
     if len(np.unique(present[:200])) <= bands and len(np.unique(present)) <= bands:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from oddsmith.arrays import Array, quantiles
+from oddsmith.arrays import Array, or_ones, quantiles
 from oddsmith.errors import check_choice
 from oddsmith.fitting.estimate import prevalence_shift
 from oddsmith.model import Model, training_of
@@ -39,7 +39,7 @@ def residuals(model: Model, kind: str = "deviance") -> Table:
         training.row_numbers(), return_index=True, return_inverse=True
     )
     rows = training.rows
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    weights = or_ones(rows.weights, len(rows))
     sizes = np.bincount(groups, weights)
     observed = np.bincount(groups, weights * rows.y) / sizes
     values = grouped_residuals(model, linear[first], observed, sizes, kind)

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from oddsmith.arrays import Array, pick, product, quantiles
+from oddsmith.arrays import Array, or_ones, pick, product, quantiles
 from oddsmith.data.frame import Frame
 from oddsmith.data.sketches import Distinct, First
 from oddsmith.data.tally import MOST_CELLS, Focus, Tally
+from oddsmith.design.exclusions import Exclusions
 from oddsmith.design.outcome import Outcome
-from oddsmith.design.subjects import Exclusions, Subjects
+from oddsmith.design.subjects import Subjects
 
 LARGEST_SCORE = 1e6  # Stands for the infinite linear predictor of a separated row.
 
@@ -46,7 +47,7 @@ class Scored:
         if sampling is not None:
             sampling = sampling / np.average(sampling, weights=counts)
         weights = product(counts, sampling)
-        return np.ones(len(self.y)) if weights is None else weights
+        return or_ones(weights, len(self.y))
 
     @cached_property
     def population(self) -> Array:

@@ -93,8 +93,7 @@ def coding_findings(variable: Variable, rows: int, grouped: bool) -> Iterator[Fi
             "repeated subjects",
             name,
             f"{name} has {variable.distinct:,} values in {rows:,} rows. If subjects repeat, the "
-            "rows "
-            "are not independent and ordinary intervals are too narrow.",
+            "rows are not independent and ordinary intervals are too narrow.",
             f"cluster={name!r}",
         )
     elif isinstance(variable.column, Factor):
@@ -142,8 +141,7 @@ def _numeric_findings(variable: Variable, lowest: Array, highest: Array) -> Iter
         if not _COUNT_NAME.search(name) and (plain or _CATEGORY_NAME.search(name)):
             what = (
                 f"{name} takes only the values {text.listing(map(number_label, values), 6)}. If "
-                "those "
-                "are codes for categories, treating them as a number gives a wrong model."
+                "those are codes for categories, treating them as a number gives a wrong model."
             )
             yield Finding(
                 "warning", "coded categories", name, what, f"factor({typed})", f"factor({typed})"

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from oddsmith import text
-from oddsmith.arrays import Array
+from oddsmith.arrays import Array, or_ones
 from oddsmith.data.columns import as_factor
 from oddsmith.data.frame import Frame
 from oddsmith.design.spec import Spec
@@ -53,7 +53,7 @@ class Survey:
             f"{text.counted(len(frame.names), 'column')}."
         ]
         if self.y is not None:
-            counts = np.ones(len(self.y)) if self.counts is None else self.counts
+            counts = or_ones(self.counts, len(self.y))
             events, total = counts @ (self.y == 1), counts @ ~np.isnan(self.y)
             words.append(
                 f"Event: {self.subjects.outcome.description}, in {events:,.0f} of {total:,.0f} "

@@ -9,7 +9,7 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array, pick, quantiles
-from oddsmith.data.columns import Column, Dates, Factor, date_label, is_missing
+from oddsmith.data.columns import Column, Dates, Factor, as_numbers, date_label, is_missing
 from oddsmith.data.identifiers import is_identifier
 from oddsmith.design.subjects import Subjects, for_learning
 from oddsmith.errors import DataError
@@ -92,7 +92,7 @@ def describe(node: Node, subjects: Subjects, y: Array | None) -> Variable:
         distinct, kind, problem, numeric = len(column.levels), "category", column.problem, {}
         kind = "unreadable" if problem and column.problem_in == "values" else kind
     else:
-        values = column.days if isinstance(column, Dates) else column
+        values = as_numbers(column)
         distinct, problem, numeric = _numbers(node, values, counts)
         kind = "date" if isinstance(column, Dates) else "number"
     if distinct <= 2 and kind != "unreadable":

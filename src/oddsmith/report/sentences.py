@@ -54,8 +54,7 @@ def effect_sentence(
         chance = " The interval includes 1, so this could be chance." if low <= 1 <= high else ""
         return (
             f"{opening} {odds} are {direction} in this sample {one}{other and ' than ' + other}, "
-            "by an amount "
-            "that has no finite estimate because the data are "
+            "by an amount that has no finite estimate because the data are "
             f"separated{limits and f' ({limits})'}{adjusted}.{chance}"
         )
     if ratio == 1:

@@ -12,7 +12,7 @@ from oddsmith.study.run import Results
 
 
 def document(results: Results, saved_as: str | None = None) -> Document:
-    from oddsmith.report.sections import associations, data, models, prediction, verdicts
+    from oddsmith.report.sections import associations, data, methods, models, prediction, verdicts
 
     sections = {
         "The description of the data": data.question_and_data(results),
@@ -23,7 +23,7 @@ def document(results: Results, saved_as: str | None = None) -> Document:
         "The section on prediction": prediction.prediction(results, saved_as),
         "The section on other choices": associations.other_choices(results),
         "The conclusion": verdicts.conclusion(results),
-        "The methods": verdicts.methods(results),
+        "The methods": methods.methods(results),
     }
     body: list[Block] = []
     for name, blocks in sections.items():

@@ -113,8 +113,7 @@ def _check_size(free: Terms, most: int) -> None:
         )
         raise LimitError(
             f"Best subset can search up to {most} terms{why}, and this has {len(free)}. Keep or "
-            "drop "
-            "some, or use stepwise() or the lasso, penalized()."
+            "drop some, or use stepwise() or the lasso, penalized()."
         )
 
 

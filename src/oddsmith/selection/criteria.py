@@ -68,8 +68,7 @@ def criterion_name(training: AnyTraining, asked: str) -> str:
     if spec.robust and name in ("aic", "bic"):
         raise OptionError(
             f"{TITLES[name]} rests on a likelihood that robust errors, clusters and sampling "
-            "weights "
-            "set aside. Use criterion='p_value', 'log_loss' or 'brier', or penalized()."
+            "weights set aside. Use criterion='p_value', 'log_loss' or 'brier', or penalized()."
         )
     return name
 

@@ -9,7 +9,7 @@ from operator import methodcaller
 import numpy as np
 
 from oddsmith import text
-from oddsmith.arrays import Array, product
+from oddsmith.arrays import Array, or_ones, product
 from oddsmith.design import folds
 from oddsmith.design.basis import centred_basis
 from oddsmith.design.held_out import HeldRows
@@ -170,7 +170,7 @@ def _traced(
     if fixed := not isinstance(shrinkage.penalty, str):
         lambdas = np.append(lambdas[lambdas > shrinkage.penalty], shrinkage.penalty)
     null = null_value(training)
-    possible = rows.family.saturated_value(rows.y, rows.weights) - null or 1.0
+    possible = rows.constants[0] - null or 1.0
     paths, explained = [], [0.0]
     with progress("Tracing the path", len(lambdas)) as advance:
         for coefficients, values in problems.along(lambdas):
@@ -219,9 +219,9 @@ def _model(training: Training, estimates: Array, value: float) -> Model:
     corrected[0] += prevalence_shift(training)
     return Model(
         training.spec,
-        training.source.outcome,
+        training.outcome,
         training.design,
-        training.source.frame.options,
+        training.options,
         Estimates(corrected, none, np.arange(0), none),
         training.exclusions,
         (),
@@ -245,7 +245,7 @@ def standardized_path(model: Model) -> tuple[Table, Table, float]:
     if model.path is None or model.selection is None:
         raise NotApplicableError("Only a fit from penalized() has a path of penalties.")
     rows = training_of(model, "Standardising the path").rows
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    weights = or_ones(rows.weights, len(rows))
     (means,), (squares,) = (
         centred_basis(rows.matrix).applied(rows.matrix).moments(weights[None] / weights.sum())
     )

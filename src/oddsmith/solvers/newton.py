@@ -111,6 +111,36 @@ class _Curvature:
         return result
 
 
+class _Move(NamedTuple):
+    """A step's length, twice the gain that it promises, and whether its curvature was exact."""
+
+    size: float
+    gain: float
+    is_exact: bool
+
+    def is_rounding_after(self, last: "_Move") -> bool:
+        """Newton's steps shrink fast, so tiny ones that do not are only rounding."""
+        return last.is_exact and last.size / 2 < self.size < (0.1 if self.gain < 1e-18 else 1e-5)
+
+    def needs_information(self, last: "_Move", tolerance: float, cost: float) -> bool:
+        """Whether the next point may be the last, or old curvature would take too many steps."""
+        if self.is_exact:
+            next_size = 0.3 * self.size * min(self.size, 1)
+            return next_size <= tolerance or (self.size > 0.5 and self.gain < 10)
+        rate = 0.1 if math.isinf(last.size) else self.size / last.size
+        if self.size * rate <= tolerance or rate >= 1:
+            return True
+        return math.log(tolerance / self.size) / math.log(rate) > 4 + 2 * cost
+
+
+def _size(step: Array, reach: Array, flat_at: Array | None) -> float:
+    """Where the value is flat, a move that is lost in its coefficient's rounding does not count."""
+    lengths = np.abs(step)
+    if flat_at is not None:
+        lengths[lengths <= 1e-12 * np.abs(flat_at)] = 0
+    return float((lengths * reach).max())
+
+
 def maximise(
     objective: Objective,
     start: Array,
@@ -125,46 +155,32 @@ def maximise(
     """
     if not len(start):
         return Maximum(start, objective.evaluate(start).value, np.zeros((0, 0)), True)
-    cost = objective.information_cost
+    cost, unit = objective.information_cost, objective.unit
     tolerance = tolerance or (_CHEAP_TOLERANCE if cost <= 1 else TOLERANCE)
-    reach, least_gain = objective.reach / objective.unit, flat * objective.unit**2
-    coefficients, point = (
-        start,
-        known or objective.evaluate(start, information is None or cost < EAGER_BELOW),
-    )
+    reach, coefficients = objective.reach / unit, start
+    point = known or objective.evaluate(start, information is None or cost < EAGER_BELOW)
     if information is not None and point.information is None:
         curvature = _Curvature(information)
-    last_size, was_exact = math.inf, False
+    last = _Move(math.inf, 0, False)
     for _ in range(_MOST_STEPS):
         if not math.isfinite(point.value):
             break
-        exact = point.information is not None
         if point.information is not None:
             curvature = _Curvature(point.information)
         step = curvature.solve(point.gradient)
-        moves = np.abs(step) * reach
-        size, gain = float(moves.max()), float(step @ point.gradient)
-        if size > tolerance and gain < 1e-12 * objective.unit**2:
-            size = float(moves[np.abs(step) > 1e-12 * np.abs(coefficients)].max(initial=0))
+        gain = float(step @ point.gradient)
+        size = _size(step, reach, coefficients if gain < 1e-12 * unit**2 else None)
+        move = _Move(size, gain / unit**2, point.information is not None)
         if point.information is not None:
-            at_rounding = was_exact and last_size / 2 < size < (
-                0.1 if gain < 1e-18 * objective.unit**2 else 1e-5
-            )
-            if (size <= tolerance or at_rounding) and curvature.regular:
+            if curvature.regular and (size <= tolerance or move.is_rounding_after(last)):
                 return Maximum(coefficients + step, point.value + gain / 2, point.information, True)
-            if gain < least_gain and (size > 0.1 or not curvature.regular):
+            if move.gain < flat and (size > 0.1 or not curvature.regular):
                 return Maximum(coefficients, point.value, point.information, False)
-        rate = 0.3 * min(size, 1) if exact else 0.1 if math.isinf(last_size) else size / last_size
-        refresh = (
-            cost < EAGER_BELOW or size * rate <= tolerance or (exact and size > 0.5 and gain < 10)
-        )
-        if not refresh and not exact:
-            steps_left = math.log(tolerance / size) / math.log(rate) if rate < 1 else math.inf
-            refresh = steps_left > 4 + 2 * cost
+        refresh = cost < EAGER_BELOW or move.needs_information(last, tolerance, cost)
         step, reached = _ascent(objective, coefficients, point, step, size, refresh)
         if reached.information is None:
             curvature.learn(step, point.gradient - reached.gradient)
-        coefficients, point, last_size, was_exact = coefficients + step, reached, size, exact
+        coefficients, point, last = coefficients + step, reached, move
     raise FitError(
         "The fit did not converge. Look for extreme values, very large offsets and nearly "
         "identical columns."

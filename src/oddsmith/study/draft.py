@@ -1,31 +1,28 @@
 """Drafting a plan from the inspection of a data set, with the reason for each choice."""
 
-import json
-import math
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from oddsmith import text
+from oddsmith.arrays import Array
 from oddsmith.data.columns import Factor
 from oddsmith.data.frame import Frame
-from oddsmith.data.options import ReadOptions
 from oddsmith.design.basis import find_basis
-from oddsmith.design.spec import Spec
 from oddsmith.design.subjects import gather
 from oddsmith.design.training import Training, prepare
 from oddsmith.errors import DataError, OptionError, check_choice
 from oddsmith.fitting.estimate import check_outcome_varies, fit_model
 from oddsmith.formula.parser import names_for, parse_variable
 from oddsmith.inference.candidates import Terms
+from oddsmith.inspection.finding import Finding
 from oddsmith.inspection.inspect import Survey, survey
 from oddsmith.inspection.variables import Variable
 from oddsmith.selection.criteria import Search
 from oddsmith.selection.hierarchy import kept_terms
 from oddsmith.selection.stepwise import Stepping, stepwise
+from oddsmith.study.plan_text import Draft, written
 
 _MOST_LEVELS = 20
 _LEAST_COMPLETE = 0.5
@@ -60,25 +57,12 @@ _LEFT_OUT = {
 }
 
 
-@dataclass
-class _Draft:
-    settings: dict[str, Any]
-    predictors: list[Variable] = field(default_factory=list)
-    derive: dict[str, str] = field(default_factory=dict)
-    choices: list[str] = field(default_factory=list)
-    selection: dict[str, Any] | None = None
-
-    def spec(self, formula: str) -> Spec:
-        given = {k: v for k, v in self.settings.items() if k in Spec.__annotations__}
-        return Spec(formula, **{**given, "method": "ml"}, derive=self.derive)
-
-
 def draft(frame: Frame, settings: Mapping[str, Any], settle_event: bool = False) -> str:
     """The text of a plan. `settings` are keys that the user has given, and include the outcome.
 
     With `settle_event`, an outcome such as 1/2 takes its rarer value, for the user to check.
     """
-    plan = _Draft(
+    plan = Draft(
         {"goal": "explanation"} | {k: v for k, v in settings.items() if v not in (None, (), [])}
     )
     for key in plan.settings.keys() - _SETTINGS:
@@ -109,62 +93,64 @@ def draft(frame: Frame, settings: Mapping[str, Any], settle_event: bool = False)
         if not _drop_redundant(plan, training, wanted):
             break
     _choose_method(plan, training, kept_terms(training, wanted))
-    return _written(plan, frame, wanted)
+    return written(plan, frame, wanted)
 
 
-def _choose_columns(plan: _Draft, seen: Survey, wanted: Sequence[str]) -> None:
+def _choose_columns(plan: Draft, seen: Survey, wanted: Sequence[str]) -> None:
     for variable in seen.described:
-        name, typed = variable.name, variable.node.text
-        own = [finding for finding in seen.found if finding.variable == name]
-        barring = [f for f in own if f.kind in _LEFT_OUT and f.term is None and name not in wanted]
-        if barring:
-            clusters = (
-                barring[0].kind == "repeated subjects"
-                and "cluster" not in plan.settings
-                and not variable.missing
-            )
-            if clusters:
-                plan.settings["cluster"] = name
+        findings = [finding for finding in seen.found if finding.variable == variable.name]
+        barring = [f for f in findings if f.kind in _LEFT_OUT and f.term is None]
+        if barring and variable.name not in wanted:
+            _set_aside(plan, variable, barring[0])
+        elif _has_only_tiny_levels(variable) and variable.name not in wanted:
             plan.choices.append(
-                f"{'Errors allow for clustering by' if clusters else 'Left out'} {name}: "
-                f"{barring[0].text.split('. Correct the data')[0].rstrip('.')}."
+                f"Left out {variable.name}: its {variable.distinct:,} levels are too many and too "
+                "small to estimate."
             )
-            continue
-        term = typed
-        for finding in (f for f in own if f.term and f.kind != "sparse levels"):
-            term = str(finding.term)
-            plan.choices.append(f"{finding.text} It enters as {term}.")
-        if (
-            isinstance(variable.column, Factor)
-            and variable.sizes is not None
-            and variable.distinct > 2
-        ):
-            common = np.sort(variable.sizes)[::-1][:_MOST_LEVELS]
-            if (
-                common[common >= 10].sum() < 0.5 * variable.sizes.sum()
-                and variable.distinct > 8
-                and name not in wanted
-            ):
-                plan.choices.append(
-                    f"Left out {name}: its {variable.distinct:,} levels are too many and too "
-                    "small to estimate."
-                )
-                continue
-            if variable.distinct > _MOST_LEVELS or np.count_nonzero(variable.sizes < 5) > 1:
-                term = f"lump({term}, {10 if common[1] >= 10 else 5}, n = {_MOST_LEVELS})"
-                plan.choices.append(f"The rare levels of {name} are pooled as Other.")
-        if (
-            variable.kind == "binary"
-            and variable.lowest is not None
-            and variable.figures[2:5:2] != (0, 1)
-        ):
-            term = f"factor({term})"
-        if term != typed:
-            plan.derive[name] = term
-        plan.predictors.append(variable)
+        else:
+            if (term := _term(plan, variable, findings)) != variable.node.text:
+                plan.derive[variable.name] = term
+            plan.predictors.append(variable)
 
 
-def _limit_missing(plan: _Draft, seen: Survey, wanted: Sequence[str]) -> None:
+def _set_aside(plan: Draft, variable: Variable, finding: Finding) -> None:
+    names_clusters = finding.kind == "repeated subjects" and not variable.missing
+    verdict = "Left out"
+    if names_clusters and "cluster" not in plan.settings:
+        plan.settings["cluster"], verdict = variable.name, "Errors allow for clustering by"
+    reason = finding.text.split(". Correct the data")[0].rstrip(".")
+    plan.choices.append(f"{verdict} {variable.name}: {reason}.")
+
+
+def _level_sizes(variable: Variable) -> Array:
+    """From the largest down; none unless it is a factor of three or more levels."""
+    if not isinstance(variable.column, Factor) or variable.sizes is None or variable.distinct <= 2:
+        return np.zeros(0)
+    return np.sort(variable.sizes)[::-1]
+
+
+def _has_only_tiny_levels(variable: Variable) -> bool:
+    sizes = _level_sizes(variable)
+    common = sizes[:_MOST_LEVELS]
+    return bool(variable.distinct > 8 and common[common >= 10].sum() < 0.5 * sizes.sum())
+
+
+def _term(plan: Draft, variable: Variable, findings: Sequence[Finding]) -> str:
+    """How a column enters, with the reason for each change added to the plan's choices."""
+    term, sizes = variable.node.text, _level_sizes(variable)
+    for finding in (f for f in findings if f.term and f.kind != "sparse levels"):
+        term = str(finding.term)
+        plan.choices.append(f"{finding.text} It enters as {term}.")
+    if len(sizes) and (variable.distinct > _MOST_LEVELS or np.count_nonzero(sizes < 5) > 1):
+        term = f"lump({term}, {10 if sizes[1] >= 10 else 5}, n = {_MOST_LEVELS})"
+        plan.choices.append(f"The rare levels of {variable.name} are pooled as Other.")
+    is_number = variable.lowest is not None
+    if variable.kind == "binary" and is_number and variable.figures[2:5:2] != (0, 1):
+        term = f"factor({term})"
+    return term
+
+
+def _limit_missing(plan: Draft, seen: Survey, wanted: Sequence[str]) -> None:
     """Drop the emptiest columns until half of the rows, and of each outcome, are complete."""
     assert seen.y is not None
     groups = [seen.y == 1, seen.y == 0]
@@ -180,12 +166,11 @@ def _limit_missing(plan: _Draft, seen: Survey, wanted: Sequence[str]) -> None:
         plan.derive.pop(worst.name, None)
         plan.choices.append(
             f"Left out {worst.name}: it is missing in {text.percent(worst.gaps.mean())} of rows, "
-            "and "
-            "keeping it would leave too few complete ones."
+            "and keeping it would leave too few complete ones."
         )
 
 
-def _drop_redundant(plan: _Draft, training: Training, wanted: Sequence[str]) -> bool:
+def _drop_redundant(plan: Draft, training: Training, wanted: Sequence[str]) -> bool:
     """Of columns that determine each other, as nested factors do, drop the widest."""
     design = training.design
     for null in find_basis(training.rows.matrix).null.T if design.width < training.n / 2 else ():
@@ -201,7 +186,7 @@ def _drop_redundant(plan: _Draft, training: Training, wanted: Sequence[str]) -> 
     return False
 
 
-def _choose_method(plan: _Draft, training: Training, keep: Terms) -> None:
+def _choose_method(plan: Draft, training: Training, keep: Terms) -> None:
     check_outcome_varies(training)
     share, parameters = training.rows.mean_outcome, training.design.width - 1
     rarer = training.n * min(share, 1 - share)
@@ -253,125 +238,3 @@ def _choose_method(plan: _Draft, training: Training, keep: Terms) -> None:
             else "Events are few, so maximum likelihood would exaggerate"
         )
         plan.choices.append(f"{why}; Firth's method is used.")
-
-
-def _step(variable: Variable) -> float | None:
-    """A round change that is large enough to read an odds ratio for."""
-    spread = variable.figures[1]
-    if variable.kind != "number" or not 0 < spread < math.inf or 0.3 <= spread < 8:
-        return None
-    if spread < 0.3 and variable.lowest is not None and (variable.lowest[0] % 1 == 0).all():
-        return None
-    return float(10.0 ** math.floor(math.log10(spread * 1.25)))
-
-
-def toml_value(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return (
-            "{ "
-            + ", ".join(f"{_key(k)} = {toml_value(v)}" for k, v in value.items() if v is not None)
-            + " }"
-        )
-    if isinstance(value, list | tuple):
-        items = [toml_value(item) for item in value]
-        inline = f"[{', '.join(items)}]"
-        return (
-            inline
-            if len(inline) < 80
-            else "[\n" + "".join(f"    {item},\n" for item in items) + "]"
-        )
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
-        return str(int(value))
-    return json.dumps(value, ensure_ascii=False, default=str).replace("\x7f", "\\u007f")
-
-
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else toml_value(name)
-
-
-def toml_lines(content: Mapping[str, Any]) -> list[str]:
-    return [
-        f"{_key(key)} = {toml_value(value)}" for key, value in content.items() if value is not None
-    ]
-
-
-def _written(plan: _Draft, frame: Frame, wanted: Sequence[str]) -> str:
-    settings = plan.settings
-
-    def line(key: str, example: Any, comment: str) -> str:
-        given = (
-            f"{key} = {toml_value(settings[key])}"
-            if key in settings
-            else f"# {key} = {toml_value(example)}"
-        )
-        return f"{given}  # {comment}"
-
-    reading = {k: v for k, v in asdict(frame.options).items() if v != getattr(ReadOptions(), k)}
-    described = {
-        v.name: {"label": frame.variable_labels.get(v.name, v.name), "step": _step(v)}
-        for v in plan.predictors
-    }
-    settings["exposure"] = wanted
-    sections = [
-        "# An oddsmith analysis plan. Edit it, then run: oddsmith analyze PLAN.toml",
-        line("title", "", "Heads the report."),
-        line("question", "", "The research question, in a sentence."),
-        line(
-            "goal",
-            "",
-            'Or "prediction", which adds validation, a cut-off and a saved model.'
-            if settings["goal"] == "explanation"
-            else 'Or "explanation".',
-        ),
-        line("design", "cohort", 'Or "cross-sectional", "trial" or "case-control".'),
-        line("prevalence", 0.05, "Restores risks to a case-control study."),
-        f"seed = {settings.get('seed', 0)}",
-        "",
-        line("data", "study.csv", "Relative to this file."),
-        line("outcome", "", "A column, or an expression."),
-        line("event", "yes", "The value that is modelled."),
-        line("event_label", "death", "What the report calls it."),
-        line("where", "age >= 18", "A row filter."),
-        line("weights", "count", "The subjects in each row."),
-        line("sampling_weights", "weight", "Weights of any other kind."),
-        line("cluster", "hospital", "Groups of rows that are not independent."),
-        line("method", "firth", 'Or "ml", the default.'),
-        "",
-        "# Terms are written as in a formula. Selection never drops the first three kinds.",
-        line("exposure", [], "What the question is about."),
-        "confounders = []",
-        "keep = []",
-        "predictors = "
-        f"{toml_value([v.node.text for v in plan.predictors if v.name not in wanted])}",
-        "",
-        "# What was decided in drafting this plan. The report repeats it, so keep it true.",
-        f"choices = {toml_value(plan.choices)}",
-        *(["", "[read]", *toml_lines(reading)] if reading else []),
-        "",
-        '[variables]  # Each may have a label, a unit such as "years", and the step of its odds '
-        "ratio.",
-        *toml_lines(described),
-        "",
-        '[derive]  # Such as: bmi = "weight / height^2"',
-        *toml_lines(plan.derive),
-        "",
-        '[models]  # Named models to compare, such as: simple = "age + sex"',
-        "",
-        *(
-            ["[selection]", *toml_lines(plan.selection)]
-            if plan.selection
-            else [
-                "# [selection]",
-                '# method = "stepwise"  # Or "best-subset", "lasso", "ridge" or "elastic-net".',
-                '# criterion = "aic"',
-            ]
-        ),
-        "",
-        "# [validation]  # Always run when the goal is prediction.",
-        '# method = "bootstrap"  # Or "cv" or "split".',
-        "",
-        "# [costs]  # They set the cut-off.",
-        "# false_positive = 1",
-        "# false_negative = 5",
-    ]
-    return "\n".join(sections) + "\n"

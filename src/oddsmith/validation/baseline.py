@@ -98,8 +98,7 @@ def recalibrate(
     if spec.design == "case-control":
         raise NotApplicableError(
             "Recalibrating to case-control rows would give wrong risks. If the new rows are a "
-            "sample "
-            "of the population, pass design='cohort' (--design)."
+            "sample of the population, pass design='cohort' (--design)."
         )
     linear = np.where(np.isfinite(scored.linear), scored.linear, np.nan)
     line = regress_on(spec, scored.subjects, linear, "eta" if method == "slope" else "offset(eta)")

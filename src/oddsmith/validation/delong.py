@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.arrays import Array, product
+from oddsmith.arrays import Array, or_ones, product
 from oddsmith.design.clusters import scatter
 from oddsmith.inference.discrimination import Ranking
 from oddsmith.inference.scored import Pooled, Scored
@@ -74,7 +74,7 @@ def _pulls_by_cluster(tables: _Placements, part: Scored) -> tuple[Array, Callabl
 def delong_error(scored: Scored, parts: Array) -> float:
     """DeLong's standard error, extended to sampling weights and, as Obuchowski did, to clusters."""
     y, weights, cluster = scored.y, scored.weights, scored.subjects.cluster
-    counts = np.ones(len(y)) if scored.subjects.counts is None else scored.subjects.counts
+    counts = or_ones(scored.subjects.counts, len(y))
     totals = np.where(y == 1, weights @ y, weights @ (1 - y))
     pulls = weights * parts / totals
     if cluster is not None:

@@ -6,19 +6,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsmith.arrays import Array
-from oddsmith.data.columns import Column, Dates, Factor, as_factor, is_missing, matching_level
+from oddsmith.arrays import Array, or_ones
+from oddsmith.data.columns import (
+    Column,
+    Dates,
+    Factor,
+    as_factor,
+    as_numbers,
+    is_missing,
+    matching_level,
+)
 from oddsmith.data.frame import Frame
 from oddsmith.data.sketches import Levels
 from oddsmith.data.tally import MOST_CELLS
+from oddsmith.design.exclusions import Exclusions, require_rows
 from oddsmith.design.new_rows import conformed, encode_new, require_inputs
-from oddsmith.design.subjects import (
-    Exclusions,
-    Subjects,
-    for_learning,
-    require_rows,
-    subjects_like,
-)
+from oddsmith.design.subjects import Subjects, for_learning, subjects_like
 from oddsmith.design.summaries import Summary, band_counts
 from oddsmith.errors import DataError, LimitError
 from oddsmith.formula.evaluate import Scope
@@ -137,7 +140,7 @@ def _in_period(model: Model, periods: Periods, name: str, frame: Frame) -> Score
 
 def _sums(model: Model, scores: Summary, subjects: Subjects) -> Observed:
     inputs, counts = conformed(model.design, subjects.frame), for_learning(subjects.counts)
-    counts = np.ones(inputs.height) if counts is None else counts
+    counts = or_ones(counts, inputs.height)
     coded = encode_new(model.design, inputs, known=compared_levels(model))
     linear = score(model, coded).linear
     scored = ~np.isnan(linear)
@@ -177,7 +180,7 @@ def _band_counts(summary: Summary, column: Column, counts: Array) -> Array:
     if isinstance(column, Factor):
         matched = [matching_level(level, summary.levels) for level in column.levels]
         return column.relabelled(matched, summary.levels).counts(counts)
-    values = column.days if isinstance(column, Dates) else column
+    values = as_numbers(column)
     if not (present := ~np.isnan(values)).all():
         values, counts = values[present], counts[present]
     edges = np.array(summary.edges)

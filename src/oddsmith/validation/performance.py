@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from oddsmith.arrays import or_ones
 from oddsmith.errors import DataError, OptionError
 from oddsmith.fitting.wald import critical_value, two_sided
 from oddsmith.inference.outcomes import scored_outcomes
@@ -88,7 +89,7 @@ def performance(model: Model, data: Any = None, level: float = 0.95) -> Performa
             "Case-control data: all but the AUC and the slope depend on the sample's share of "
             "cases."
         )
-    counts = np.ones(len(y)) if scored.subjects.counts is None else scored.subjects.counts
+    counts = or_ones(scored.subjects.counts, len(y))
     return Performance(
         float(counts.sum()),
         float(counts @ y),

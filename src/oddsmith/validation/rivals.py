@@ -120,13 +120,8 @@ def _features(training: Training) -> Any:
             if isinstance(column, Factor):
                 blocks.append(column.codes[:, None] == np.arange(len(column.levels)))
             else:
-                blocks.append(
-                    np.nan_to_num(
-                        column.days if isinstance(column, Dates) else np.asarray(column),
-                        posinf=0,
-                        neginf=0,
-                    )
-                )
+                numbers = column.days if isinstance(column, Dates) else np.asarray(column)
+                blocks.append(np.nan_to_num(numbers, posinf=0, neginf=0))
         return np.column_stack(blocks).astype(float)
 
     return at
@@ -152,7 +147,6 @@ def _table(scores: dict[str, Array], level: float, notes: list[str]) -> Table:
     ]
     how = (
         f"Means over the same {count} folds. Differences are from logistic regression, with "
-        f"{100 * level:g}% "
-        "corrected resampled t limits. The rivals are not tuned."
+        f"{100 * level:g}% corrected resampled t limits. The rivals are not tuned."
     )
     return Table.from_rows(("model", *names), rows, "Rival classifiers", [how, *notes])

@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith import limits, text
-from oddsmith.data import delimited, layout
+from oddsmith.data import delimited, layout, stray_rows
 from oddsmith.data.columns import Factor
 from oddsmith.data.content import Content
 from oddsmith.data.delimited import Dialect
@@ -173,7 +173,7 @@ class _Reader:
         if dialect.regular and (by_line == len(dialect.names) - 1).all():
             with contextlib.suppress(pl.exceptions.PolarsError, OSError):
                 body = delimited.polars_csv(content, replace(dialect, skip=0), self.columns)
-                if body.height == len(ends) and layout.blank_rows(body) is None:
+                if body.height == len(ends) and stray_rows.blank_rows(body) is None:
                     return body
         return None
 
@@ -188,7 +188,7 @@ class _Reader:
         body = delimited.parse(
             excerpt, replace(dialect, skip=1), self.keep_empty, place.lines_before - 1, place.last
         )
-        return layout.rows_of_stretch(
+        return stray_rows.rows_of_stretch(
             body, self.options, self.keep_empty, place.rows_before, place.last
         )[0]
 

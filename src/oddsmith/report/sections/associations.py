@@ -1,6 +1,6 @@
 """Odds ratios, and how far they move under other choices."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,6 +8,8 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.effects import confounding, ratios
+from oddsmith.effects.comparisons import Comparison
+from oddsmith.model import Model
 from oddsmith.plots.forest import forest
 from oddsmith.plots.of_model import ModelPlots
 from oddsmith.report.document import Block, Bullets, Heading, Paragraph
@@ -26,19 +28,7 @@ def odds_ratios(results: Results) -> Iterator[Block]:
         return
     listed, found = effects.comparisons, effects.found
     worth = list(dict.fromkeys(listed[i].predictor for i in ranked(results)))
-    sizes = np.cumsum([sum(c.predictor == name for c in listed) for name in worth])
-    chosen = worth[: max(int((sizes <= _MOST_ROWS).sum()), 1)]
-    # A reference row earns its place only above several levels; elsewhere each row names it.
-    paired = {
-        i
-        for i, c in enumerate(listed)
-        if c.at or len(model.design.levels.get(c.predictor, ())) == 2
-    }
-    shown = [
-        i
-        for i, c in enumerate(listed)
-        if c.predictor in chosen and not (i in paired and c.kind == "reference")
-    ][:_MOST_ROWS]
+    chosen, shown, paired = _rows_to_show(model, listed, worth)
     labels = [wording.row(model, listed[i], against=i in paired) for i in shown]
     adjusted = ratios.effect_table(model, effects).take(shown)
     crude = (
@@ -99,6 +89,22 @@ def odds_ratios(results: Results) -> Iterator[Block]:
         yield edited(
             results, table, title, term=[term[len(name) + 1 : -1] for term in table["term"]]
         )
+
+
+def _rows_to_show(
+    model: Model, listed: Sequence[Comparison], predictors: Sequence[str]
+) -> tuple[list[str], list[int], set[int]]:
+    """The predictors that fit, their comparisons, and those that name their own reference.
+
+    A reference row earns its place only above several levels.
+    """
+    sizes = np.cumsum([sum(c.predictor == name for c in listed) for name in predictors])
+    chosen = list(predictors[: max(int((sizes <= _MOST_ROWS).sum()), 1)])
+    levels = model.design.levels
+    paired = {i for i, c in enumerate(listed) if c.at or len(levels.get(c.predictor, ())) == 2}
+    needless = {i for i in paired if listed[i].kind == "reference"}
+    shown = [i for i, c in enumerate(listed) if c.predictor in chosen and i not in needless]
+    return chosen, shown[:_MOST_ROWS], paired
 
 
 def interaction_sentences(results: Results) -> list[str]:

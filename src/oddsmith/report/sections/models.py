@@ -61,9 +61,8 @@ def models(results: Results) -> Iterator[Block]:
         )
     yield Paragraph(
         f"It holds {text.listing(held, 25) or 'only an intercept'}.{test * (model.scope is None)} "
-        f"Its deviance is {statistics.deviance:,.2f}, "
-        f"against {statistics.null_deviance:,.2f} with no predictors, and Nagelkerke's R² is "
-        f"{statistics.nagelkerke_r2:.2f}."
+        f"Its deviance is {statistics.deviance:,.2f}, against {statistics.null_deviance:,.2f} with "
+        f"no predictors, and Nagelkerke's R² is {statistics.nagelkerke_r2:.2f}."
     )
     yield Code(equation(model))
     if model.estimator != "penalized":

@@ -29,9 +29,8 @@ def performance_sentence(results: Results) -> str | None:
     )
     return (
         f"The validated AUC is {auc:.3f}, against {found.auc:.3f} on the model's own "
-        f"rows{calibration}. "
-        "The AUC is the chance that a subject with the event gets a higher prediction than one "
-        "without."
+        f"rows{calibration}. The AUC is the chance that a subject with the event gets a higher "
+        "prediction than one without."
     )
 
 

@@ -1,0 +1,121 @@
+"""What a reader needs to repeat the study."""
+
+import platform
+from collections.abc import Iterator
+from importlib import metadata
+
+from oddsmith import text
+from oddsmith.report.document import Block, Bullets, Code, Heading, Paragraph
+from oddsmith.report.sections.common import term_name
+from oddsmith.study.run import Results, checksum, ranked
+from oddsmith.version import __version__
+
+_CHECKS = {
+    "Hosmer-Lemeshow": "goodness of fit (Hosmer-Lemeshow)",
+    "link test": "specification (the link test)",
+}
+
+
+def methods(results: Results) -> Iterator[Block]:
+    yield Heading("Methods")
+    parts = _the_model, _the_search, _the_intervals, _the_rest
+    yield Paragraph(" ".join(sentence for part in parts for sentence in part(results)))
+    yield Heading("Reproducing this report")
+    libraries = ", ".join(
+        f"{name} {metadata.version(name)}" for name in ("numpy", "scipy", "polars", "scikit-learn")
+    )
+    yield Bullets(
+        [
+            f"oddsmith {__version__} on Python {platform.python_version()}, with {libraries}.",
+            f"Seed: {results.plan.seed}.",
+            checksum(results),
+        ]
+    )
+    yield Paragraph("The plan:")
+    yield Code(results.source.plan_text.strip())
+
+
+def _the_model(results: Results) -> Iterator[str]:
+    model, search = results.model, results.model.search
+    how = {
+        "ml": "maximum likelihood",
+        "firth": "Firth's penalised likelihood",
+        "penalized": "penalised likelihood",
+    }[model.estimator]
+    complete = " with complete data" * bool(model.exclusions.missing)
+    yield (
+        f"We modelled {results.wording.outcome(model)} by logistic regression, fitted by {how} to "
+        f"the {results.headcount}{complete}."
+    )
+    terms = [term_name(results, term) for term in results.scope.design.terms]
+    if terms:
+        offered = (
+            text.listing(terms, 20) if len(terms) <= 20 else f"{len(terms)} of the data's columns"
+        )
+        yield f"The {'candidate terms were' if search else 'model held'} {offered}."
+    if any(node.is_call("ns") for node in results.scope.design.right.variables.values()):
+        yield "Curves were natural cubic splines."
+
+
+def _the_search(results: Results) -> Iterator[str]:
+    model, search = results.model, results.model.search
+    kept = text.listing(term_name(results, tuple(term)) for term in search.get("keep", ()))
+    if model.estimator == "penalized":
+        kind = {1: "lasso", 0: "ridge"}.get(search["l1_ratio"], "elastic net")
+        chosen = (
+            f", chosen by {search['folds']}-fold cross-validation"
+            if isinstance(search["penalty"], str)
+            else ""
+        )
+        yield (
+            f"The {kind} penalty was "
+            f"{text.short(search['lambda'], 3)}{chosen}{kept and ', and did not apply to ' + kept}."
+        )
+    elif model.selection is not None:
+        how = model.selection.title[0].lower() + model.selection.title[1:]
+        yield f"Terms were chosen by {how}{kept and ', always keeping ' + kept}."
+    if model.estimator == "firth" and search.get("criterion", "p_value") != "p_value":
+        yield (
+            "The search used maximum likelihood, and its winner was then refitted by Firth's "
+            "method."
+        )
+
+
+def _the_intervals(results: Results) -> Iterator[str]:
+    model, cluster = results.model, results.plan.cluster
+    if results.effects is None or model.estimator == "penalized":
+        return
+    profiled, limits = (
+        results.effects.found.profiled[ranked(results)],
+        "Wald intervals and p values",
+    )
+    if profiled.all():
+        kind = "penalised " if model.estimator == "firth" else ""
+        limits = f"{kind}profile likelihood intervals and likelihood ratio p values"
+    elif profiled.any():
+        limits += " (profile likelihood where events were few)"
+    if cluster:
+        limits += f", from standard errors robust to clustering by {cluster}"
+    elif model.spec.robust:
+        limits += ", from robust standard errors"
+    yield f"Odds ratios have 95% {limits}."
+
+
+def _the_rest(results: Results) -> Iterator[str]:
+    if results.standardized:
+        yield "Risks were standardised to the sample's covariates, with delta-method intervals."
+    if done := [name for name, check in results.checks.items() if check.status != "not applicable"]:
+        yield f"Checks covered {text.listing((_CHECKS.get(name, name) for name in done), 10)}."
+    if results.sensitivity is not None and len(results.sensitivity.variants) > 1:
+        yield (
+            "We repeated the analysis under "
+            f"{text.counted(len(results.sensitivity.variants) - 1, 'other choice')} of rows or "
+            "model."
+        )
+    if results.validation is not None:
+        title, repeated = (
+            results.validation.title,
+            [x for x in results.validation.notes if x.startswith("Each resample")],
+        )
+        yield " ".join([f"Performance was estimated by {title[0].lower()}{title[1:]}.", *repeated])
+    yield f"The analysis used oddsmith {__version__}."
