@@ -3,6 +3,7 @@
 python benchmarks/commands.py [words in a job's name]
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import polars as pl
-from common import make_data, report, run, timed
+from common import duration, make_data, make_untidy, report, run, timed
 
 import oddsmith as odd
 from oddsmith.data.examples import example_path
@@ -24,10 +25,9 @@ PIMA = " ~ pregnant + glucose + pressure + triceps + insulin + mass + pedigree +
 PIMA_SCRIPT = "-c", SCRIPT, str(example_path("pima")), "I(1 * (diabetes == 'pos'))" + PIMA
 
 
-def python(*arguments):
-    return timed(
-        partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True), 6
-    )[0]
+def python(*arguments, budget=6):
+    command = [sys.executable, *arguments]
+    return timed(partial(subprocess.run, command, check=True, capture_output=True), budget)[0]
 
 
 def large_file():
@@ -79,7 +79,47 @@ def large_report(name):
     print(f"| {name} | {ours:.1f} s | | | | {Path('large.html').stat().st_size / 1e6:.2f} MB |")
 
 
+def first_call(name):
+    """Imports included, as at the start of a script."""
+    setup = "import sys, pandas as pd; data = pd.read_csv(sys.argv[1]); "
+    calls = {
+        "oddsmith": "import oddsmith; oddsmith.fit(sys.argv[2], data).coefficients()",
+        "statsmodels": "import statsmodels.formula.api as f; f.logit(sys.argv[2], data).fit().bse",
+    }
+    make_data(500, 8, (3, 4))[0].to_csv("small.csv", index=False)
+    formula, idle = make_data(500, 8, (3, 4))[1], python("-c", setup, "small.csv")
+    ours, theirs = (python("-c", setup + x, "small.csv", formula) - idle for x in calls.values())
+    report(name, ours, {"statsmodels": theirs}, "")
+
+
+def every_command(name):
+    """On untidy data, as a multiple of the fit command."""
+    for rows in (1_000, 1_000_000):
+        data, formula = make_untidy(rows, 10)
+        pl.from_pandas(data).write_csv("untidy.csv", float_precision=4)
+        commands = [
+            ("fit", "untidy.csv", formula),
+            ("inspect", "untidy.csv", "--outcome", "y"),
+            ("table", "untidy.csv", "y ~ f0 + f1"),
+            ("explain", "untidy.csv", formula, "--exposure", "f0"),
+            ("check", "untidy.csv", formula),
+            ("select", "untidy.csv", formula, "--save", "model.json"),
+            ("validate", "untidy.csv", formula),
+            ("predict", "model.json", "untidy.csv", "--out", "scored.csv"),
+            ("monitor", "model.json", "untidy.csv"),
+            ("analyze", "untidy.csv", "--outcome", "y"),
+        ]
+        times = {command[0]: python("-m", "oddsmith", *command, budget=2) for command in commands}
+        figures = ", ".join(f"{k} {v / times['fit']:.1f}" for k, v in list(times.items())[1:])
+        print(
+            f"| {name}, {rows:,} rows | fit {duration(times['fit'])} | | | | {figures} |",
+            flush=True,
+        )
+
+
 JOBS = {
+    "first call in a new process": first_call,
+    "every command": every_command,
     "fit, Pima's 768 rows": small_fit,
     "fit, CSV of 1,000,000 rows": large_fit,
     "read that CSV": reading,
@@ -89,6 +129,7 @@ JOBS = {
 }
 
 if __name__ == "__main__":
+    compileall.compile_dir(Path(odd.__file__).parent, quiet=1)  # As pip does for every peer.
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         run(JOBS, sys.argv[1:])

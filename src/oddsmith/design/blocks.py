@@ -37,6 +37,7 @@ class Block:
 
     dense: Array
     coded: tuple[Coded, ...] = ()
+    is_kept: bool = True  # If not, `gram` may overwrite it, which halves its use of the cache.
 
     @cached_property
     def width(self) -> int:
@@ -69,19 +70,23 @@ class Block:
 
     def gram(self, weights: Array | None) -> Array:
         """X' W X, for weights that are not negative."""
-        corner = self._dense_gram(weights)
+        (size, height), scaled, roots = self.dense.shape, self.dense, None
+        if weights is not None:
+            roots = np.sqrt(weights, out=spare("roots", weights.shape))
+            out = scratch("weighted", size, height) if self.is_kept else self.dense
+            scaled = np.multiply(self.dense, roots, out=out)
+        corner: Array = np.dot(scaled, scaled.T)
         if not self.coded:
             return corner
-        size, height = self.dense.shape
-        weights = or_ones(weights, height)
         gram = np.zeros((self.width, self.width))
         gram[:size, :size] = corner
-        by_row = scratch("weighted", height, size)
+        by_row = scratch("by row", height, size)
         for start in range(0, height, _TILE):
-            by_row[start : start + _TILE] = self.dense[:, start : start + _TILE].T
+            by_row[start : start + _TILE] = scaled[:, start : start + _TILE].T
         for i, term in enumerate(self.coded):
-            weighted = weights if term.value is None else weights * term.value
-            gram[term.slots, :size] = _scatter(term, weighted) @ by_row
+            own = or_ones(product(roots, term.value), height)
+            weighted = or_ones(product(weights, term.value), height)
+            gram[term.slots, :size] = _scatter(term, own) @ by_row
             gram[:size, term.slots] = gram[term.slots, :size].T
             np.fill_diagonal(gram[term.slots, term.slots], term.sums(weighted))
             for other in self.coded[:i]:
@@ -113,13 +118,6 @@ class Block:
             for term in self.coded
         ]
         return np.concatenate([dense, *coded])
-
-    def _dense_gram(self, weights: Array | None) -> Array:
-        if weights is None:
-            return np.asarray(np.dot(self.dense, self.dense.T))
-        roots = np.sqrt(weights, out=spare("roots", weights.shape))
-        weighted = np.multiply(self.dense, roots, out=scratch("weighted", *self.dense.shape))
-        return np.asarray(np.dot(weighted, weighted.T))
 
 
 def _cross_table(term: Coded, other: Coded, values: Array) -> Array:

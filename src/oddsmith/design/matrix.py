@@ -24,7 +24,7 @@ Variable = Array | Factor | Matrix
 CODED_FROM = 12  # A term with this many columns is cheaper as codes, ...
 CODED_FROM_SIZE = 100_000  # ... unless the whole matrix is smaller than this.
 BLOCK_ROWS = 40_000  # Shorter blocks leave the threads waiting on Python's lock.
-_BLOCK_SIZE = 800_000  # Numbers in a block; more would fall out of the cache.
+_BLOCK_SIZE = 700_000  # Numbers in a block; more would fall out of the cache.
 _KEPT_SIZE = 4_000_000  # A matrix up to this size is built once and kept.
 
 
@@ -84,7 +84,7 @@ class ModelMatrix:
 
     def _split(self) -> None:
         longest = min(BLOCK_ROWS, max(_BLOCK_SIZE // max(self.dense_width, 1), 2048))
-        if self._coded:
+        if self._coded and self.slot_count > 200:
             longest = min(longest * 2, BLOCK_ROWS)  # Each block pays for a whole table of sums.
         count = math.ceil(self.height / longest)
         count += count % 2 if count > 1 or self.height * self.dense_width > 500_000 else 0
@@ -251,7 +251,7 @@ class ModelMatrix:
             np.subtract(dense[:filled], centre, out=shifted[:filled])
             shifted[filled:] = 0
             dense[filled:] = Block(shifted, tuple(coded)).times(weights)
-        return Block(dense, tuple(coded))
+        return Block(dense, tuple(coded), is_kept=self._kept is not None)
 
     def _expand(self, pieces: tuple[Piece, ...], rows: Array | slice, out: Array) -> None:
         """The products of the pieces' columns, of which the first piece's change fastest."""

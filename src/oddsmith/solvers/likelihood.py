@@ -100,30 +100,25 @@ def solve(design_rows: RowSource, among: Array | None = None, sampled: bool = Tr
     sample = design_rows.sample() if sampled else None
     basis = find_basis(design_rows.matrix, None if sample is None else sample.matrix, among)
     rows = design_rows.in_basis(basis)
-    start, information, point = null_start(rows), None, None
+    start, information, point, guide = null_start(rows), None, None, None
     if sample is not None and len(start):
         sample = sample.in_basis(basis)
         start, expected, information = sampling.start_from(sample, len(rows), start)
-        is_eager = rows.information_cost < EAGER_BELOW
-        point = rows.evaluate(start, is_eager)
+        point = rows.evaluate(start, rows.information_cost < EAGER_BELOW)
         if not point.value > expected - abs(expected) / 2:  # The sample missed an extreme row.
             return solve(design_rows, among, sampled=False)
-        if is_eager:
-            maximum, point = sampling.guided(rows, sample, start, point)
-            if maximum.attained:
-                return Solution(rows, basis, maximum)
-            start = maximum.coefficients
-        del sample
+        guide = sampling.SampleGuide.of(rows, sample, information)
+    del sample
     # A tiny Newton step proves that a finite maximum exists. Only a climb that levels off while
     # its steps stay long needs the linear program, which is tried at ever flatter stages.
     for flat in (1e-3, 1e-6, 1e-9, 1e-12, 0):
-        maximum = maximise(rows, start, information, flat, known=point)
+        maximum = maximise(rows, start, information, flat, known=point, guide=guide)
         if maximum.attained:
             return Solution(rows, basis, maximum)
         if separated := _separation(design_rows, Predictor(basis, maximum.coefficients), flat):
             value = separated.overlap.maximum.value if separated.overlap else 0.0
             return Solution(rows, basis, maximum._replace(value=value), separated)
-        start, information, point = maximum.coefficients, None, None
+        start, information, point, guide = maximum.coefficients, None, None, None
     raise FitError("The fit did not converge, although the data are not separated.")
 
 

@@ -38,6 +38,17 @@ class Maximum(NamedTuple):
     attained: bool
 
 
+class Guide(Protocol):
+    """Knows roughly how the curvature changes, and so can finish from further away."""
+
+    @property
+    def slack(self) -> Array:
+        """For each coefficient, how many times the tolerance its last step may be."""
+
+    def follow(self, coefficients: Array, point: Point) -> Maximum | None:
+        """The maximum that an exact `point` leads to, if it seems to lead to one."""
+
+
 @dataclass(frozen=True)
 class Restricted:
     """`whole` on the coefficients origin + directions @ u, as a function of u."""
@@ -148,6 +159,7 @@ def maximise(
     flat: float = 1e-10,
     tolerance: float | None = None,
     known: Point | None = None,
+    guide: Guide | None = None,
 ) -> Maximum:
     """Climb from `start`, where `information` is a guess at the curvature, and `known` the point.
 
@@ -176,7 +188,14 @@ def maximise(
                 return Maximum(coefficients + step, point.value + gain / 2, point.information, True)
             if move.gain < flat and (size > 0.1 or not curvature.regular):
                 return Maximum(coefficients, point.value, point.information, False)
-        refresh = cost < EAGER_BELOW or move.needs_information(last, tolerance, cost)
+        aim = tolerance
+        if guide is not None and 0 < size < 0.5:
+            aim *= size / _size(step, reach / guide.slack, None)
+            if move.is_exact and (found := guide.follow(coefficients, point)) is not None:
+                step = found.coefficients - coefficients
+                if _size(step, reach / guide.slack, None) <= tolerance:
+                    return found
+        refresh = cost < EAGER_BELOW or move.needs_information(last, aim, cost)
         step, reached = _ascent(objective, coefficients, point, step, size, refresh)
         if reached.information is None:
             curvature.learn(step, point.gradient - reached.gradient)

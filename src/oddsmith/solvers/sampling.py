@@ -8,9 +8,7 @@ import numpy as np
 from oddsmith.arrays import Array
 from oddsmith.design.rows import Point, Rows, RowSource
 from oddsmith.errors import FitError
-from oddsmith.solvers.newton import TOLERANCE, Maximum, maximise
-
-_MOST_PASSES = 3
+from oddsmith.solvers.newton import Maximum, maximise
 
 
 @dataclass(frozen=True)
@@ -70,29 +68,35 @@ class _Anchored(_OnSample):
         )
 
 
-def guided(rows: RowSource, sample: Rows, start: Array, point: Point) -> tuple[Maximum, Point]:
-    """Newton's method from `point`, with the change in curvature along each step from the sample.
+@dataclass(frozen=True)
+class SampleGuide:
+    """Takes the change in curvature along a step from the sample.
 
-    That shortens the second step tenfold, and lets the last be longer, as the information follows
-    it. Unless the maximum is attained, the result is the best point reached.
+    That makes a Newton step ten times as accurate, and lets the last be longer, as the information
+    follows it.
     """
-    for passes in range(1, _MOST_PASSES + 1):
-        assert point.information is not None
-        own = sample.evaluate(start, True)
-        gap = Point(*(whole - part for whole, part in zip(point, own, strict=True)))  # type: ignore[operator,arg-type]
+
+    sample: Rows
+    slack: Array
+
+    @classmethod
+    def of(cls, rows: RowSource, sample: Rows, information: Array) -> "SampleGuide | None":
+        """None where following it would cost most of the pass that it may save."""
+        share = len(sample) / len(rows)
+        if share * rows.information_cost > 0.3:
+            return None
+        # The sample's error in the information falls with its size, and with its rows behind each
+        # column. This leaves standard errors right to about 3e-8.
+        behind = information.diagonal() / rows.reach**2 * len(sample) / rows.total_weight
+        return cls(sample, np.sqrt((behind * min(len(sample) / 16_000, 5)).clip(1, 5000)))
+
+    def follow(self, coefficients: Array, point: Point) -> Maximum | None:
+        own = self.sample.evaluate(coefficients, True)
+        bend = np.asarray(point.information) - own.information
+        gap = Point(point.value - own.value, point.gradient - own.gradient, bend)
         try:
-            found = maximise(_Anchored(sample, start, gap), start, flat=1e-3, known=point)
+            anchored = _Anchored(self.sample, coefficients, gap)
+            found = maximise(anchored, coefficients, flat=1e-3, known=point)
         except FitError:
-            break
-        moves = np.abs(found.coefficients - start) * rows.reach / rows.unit
-        # The sample's error in the information falls as the root of the rows behind a column.
-        support = point.information.diagonal() / rows.reach**2 * len(sample) / len(rows)
-        if found.attained and (moves <= TOLERANCE * np.sqrt(support.clip(1, 1000))).all():
-            return found, point
-        if not found.attained or passes == _MOST_PASSES:
-            break
-        reached = rows.evaluate(found.coefficients, True)
-        if not reached.value >= point.value - 1e-12 * abs(point.value):
-            break
-        start, point = found.coefficients, reached
-    return Maximum(start, point.value, np.asarray(point.information), False), point
+            return None
+        return found if found.attained else None
