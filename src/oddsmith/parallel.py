@@ -6,7 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ContextDecorator, contextmanager, nullcontext
 from typing import Any, TypeVar
 
@@ -30,9 +30,9 @@ def thread_count() -> int:
 
 
 @functools.cache
-def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+def _pool(purpose: str, threads: int, process: int) -> ThreadPoolExecutor:
     """Keyed by process, because a forked child inherits the pool but not its threads."""
-    return ThreadPoolExecutor(threads, "oddsmith")
+    return ThreadPoolExecutor(threads, f"oddsmith {purpose}")
 
 
 @functools.cache
@@ -97,7 +97,7 @@ def _shared_out(
             _local.is_busy = False
             deque(waiting, 0)  # After an error or Ctrl-C, the other threads find nothing left.
 
-    pool = _pool(threads - 1, os.getpid())
+    pool = _pool("blocks", threads - 1, os.getpid())
     helpers = [pool.submit(drain) for _ in range(min(threads, len(items)) - 1)]
     try:
         drain()
@@ -127,7 +127,7 @@ def ahead(work: Callable[[Item], Result], items: Iterable[Item], most: int) -> I
         with sharing():
             return work(item)
 
-    pool = ThreadPoolExecutor(threads, "oddsmith")
+    pool = _pool("batches", threads, os.getpid())  # New threads would each hoard freed memory.
     waiting: deque[Future[Result]] = deque()
     try:
         with one_blas_thread:
@@ -138,7 +138,7 @@ def ahead(work: Callable[[Item], Result], items: Iterable[Item], most: int) -> I
             while waiting:
                 yield waiting.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        wait([future for future in waiting if not future.cancel()])
 
 
 def scratch(purpose: str, rows: int, columns: int) -> NDArray[np.float64]:

@@ -14,7 +14,7 @@ from oddsmith.arrays import Array
 from oddsmith.design.streamed import AnyTraining, Streamed
 from oddsmith.design.training import Training
 
-_HELD = 6_000_000  # Numbers held at a time. With more, the clusters take turns, a pass each.
+_HELD = 5_000_000  # Numbers held at a time. With more, the clusters take turns, a pass each.
 
 # Given a part, the cluster of each row, and a function that sums rows by the groups it is given.
 Summing = Callable[[Any], tuple[Array, Callable[[Array, Array, int], Array]]]

@@ -1,5 +1,6 @@
 """Parquet files, read a slice of rows and a few columns at a time."""
 
+import itertools
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from oddsmith.data.streams.stamps import Stamp, check_same_columns
 from oddsmith.errors import DataError
 from oddsmith.output import matching_files
 
+_LONGEST_GROUP = 1 << 20  # Rows; what pyarrow writes.
 _WORDS = (pl.String, pl.Categorical, pl.Enum)
 _WHOLE_NUMBER = "^(0|-?[1-9][0-9]{0,17})$"
 
@@ -52,11 +54,19 @@ class _File:
         with self.scanning() as table:
             return int(table.select(pl.len()).collect().item())
 
+    def slices(self, size: int) -> Iterable[tuple[int, int]]:
+        """Of about `size` rows. One that held parts of two row groups would decode more than it."""
+        group = self._group_rows if self.height > size else size
+        run = group * max(round(size / group), 1)
+        pieces = max(round(run / size), 1)
+        starts = (x + run * k // pieces for x in range(0, self.height, run) for k in range(pieces))
+        return itertools.pairwise([0, *(x for x in starts if 0 < x < self.height), self.height])
+
     @cached_property
-    def group_rows(self) -> int:
-        """The rows in the first row group. Slices that split groups decode them twice."""
+    def _group_rows(self) -> int:
+        """The rows in the first row group, as most writers make them all alike."""
         with self.scanning() as table:
-            start = table.select(pl.first()).head(2 * batch_rows(1)).collect()
+            start = table.select(pl.first()).head(_LONGEST_GROUP).collect()
         return max(start.to_series().chunk_lengths()[0], 1)
 
     def is_empty(self, name: str) -> bool:
@@ -98,11 +108,7 @@ class ParquetFiles(Batched):
         blank = {name: set(self._files) - set(self._filled[name]) for name in columns}
         for file in self._files:
             wanted = [_column(name, dtypes[name], file in blank[name]) for name in columns]
-            size = batch_rows(len(columns))
-            if file.height > size and file.group_rows < 2 * size:
-                size = file.group_rows * max(round(size / file.group_rows), 1)
-            for start in range(0, max(file.height, 1), size):
-                stop = min(start + size, file.height)
+            for start, stop in file.slices(batch_rows(len(columns))):
                 read = partial(file.read, wanted, start, stop)
                 yield Batch(
                     file.stamp.name,

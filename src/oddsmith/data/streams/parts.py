@@ -17,7 +17,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Steps = tuple[Callable[[Any], Any], ...]
 
-_AT_ONCE = 6  # Batches in memory, however many cores there are.
+_AT_ONCE = 4  # Batches in memory, however many cores there are.
 
 
 class Parts(ABC, Generic[Item]):
