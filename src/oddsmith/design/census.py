@@ -60,7 +60,8 @@ def needs_of(spec: Spec, source: Source) -> Needs:
 
 def prepare_streamed(spec: Spec, source: Source, needs: Needs) -> Streamed:
     data = typed(source, needs.columns, needs.keys)
-    data = data._replace(parts=data.parts.kept())
+    if any(isinstance(data.blank[name], Factor) for name in data.meanings):
+        data = data._replace(parts=data.parts.kept())  # Text is slow to type again.
     names = names_for(data.blank, spec.derive)
     left, predictors = parse_formula(spec.formula, names)
     gathered: Gathering = partial(_gathered, spec, left)

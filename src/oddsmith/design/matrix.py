@@ -90,7 +90,9 @@ class ModelMatrix:
         count += count % 2 if count > 1 or self.height * self.dense_width > 500_000 else 0
         edges = [self.height * i // max(count, 1) for i in range(count + 1)]
         self.spans = [slice(*pair) for pair in itertools.pairwise(edges)]
-        small = self.height * (self.dense_width + 2 * len(self._coded)) <= _KEPT_SIZE
+        # Copying whole runs of rows again costs less than fresh memory does; picking rows, more.
+        most = _KEPT_SIZE // 3 if self._index is None and self._mixing is None else _KEPT_SIZE
+        small = self.height * (self.dense_width + 2 * len(self._coded)) <= most
         self._kept: dict[int, Block] | None = {} if small else None
 
     def subset(self, rows: Array) -> ModelMatrix:

@@ -7,7 +7,7 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array, pick, spread_sample
-from oddsmith.data.columns import Factor, as_factor
+from oddsmith.data.columns import Factor, as_factor, as_numbers
 from oddsmith.inference.discrimination import auc
 from oddsmith.inspection.finding import Finding
 from oddsmith.inspection.variables import Variable
@@ -123,10 +123,11 @@ def _gives_away(variable: Variable, y: Array, counts: Array | None) -> str | Non
     assert variable.sizes is not None and variable.events is not None
     known = np.flatnonzero(~np.isnan(y)) if len(y) <= _SAMPLE else _both_outcomes(y)
     y, counts, column = y[known], pick(counts, known), variable.column[known]
-    scores = np.asarray(getattr(column, "days", column))
-    if isinstance(column, Factor):
-        if variable.sizes.sum() < 8 * variable.distinct:
-            return None
+    if not isinstance(column, Factor):
+        scores = as_numbers(column)
+    elif variable.sizes.sum() < 8 * variable.distinct:
+        return None
+    else:
         scores = column.lookup(variable.events / np.maximum(variable.sizes, 1), np.nan)
     present = ~np.isnan(scores)
     for subject, rows, values in (

@@ -8,7 +8,7 @@ import numpy as np
 from oddsmith.arrays import Array
 from oddsmith.design.rows import Point, Rows, RowSource
 from oddsmith.errors import FitError
-from oddsmith.solvers.newton import Maximum, maximise
+from oddsmith.solvers.newton import EAGER_BELOW, Maximum, maximise
 
 
 @dataclass(frozen=True)
@@ -81,9 +81,10 @@ class SampleGuide:
 
     @classmethod
     def of(cls, rows: RowSource, sample: Rows, information: Array) -> "SampleGuide | None":
-        """None where following it would cost most of the pass that it may save."""
+        """None where the sample is too slight to save a pass, or would cost most of one."""
         share = len(sample) / len(rows)
-        if share * rows.information_cost > 0.3:
+        is_slight = len(sample) < 16_000 and rows.information_cost >= EAGER_BELOW
+        if is_slight or share * rows.information_cost > 0.3:
             return None
         # The sample's error in the information falls with its size, and with its rows behind each
         # column. This leaves standard errors right to about 3e-8.

@@ -115,8 +115,11 @@ class OnWorkers(Parts[Item]):
         while len(results) > _FAN_IN:
             starts = range(0, len(results), _FAN_IN)
             results = [dask.delayed(_added)(*results[k : k + _FAN_IN]) for k in starts]
+        # Workers on this machine can be asked directly, which spares a copy through the scheduler.
+        is_local = isinstance(getattr(self.client, "cluster", None), distributed.LocalCluster)
+        route = {"direct": True} if is_local else {}
         with progress(doing), self._reporting():
-            total: Result = _added(*dask.compute(*results, scheduler=self.client))
+            total: Result = _added(*dask.compute(*results, scheduler=self.client, **route))
         return total
 
     def each(self, work: Callable[[Item], Result], doing: str) -> Iterator[Result]:
