@@ -41,9 +41,12 @@ class PandasColumns:
         self._positions = {name: position for position, name in enumerate(self.names)}
 
     def __getitem__(self, name: Any) -> Any:
-        values = self._frame._get_column_array(self._positions[name])
-        is_bare = values.dtype.kind in "fiub" or values.dtype.name == "category"
-        return values if is_bare else self._frame.iloc[:, self._positions[name]]
+        position = self._positions[name]
+        if hasattr(self._frame, "_get_column_array"):  # Private, so a later pandas may lack it.
+            values = self._frame._get_column_array(position)
+            if values.dtype.kind in "fiub" or values.dtype.name == "category":
+                return values
+        return self._frame.iloc[:, position]
 
 
 def to_column(name: str, values: Any) -> Column:
