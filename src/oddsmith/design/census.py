@@ -92,7 +92,7 @@ def prepare_streamed(spec: Spec, source: Source, needs: Needs) -> Streamed:
         note.value for name, note in census.notes.items() if name not in data.blank.column_notes
     ]
     blank = settled(blank, seen, census.totals.rows, notes)
-    scale = census.totals.weight / census.totals.subjects
+    scale = census.totals.mean_weight
     return Streamed(
         spec,
         subjects.outcome,
@@ -198,7 +198,7 @@ def _seen(data: Frame, blank: Training, label: str, levels: Levels) -> list[str]
 
 
 def _drawn(draft: Training, size: int) -> Sample:
-    """Events and non-events alike, weighted to stand for all the part's rows."""
+    """A few rows, weighted to stand for all the part's rows."""
     subjects = draft.subjects
     chosen, stands_for = drawn_rows(
         subjects.y, size, draft.spec.family, draft.values.values(), draft.index

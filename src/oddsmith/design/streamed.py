@@ -51,6 +51,11 @@ class Totals(NamedTuple):
         zeros = len(y) - int(np.count_nonzero(y))
         return cls(len(y), zeros, *sums(counts), *sums(product(counts, sampling)))
 
+    @property
+    def mean_weight(self) -> float:
+        """What sampling weights are divided by, so that they sum to the subjects."""
+        return self.weight / self.subjects
+
 
 class Sample(NamedTuple):
     """A few rows from each part, which give a fit its start and have no say in where it ends."""
@@ -223,7 +228,7 @@ class Streamed:
     def rows(self) -> StreamedRows:
         values, y, weights, offset = self.sample
         totals, family = self.totals, FAMILIES[self.spec.family]
-        scale = totals.weight / totals.subjects
+        scale = totals.mean_weight
         return StreamedRows(
             self.parts.then(attrgetter("rows")),
             ModelMatrix(self.design, values, totals.rows),
