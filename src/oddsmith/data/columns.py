@@ -3,7 +3,7 @@
 import functools
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -16,8 +16,13 @@ NON_EVENT_WORDS = frozenset({"false", "no", "n", "neg", "negative", "control", "
 LOGICAL_LEVELS = ("FALSE", "TRUE")
 _NARROWED = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # Full-width letters and digits
 
+RARE = "(rare levels)"  # In a summary, it stands for every level that is not named.
+
 # "raw" is text as it was found; "text" has been trimmed, sorted and searched for numbers.
-FactorKind = Literal["raw", "text", "category", "ordered", "logical"]
+# "labelled" has value labels, and may yet be numbers. "declared" has its levels in an order that
+# the data or the user gave, where that of a "category" may be no more than alphabetical.
+FactorKind = Literal["raw", "text", "labelled", "category", "declared", "ordered", "logical"]
+Codebook = Mapping[str, float | str]  # Each value label's code, in the order of the codes.
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class Factor:
 
     `problem` is why the column cannot be used as it stands, such as a word among numbers. It is
     raised only on use, so that a bad column does not stand in the way of the others.
+    `codebook` holds the values that a Stata, SPSS or SAS file stores for the levels.
     """
 
     codes: Array
@@ -33,12 +39,30 @@ class Factor:
     kind: FactorKind = "category"
     problem: str | None = None
     problem_in: Literal["values", "case", "spelling"] = "values"
+    codebook: Codebook | None = None
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: Array | slice) -> "Factor":
         return replace(self, codes=self.codes[rows])
+
+    @property
+    def has_order(self) -> bool:
+        """Whether the order of the levels means something, unlike that of sorted text."""
+        return self.kind in ("labelled", "declared", "ordered", "logical")
+
+    def level_for(self, wanted: object) -> str | None:
+        return matching_level(wanted, self.levels, self.codebook)
+
+    def level_codes(self) -> list[float | str]:
+        """What each level is stored as. One without a label spells its own code."""
+        codebook = self.codebook or {}
+        return [codebook[x] if x in codebook else same_meaning(x) for x in self.levels]
+
+    def code_numbers(self) -> Array:
+        numbers = [code if isinstance(code, float) else np.nan for code in self.level_codes()]
+        return self.lookup(numbers, np.nan)
 
     def counts(self, weights: Array | None = None) -> Array:
         shifted = np.add(self.codes, 1, dtype=np.intp)
@@ -56,7 +80,7 @@ class Factor:
         codes = self.codes
         if moves != list(range(len(moves))):
             codes = np.array([*moves, -1], dtype=code_type(len(levels))).take(codes)
-        return Factor(codes, tuple(levels), self.kind, self.problem, self.problem_in)
+        return Factor(codes, tuple(levels), self.kind, self.problem, self.problem_in, self.codebook)
 
     def with_levels(self, levels: Sequence[str]) -> "Factor":
         return self.relabelled(self.levels, levels)
@@ -120,6 +144,10 @@ def number_label(value: float) -> str:
     return f"{value + 0.0:.15g}" if abs(value) < 1e15 else f"{value:.0f}"
 
 
+def code_label(code: float | str) -> str:
+    return code if isinstance(code, str) else number_label(code)
+
+
 def date_label(days: float) -> str:
     return str(np.datetime64(int(np.floor(days)), "D"))
 
@@ -131,7 +159,7 @@ def as_factor(column: Column) -> Factor:
     values = as_numbers(column)
     distinct, codes = _distinct_with_codes(values)
     labels = list(map(date_label if isinstance(column, Dates) else number_label, distinct.tolist()))
-    found = Factor(codes.astype(code_type(len(labels))), tuple(labels))
+    found = Factor(codes.astype(code_type(len(labels))), tuple(labels), "declared")
     return found.with_levels(list(dict.fromkeys(labels)))
 
 
@@ -162,22 +190,43 @@ def natural_order(label: str) -> tuple[list[float | str], str]:
     return [float(piece) if i % 2 else piece for i, piece in enumerate(pieces)], label
 
 
-def matching_level(wanted: object, levels: Sequence[str]) -> str | None:
-    """The level that a user, or another file, means by `wanted`."""
+def matching_level(
+    wanted: object, levels: Sequence[str], codebook: Codebook | None = None
+) -> str | None:
+    """The level that a user, or another file, means by `wanted`.
+
+    With a `codebook`, a number is a code before it is a label, and text a label before a code.
+    """
     if isinstance(wanted, bool | np.bool_):
         label = LOGICAL_LEVELS[int(wanted)]
     elif isinstance(wanted, int | float | np.integer | np.floating):
         label = number_label(float(wanted))
     else:
         label = tidy(str(wanted))
+    if codebook:
+        if not (isinstance(wanted, str) and label in codebook):
+            label = label_of_code(label, codebook) or label
+        if (
+            label in codebook
+            and label not in levels
+            and code_label(codebook[label]) not in codebook
+        ):
+            label = code_label(codebook[label])  # The levels of a scale are its numbers.
     if label in levels:
         return label
     alike = [level for level in levels if same_meaning(level) == same_meaning(label)]
-    return alike[0] if len(alike) == 1 else None
+    if len(alike) == 1:
+        return alike[0]
+    return RARE if RARE in levels[-1:] else None
+
+
+def label_of_code(code: str, codebook: Codebook) -> str | None:
+    spellings = code, same_meaning(code)
+    return next((label for label, own in codebook.items() if own in spellings), None)
 
 
 def same_meaning(label: str) -> str | float:
     """Equal for two spellings of one number, or of one word for yes or no."""
     if label.casefold() in EVENT_WORDS or label.casefold() in NON_EVENT_WORDS:
         return label.casefold()
-    return float(label) if re.fullmatch(r"[+-]?[0-9]+(\.[0-9]*)?", label) else label
+    return float(label) if re.fullmatch(r"[+-]?[0-9]+(\.[0-9]*)?(e-[0-9]{2,3})?", label) else label

@@ -9,6 +9,7 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array
+from oddsmith.data import codebooks
 from oddsmith.data.adapters import to_column
 from oddsmith.data.columns import (
     EVENT_WORDS,
@@ -31,6 +32,9 @@ def cleaned(
     name: str, raw: Factor, options: ReadOptions, row_numbers: Callable[[Array], Array]
 ) -> Column:
     """Trim and merge the labels of `raw`; if it is text, also sort and interpret them."""
+    if raw.codebook:
+        present = codebooks.without_missing(raw, options.missing or ())
+        return codebooks.interpreted(name, present) if raw.kind == "labelled" else present
     absent = {"", *(options.missing or ())}
     labels = [None if label in absent else label for label in map(tidy, raw.levels)]
     levels = list(dict.fromkeys(label for label in labels if label is not None))

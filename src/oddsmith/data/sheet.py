@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from oddsmith.data import cells, numerals
+from oddsmith.data import cells
+from oddsmith.data.columns import Codebook
 from oddsmith.data.layout import HEAD_ROWS
 from oddsmith.data.options import ReadOptions
+from oddsmith.data.units import sign_of, unit_note
 from oddsmith.errors import DataError
 
 
@@ -21,6 +23,8 @@ class Sheet:
     separator: str = ","
     variable_labels: dict[str, str] = field(default_factory=dict)
     column_notes: dict[str, str] = field(default_factory=dict)
+    codebooks: dict[str, Codebook] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)  # Of the columns typed so far.
 
     def __getitem__(self, name: str) -> pl.Series:
         column = self.body[name]
@@ -39,8 +43,8 @@ class Sheet:
         values = cells.typed(name, column, self.options, self.decimal).alias(name)
         if values.dtype == pl.String and self.options.missing is None:
             return cells.without_r_missing(name, values)
-        if values.dtype.is_numeric() and (sign := numerals.unit_sign(column.head(HEAD_ROWS))):
-            self.column_notes[name] = (
-                f"{name} is in {sign}: 12 stands for a cell that reads 12 {sign}."
-            )
+        if values.dtype.is_numeric() and values.null_count() < len(values):
+            first = column[values.is_not_null().arg_max() or 0]
+            if sign := sign_of([first]):
+                self.units[name], self.column_notes[name] = sign, unit_note(name, sign)
         return values
