@@ -1,9 +1,11 @@
 """Columns taken from pandas, polars, Arrow and NumPy, in place wherever that is possible."""
 
+import datetime
 import functools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,8 @@ from oddsmith.data.columns import (
 )
 from oddsmith.errors import DataError
 
+_EXACT_UP_TO = 2**53  # Longer whole numbers are IDs, whose last digits a float would lose.
+
 
 @functools.cache
 def library_of(kind: type) -> str:
@@ -29,24 +33,6 @@ def library_of(kind: type) -> str:
     found = {base.__module__.partition(".")[0] for base in kind.__mro__}
     known = "pandas", "polars", "pyarrow", "dask", "oddsmith"
     return next((name for name in known if name in found), "")
-
-
-class PandasColumns:
-    """A frame's columns as bare arrays, since making a Series of each takes longer than a fit."""
-
-    def __init__(self, frame: Any) -> None:
-        # While a shallow copy lives, pandas copies a column before the user's edit changes it.
-        self._frame = frame.copy(deep=False)
-        self.names: list[Any] = frame.columns.tolist()
-        self._positions = {name: position for position, name in enumerate(self.names)}
-
-    def __getitem__(self, name: Any) -> Any:
-        position = self._positions[name]
-        if hasattr(self._frame, "_get_column_array"):  # Private, so a later pandas may lack it.
-            values = self._frame._get_column_array(position)
-            if values.dtype.kind in "fiub" or values.dtype.name == "category":
-                return values
-        return self._frame.iloc[:, position]
 
 
 def to_column(name: str, values: Any) -> Column:
@@ -96,12 +82,25 @@ def _from_objects(codes: Array, distinct: Sequence[Any]) -> Column:
     kinds = {type(value) for value, label in zip(distinct, found.levels, strict=True) if label}
     if kinds and kinds <= {bool, np.bool_}:
         return Factor(found.with_levels(LOGICAL_LEVELS).codes, LOGICAL_LEVELS, "logical")
-    if all(issubclass(kind, int | float | np.integer | np.floating) for kind in kinds):
-        numbers = [
-            v if label else math.nan for v, label in zip(distinct, found.levels, strict=True)
-        ]
-        return found.lookup(numbers, math.nan).astype(float)
+    present = [v if label else None for v, label in zip(distinct, found.levels, strict=True)]
+    if all(issubclass(kind, int | float | Decimal | np.integer | np.floating) for kind in kinds):
+        if any(map(_is_long_id, present)):
+            return found
+        return found.lookup([math.nan if v is None else float(v) for v in present], math.nan)
+    if all(issubclass(kind, datetime.date | np.datetime64) for kind in kinds):
+        local = [v.replace(tzinfo=None) if isinstance(v, datetime.datetime) else v for v in present]
+        return _from_numpy("", np.array([*local, None], "datetime64[us]").take(codes))
     return found
+
+
+def _is_long_id(value: Any) -> bool:
+    return _is_whole(value) and abs(int(value)) > _EXACT_UP_TO
+
+
+def _is_whole(value: Any) -> bool:
+    if isinstance(value, Decimal):
+        return value.is_finite() and value == value.to_integral_value()
+    return isinstance(value, int | np.integer)
 
 
 def _label(value: Any) -> str:
@@ -111,6 +110,10 @@ def _label(value: Any) -> str:
         return ""
     if isinstance(value, bool | np.bool_):
         return LOGICAL_LEVELS[int(value)]
+    if _is_whole(value):
+        return str(int(value))
+    if isinstance(value, Decimal | np.datetime64) and value != value:
+        return ""
     if isinstance(value, float | np.floating):
         return "" if math.isnan(value) else number_label(float(value))
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
@@ -122,20 +125,30 @@ def _categories(codes: Array, levels: Sequence[Any], ordered: bool) -> Factor:
 
 
 def _from_pandas(name: str, series: Any) -> Column:
+    if getattr(series, "ndim", 0) != 1:
+        raise _unusable(name)
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return _from_numpy(name, np.asarray(series.values))
+    values = getattr(series, "array", series)
     if dtype.name == "category":
-        values = getattr(series, "array", series)
         return _categories(values.codes, dtype.categories.tolist(), dtype.ordered)
+    if hasattr(dtype, "pyarrow_dtype"):
+        import pyarrow
+
+        return _from_arrow(name, pyarrow.array(values))
+    if dtype.name.startswith("period"):
+        return _from_numpy(name, np.asarray(values.to_timestamp(how="start")))
     if dtype.kind in "fiu":
         numbers = np.asarray(series.to_numpy(dtype=float, na_value=np.nan))
-        is_rounded = dtype.kind != "f" and (numbers > 2**53).any()
+        is_rounded = dtype.kind != "f" and (np.abs(numbers) >= _EXACT_UP_TO).any()
         return _from_pandas(name, series.astype("string")) if is_rounded else numbers
-    if dtype.kind == "M":
-        return _from_numpy(name, series.to_numpy(dtype="datetime64[us]"))
+    if dtype.kind == "M":  # The date is the one on the local calendar.
+        return _from_numpy(
+            name, np.asarray(values.tz_localize(None) if hasattr(dtype, "tz") else values)
+        )
     try:
-        codes, distinct = (series if dtype == "O" else getattr(series, "array", series)).factorize()
+        codes, distinct = (series if dtype == "O" else values).factorize()
     except (TypeError, NotImplementedError):
         raise _unusable(name) from None
     return _from_objects(codes.astype(code_type(len(distinct))), distinct.tolist())
@@ -147,15 +160,25 @@ def _from_polars(name: str, series: Any) -> Column:
     dtype = series.dtype
     if dtype.is_float():
         return np.asarray(series.to_numpy())
-    if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+    if dtype == pl.Object:
+        return _from_numpy(name, np.fromiter(series, object, len(series)))
+    if dtype.is_nested() or dtype == pl.Binary or isinstance(dtype, pl.BaseExtension):
         raise _unusable(name)
-    if dtype.is_decimal() or dtype in (pl.Null, pl.Int128):
-        series = series.cast(pl.Float64)
+    if dtype == pl.Datetime and dtype.time_zone:
+        series = series.dt.replace_time_zone(None)
+    if dtype.is_decimal() and not (series == series.floor()).all():
+        return np.asarray(series.cast(pl.Float64).to_numpy())
+    if dtype.is_decimal() or dtype in (pl.Int128, pl.UInt128):
+        whole = series.cast(pl.Int128) if dtype.is_decimal() else series
+        series = whole.cast(pl.Int64, strict=False)
+        if series.null_count() > whole.null_count():
+            return _from_polars(name, whole.cast(pl.String))
+    if dtype == pl.Null or (series.dtype.is_integer() and series.null_count()):
+        numbers = series.cast(pl.Float64)
+        if (numbers.abs() >= _EXACT_UP_TO).any():
+            return _from_polars(name, series.cast(pl.String))
+        series = numbers
     if series.dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Duration):
-        if series.null_count() and dtype.is_integer():
-            if (series > 2**53).any():  # IDs, whose last digits a float would lose.
-                return _from_polars(name, series.cast(pl.String))
-            series = series.cast(pl.Float64)
         return _from_numpy(name, series.to_numpy())
     if dtype == pl.Boolean:
         return Factor(series.cast(pl.Int8).fill_null(-1).to_numpy(), LOGICAL_LEVELS, "logical")
@@ -180,11 +203,24 @@ def _from_polars(name: str, series: Any) -> Column:
 def _from_arrow(name: str, values: Any) -> Column:
     import polars as pl
 
-    if not hasattr(values.type, "index_type"):
-        return _from_polars(name, pl.Series(values))
-    whole = values.combine_chunks() if hasattr(values, "combine_chunks") else values
-    codes = whole.indices.cast("int32").fill_null(-1).to_numpy()
-    return _categories(codes, whole.dictionary.to_pylist(), values.type.ordered)
+    kind = values.type
+    if getattr(kind, "tz", None):  # polars knows no zone such as +05:30.
+        from pyarrow import compute
+
+        values = compute.local_timestamp(values)
+    if hasattr(kind, "index_type"):
+        whole = values.combine_chunks() if hasattr(values, "combine_chunks") else values
+        codes = whole.indices.cast("int32").fill_null(-1).to_numpy()
+        return _categories(codes, whole.dictionary.to_pylist(), kind.ordered)
+    if hasattr(kind, "extension_name") or str(kind).startswith("decimal256"):
+        if getattr(kind, "extension_name", "") == "pandas.period":
+            return _from_pandas(name, kind.to_pandas_dtype().__from_arrow__(values))
+        return _from_numpy(name, np.fromiter(values.to_pylist(), object, len(values)))
+    try:
+        series = pl.Series(values)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        raise _unusable(name) from None
+    return _from_polars(name, series)
 
 
 def _unusable(name: str) -> DataError:

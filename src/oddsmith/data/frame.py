@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import importlib.util
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array
-from oddsmith.data.adapters import PandasColumns, library_of, to_column
+from oddsmith.data import records
+from oddsmith.data.adapters import library_of, to_column
 from oddsmith.data.columns import Column, Factor, same_meaning, tidy
+from oddsmith.data.edits import EditWatch
 from oddsmith.data.labels import cleaned
 from oddsmith.data.options import ReadOptions
 from oddsmith.errors import DataError, nearest_hint
@@ -21,6 +24,7 @@ from oddsmith.parallel import in_order
 
 # Smaller columns are copied, so that later edits to the user's data cannot reach a fit.
 _COPY_UP_TO = 20_000
+_COPY_CELLS_UP_TO = 500_000  # Likewise a whole pandas frame.
 
 
 class Frame:
@@ -34,6 +38,9 @@ class Frame:
         self._repeated = set() if len(self._keys) == len(keys) else _repeats(keys)
         self._columns: dict[str, Column] = {}
         self._parent: tuple[Frame, Array] | None = None
+        self._watch: EditWatch | None = None  # Where the user can still edit the source.
+        self._index: Any = None  # Of a pandas frame.
+        self.used: frozenset[str] | None = None  # By a fit, and so the columns that a pickle holds.
         self.height = height
         self.options = options
         self.notes: tuple[str, ...] = ()
@@ -51,6 +58,46 @@ class Frame:
     def header_only(cls, names: Iterable[str]) -> Frame:
         """Enough to parse a formula by."""
         return cls(None, list(names), 0, ReadOptions())
+
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        used = self.root.used
+        if used is None:
+            return vars(self)
+        if self._parent is None:
+            self.check_unchanged()
+        columns = {name: self[name] for name in sorted(used)} if self._parent is None else {}
+        return vars(self) | {"_source": None, "_watch": None, "_index": None, "_columns": columns}
+
+    def for_fit(self) -> Frame:
+        """A view of these data for one fit, which then says which columns to `keep`."""
+        view = copy.copy(self)
+        if self._parent is not None:
+            view._parent = self._parent[0].for_fit(), self._parent[1]
+        return view
+
+    def keep(self, used: Iterable[str]) -> None:
+        """From now on notice edits to the data, and pickle only the columns `used`."""
+        root = self.root
+        root.used = frozenset(filter(None, map(root.find, used)))
+        if (watch := root._watch) is None:
+            return
+        if not watch.is_started:
+            unread = root._keys.keys() - root._columns.keys() - root._repeated
+            watch.start({name: root._source[root._keys[name]] for name in unread}, root.height)
+        if root.height > _COPY_UP_TO:
+            watch.add(root._columns.values())
+
+    def check_unchanged(self, names: Iterable[str] | None = None) -> None:
+        """Raise if any column that was read, or any of `names`, has been edited since `keep`."""
+        root = self.root
+        if root._watch is not None and root.height > _COPY_UP_TO:
+            read = dict(root._columns)
+            root._watch.check(read[name] for name in names or read if name in read)
 
     @property
     def names(self) -> list[str]:
@@ -105,7 +152,12 @@ class Frame:
         return taken
 
     def with_column(self, name: str, values: Any) -> Frame:
-        column = to_column(name, values)
+        if records.is_series(values) and self._index is not None and len(values) == self.height:
+            # A Series that was made from a bare array has no labels to go by.
+            is_bare = values.index.equals(type(values)(range(self.height)).index)
+            if not is_bare or self._index.isin(values.index).all():
+                values = records.aligned(name, values, self._index)
+        column = copy.deepcopy(to_column(name, values))
         if len(column) != self.height:
             raise DataError(f"{name} has {len(column):,} values for {self.height:,} rows of data.")
         wider = copy.copy(self)
@@ -138,7 +190,17 @@ class Frame:
             return column
         if name in self._repeated:
             raise DataError(f"The data have more than one column named {name!r}. Rename one.")
-        return self._read(name)
+        if self._source is None and self.used is not None:
+            raise DataError(
+                f"A pickled or copied fit holds only the columns that it used, and {name!r} is not "
+                "one. Give it the data again: fit.refit(formula, data)."
+            )
+        if self._watch is None or not self._watch.is_started:
+            return self._read(name)
+        self._watch.check_unread(name, self._source[self._keys[name]])
+        column = self._read(name)
+        self._watch.add([column])
+        return column
 
     def _read(self, name: str) -> Column:
         return self._interpreted(name, to_column(name, self._source[self._keys[name]]))
@@ -161,35 +223,58 @@ class Frame:
 
 
 def in_memory(data: Any, options: ReadOptions) -> Frame:
-    """A frame over pandas, polars or Arrow data, or a dict of arrays."""
+    """A frame over pandas, polars or Arrow data, a dict of arrays, or one or more records."""
+    data = _as_table(data)
+    library, is_copy = library_of(data.__class__), False
+    if library == "pyarrow":
+        frame = Frame(data, data.column_names, data.num_rows, options)
+    elif library == "polars":
+        frame = Frame(data.clone(), data.columns, data.height, options)
+    elif library == "pandas":
+        is_copy = data.size <= _COPY_CELLS_UP_TO
+        frame = Frame(data.copy(deep=is_copy), data.columns.tolist(), len(data), options)
+        frame._index = data.index
+    else:
+        columns, height = records.from_mapping(data)
+        frame = Frame(columns, list(columns), height, options)
+        frame._index = next((x.index for x in columns.values() if records.is_series(x)), None)
+    frame._watch = None if is_copy else EditWatch()
+    return frame
+
+
+def _as_table(data: Any) -> Any:
+    """A pandas, polars or Arrow table, or a mapping."""
     library = library_of(data.__class__)
-    if library == "pyarrow" and hasattr(data, "column_names"):
-        return Frame(data, data.column_names, data.num_rows, options)
-    if library == "polars" and hasattr(data, "columns"):
-        return Frame(data.clone(), data.columns, data.height, options)
-    if library == "pandas" and hasattr(data, "columns"):
-        columns = PandasColumns(data)
-        return Frame(columns, columns.names, len(data), options)
-    if isinstance(data, np.ndarray) and data.dtype.names:
-        data = {name: data[name] for name in data.dtype.names}
-    if isinstance(data, Mapping):
-        return Frame(dict(data), list(data), _common_length(data), options)
-    raise DataError(
-        "The data must be a pandas, polars or Dask frame, an Arrow table, a dict of arrays or the "
-        f"path of a file, not {type(data).__name__}."
-    )
+    if library in ("pandas", "polars", "pyarrow") and hasattr(type(data), "columns"):
+        return data
+    if records.is_series(data):  # A row is labelled by the columns' names.
+        is_row = data.index.inferred_type in ("string", "mixed", "mixed-integer")
+        return data.to_dict() if is_row else data.to_frame()
+    if library == "polars" and hasattr(data, "to_frame"):
+        return data.struct.unnest() if hasattr(data.dtype, "fields") else data.to_frame()
+    if hasattr(data, "__arrow_c_stream__"):
+        return _from_arrow_stream(data)
+    if isinstance(data, np.ndarray | np.void) and data.dtype.names:
+        return {name: data[name] for name in data.dtype.names}
+    table = records.as_mapping(data)
+    if table is None and isinstance(data, list | tuple):
+        table = records.from_records(data)
+    if table is None:
+        raise DataError(
+            "The data must be a pandas, polars or Dask frame, an Arrow table or stream, a dict of "
+            f"arrays, a list of records or the path of a file, not {type(data).__name__}."
+        )
+    return table
 
 
-def _common_length(columns: Mapping[Any, Any]) -> int:
-    lengths = {}
-    for name, values in columns.items():
-        if isinstance(values, str) or not hasattr(values, "__len__"):
-            raise DataError(f"Column {name!r} must be a list or an array, with one value a row.")
-        lengths[len(values)] = name
-    if len(lengths) > 1:
-        sizes = text.listing(f"{name!r} has {length:,}" for length, name in lengths.items())
-        raise DataError(f"The columns differ in length: {sizes}.")
-    return next(iter(lengths), 0)
+def _from_arrow_stream(data: Any) -> Any:
+    """pyarrow is optional, but holds types that would stop polars even in an unused column."""
+    has_arrow = importlib.util.find_spec("pyarrow") is not None
+    library = importlib.import_module("pyarrow" if has_arrow else "polars")
+    try:
+        return library.table(data) if has_arrow else library.DataFrame(data)
+    except Exception as error:  # Whatever the stream's own maker raises.
+        raise DataError(f"The {type(data).__name__} cannot be read as a table: {error}") from error
 
 
 def _repeats(keys: list[Any]) -> set[str]:
