@@ -1,49 +1,135 @@
-"""Writing files so that a failure never leaves half of one."""
+"""Writing files whole or not at all, and never over an input or a file of another kind."""
 
+import contextlib
 import glob
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from oddsmith.errors import OptionError
+from oddsmith.errors import OptionError, check_choice
 
 PathLike = str | os.PathLike[str]
+_BLANK_OR_MARK = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"
 
 
-@contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a draft's path, and move the draft onto `path` once it is whole."""
-    target = Path(path).expanduser().resolve()
-    if target.exists() and not target.is_file():
+class Kind(NamedTuple):
+    """A file is of this kind if it has one of the `endings`, or holds the `signature`."""
+
+    name: str
+    endings: tuple[str, ...] = ()
+    signature: bytes = b""
+    other_starts: tuple[bytes, ...] = ()  # Of other kinds of file that share those endings.
+
+    def ending_of(self, path: PathLike) -> str:
+        """For output whose format is chosen by its name."""
+        ending = Path(path).suffix.lower()
+        check_choice(f"The file ending of {self.name}", ending, self.endings)
+        return ending
+
+    def includes(self, file: Path) -> bool:
+        with file.open("rb") as opened:
+            start = opened.read(1 << 20)
+        if not start or (self.signature and self.signature in start):
+            return True
+        is_other = start.lstrip(_BLANK_OR_MARK).startswith(self.other_starts)
+        return file.suffix.lower() in self.endings and not is_other
+
+
+MODEL = Kind("a saved model", (".json",), b'"oddsmith model"', (b"{", b"["))
+PLAN = Kind("a plan", (".toml",))
+PLOT = Kind("a plot", (".png", ".svg", ".pdf"))
+REPORT = Kind("a report", (".html", ".docx"))
+ROWS = Kind("a table of predictions", (".csv", ".tsv", ".xlsx", ".parquet"))
+
+# The states of the files that this process has read as data, and of those that it has written.
+_read: set[tuple[int, ...]] = set()
+_written: set[tuple[int, ...]] = set()
+
+
+def resolved(path: PathLike) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def protect(inputs: Iterable[PathLike]) -> None:
+    """Data files that no later output may replace, unless they are outputs themselves."""
+    for path in inputs:
+        with contextlib.suppress(OSError):
+            _read.add(_state(path))
+
+
+def destination(path: PathLike, kind: Kind, inputs: Iterable[PathLike] = ()) -> Path:
+    """The file that `path` means, if it may be written. `inputs` may be folders or patterns."""
+    if "\0" in str(path) or not os.path.basename(path):
+        raise OptionError(f"Cannot write {str(path)!r}: name a file.")
+    with _explained(path):
+        target = resolved(path)
+        if target.exists():
+            _check_replaceable(path, target, kind, inputs)
+        with _draft(target):
+            return target
+
+
+def _check_replaceable(
+    path: PathLike, target: Path, kind: Kind, inputs: Iterable[PathLike]
+) -> None:
+    if not target.is_file():
         raise OptionError(f"Cannot write {path}: it is not an ordinary file. Name a file.")
-    draft = target.with_name(f".{secrets.token_hex(6)}{target.suffix}")
-    try:
-        draft.touch()
+    named = (file for name in inputs for file in matching_files(os.path.expanduser(name)))
+    state = _state(target)
+    if (state in _read and state not in _written) or any(map(target.samefile, named)):
+        raise OptionError(f"{path} is an input, and would be lost. Name another file to write.")
+    if not kind.includes(target):
+        raise OptionError(
+            f"{path} exists and is not {kind.name}, so it would be lost. Name another file to "
+            "write, or delete that one."
+        )
+    if not os.access(target, os.W_OK):
+        raise OptionError(f"Cannot write {path}: it is read-only.")
+
+
+@contextlib.contextmanager
+def replacing(path: PathLike, kind: Kind) -> Iterator[Path]:
+    """Yield a draft's path, and move the draft onto `path` once it is whole."""
+    target = destination(path, kind)
+    with _explained(path), _draft(target) as draft:
         if target.exists():
             shutil.copymode(target, draft)
         yield draft
         draft.replace(target)
-    except OSError as error:
-        raise OptionError(f"Cannot write {path}: {error.strerror or error}.") from error
+        _written.add(_state(target))
+
+
+def write_text(path: PathLike, content: str, kind: Kind = MODEL) -> None:
+    with replacing(path, kind) as draft:
+        draft.write_text(content, encoding="utf-8", newline="")
+
+
+@contextlib.contextmanager
+def _draft(target: Path) -> Iterator[Path]:
+    """Hidden, and with an ending that no pattern for data matches."""
+    draft = target.with_name(f".{secrets.token_hex(6)}.draft")
+    try:
+        draft.touch()
+        yield draft
     finally:
-        if draft.exists():
+        with contextlib.suppress(OSError):
             draft.unlink()
 
 
-def write_text(path: PathLike, text: str) -> None:
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8", newline="")
+@contextlib.contextmanager
+def _explained(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OptionError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
-def refuse_overwrite(path: PathLike, *inputs: PathLike) -> None:
-    target = Path(path).expanduser()
-    named = [os.path.expanduser(name) for name in inputs]
-    for source in (x for name in named for x in matching_files(name)):
-        if target.exists() and target.samefile(source):
-            raise OptionError(f"{path} is an input, and would be lost. Name another file to write.")
+def _state(path: PathLike) -> tuple[int, ...]:
+    status = os.stat(path)
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def matching_files(name: str) -> list[str]:

@@ -15,7 +15,7 @@ from rich.cells import cell_len
 from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.errors import OptionError, nearest_hint
-from oddsmith.output import PathLike, write_text
+from oddsmith.output import Kind, PathLike, write_text
 
 if TYPE_CHECKING:
     import polars as pl
@@ -128,7 +128,7 @@ class Table:
         writer = csv.writer(buffer, lineterminator="\n")
         for row in [self.columns, *(row.values() for row in self)]:
             writer.writerow(_for_csv(value) for value in row)
-        return _deliver(buffer.getvalue(), path)
+        return _deliver(buffer.getvalue(), path, "a CSV table", ".csv")
 
     def to_markdown(self, path: PathLike | None = None) -> str:
         rules = ["---:" if numeric else ":---" for numeric in self.numeric_columns()]
@@ -137,7 +137,7 @@ class Table:
         )
         lines = [f"| {' | '.join(row)} |" for row in [header, rules, *body]]
         lines += [f"\n{text.for_markdown(note)}" for note in self.notes]
-        return _deliver("\n".join(lines) + "\n", path)
+        return _deliver("\n".join(lines) + "\n", path, "a Markdown table", ".md")
 
     def to_latex(self, path: PathLike | None = None) -> str:
         alignment = "".join("r" if numeric else "l" for numeric in self.numeric_columns())
@@ -146,7 +146,7 @@ class Table:
         )
         lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", header, r"\hline", *body]
         lines += [r"\hline", r"\end{tabular}", *(f"\n{text.for_latex(n)}" for n in self.notes)]
-        return _deliver("\n".join(lines) + "\n", path)
+        return _deliver("\n".join(lines) + "\n", path, "a LaTeX table", ".tex")
 
     def numeric_columns(self) -> list[bool]:
         return [values.dtype.kind in "fiu" for values in self._columns.values()]
@@ -254,7 +254,9 @@ def _on_point(cells: list[str]) -> list[str]:
     ]
 
 
-def _deliver(content: str, path: PathLike | None) -> str:
+def _deliver(content: str, path: PathLike | None, name: str, ending: str) -> str:
+    """Under any other ending, an earlier table is known by its first line."""
     if path is not None:
-        write_text(path, content)
+        first_line = content[: content.index("\n") + 1]
+        write_text(path, content, Kind(name, (ending,), first_line.encode()))
     return content

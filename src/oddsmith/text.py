@@ -22,9 +22,12 @@ _LATEX = str.maketrans(
         "*": "{*}",
     }
 )
-# A spreadsheet runs a cell that starts like this, unless it is only a signed number.
-FORMULA_START = r"^\s*[=+\-@]"
-SIGNED_NUMBER = r"^\s*[+\-][\d.,]*([eE][+\-]?\d+)?\s*$"
+# A spreadsheet runs a cell that starts with one of these signs. In CSV it gets a leading quote, and
+# so does one that has such a quote already, so that a reader can always drop just one.
+FORMULA_START = r"^'*\s*[=+\-@]"
+QUOTED_FORMULA = r"^'('*\s*[=+\-@])"
+# Signs alone, a signed number, or signed words such as -ve, can call nothing and name no cell.
+INERT = r"^\s*(?:[=+\-@/]+|[+\-][$£€¥]?[\d.,]+(?:[eE][+\-]?\d+)?\s?%?|[+\-@][ \d.,]*[A-Za-z ]*)\s*$"
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -116,5 +119,5 @@ def for_latex(text: str) -> str:
 
 
 def for_spreadsheet(text: str) -> str:
-    runs = re.match(FORMULA_START, text) and not re.match(SIGNED_NUMBER, text)
+    runs = re.match(FORMULA_START, text) and not re.match(INERT, text)
     return "'" + text if runs else text

@@ -2,16 +2,27 @@
 
 import gc
 import io
+import os
 import sys
 import warnings
 from typing import Annotated
 
 import typer
 
-from oddsmith.cli import check, explain, fit, inspect, monitor, predict, select, study, validate
+from oddsmith.cli import (
+    check,
+    exits,
+    explain,
+    fit,
+    inspect,
+    monitor,
+    predict,
+    select,
+    study,
+    validate,
+)
 from oddsmith.cli.options import with_groups
 from oddsmith.cli.printing import tell
-from oddsmith.errors import OddsmithError
 from oddsmith.version import __version__
 
 app = typer.Typer(
@@ -55,19 +66,24 @@ def _root(
 def run() -> None:
     """The console script. Collecting garbage among the imports would slow a short run."""
     gc.set_threshold(200_000)
+    exits.unwind_on_signals()
     try:
         main()
     finally:
+        exits.discard_unwritten()
         gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if sys.stdout is None:
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
-            app(arguments, prog_name="oddsmith")
-    except OddsmithError as error:
-        tell(f"Error: {error}")
-        sys.exit(2)
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+        # On Windows, typer would expand quoted patterns, and the %% of a formula.
+        status = exits.status_of(
+            lambda: app(arguments, prog_name="oddsmith", windows_expand_args=False)
+        )
+    sys.exit(status)

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from oddsmith.cli.options import Data, Format, Formula, Modelling, Reading, Scheduler
-from oddsmith.cli.plotting import PlotRequests, save_plots
+from oddsmith.cli.outputs import PlotRequests, model_outputs
 from oddsmith.cli.printing import show
 
 
@@ -28,6 +28,7 @@ def check(
     from oddsmith.diagnostics.checks import verdicts
     from oddsmith.report.document import Bullets, Paragraph
 
+    outputs = model_outputs(None, plot, data)
     model = api.fit(formula, reading.open(data, scheduler), **modelling.keywords())
     checks = model.check.each()
     figures = {
@@ -42,5 +43,5 @@ def check(
         Bullets(sentences, f"Checks of {model.formula}"),
         Paragraph(model.footer),
     ]
+    outputs.write(model)
     show(format, {"checks": verdicts(model, checks), **figures}, blocks=blocks)  # type: ignore[arg-type]
-    save_plots(model.plot, plot, data)

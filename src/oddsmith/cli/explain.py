@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from oddsmith.cli.options import Data, Format, Formula, Level, Modelling, Reading, option
-from oddsmith.cli.plotting import PlotRequests, save_plots
+from oddsmith.cli.outputs import PlotRequests, model_outputs
 from oddsmith.cli.printing import show
 from oddsmith.cli.tables import Stating
 from oddsmith.errors import LimitError, NotApplicableError
@@ -43,6 +43,7 @@ def explain(
     from oddsmith import api
     from oddsmith.report.document import Paragraph
 
+    outputs = model_outputs(None, plot, data)
     model, choices = api.fit(formula, reading.open(data), **modelling.keywords()), stating.choices()
     tables = {"crude_and_adjusted": model.crude_and_adjusted(exposure, **choices)}
     values, notes = next(iter(choices["between"].values()), None), []
@@ -57,10 +58,10 @@ def explain(
     if by is not None:
         tables |= model.effect_modification(exposure, by, **choices).tables()
     notes += [*model.notes, model.footer]
+    outputs.write(model)
     show(
         format,
         tables,
         notes,
         [*(t.without_notes(notes) for t in tables.values()), *map(Paragraph, notes)],
     )
-    save_plots(model.plot, plot, data)

@@ -1,7 +1,7 @@
 from oddsmith.cli.building import Cutting
 from oddsmith.cli.options import Data, Format, Formula, Modelling, Reading, Save, Scheduler
-from oddsmith.cli.plotting import PlotRequests, save_plots
-from oddsmith.cli.printing import save_model, show_fit
+from oddsmith.cli.outputs import PlotRequests, model_outputs
+from oddsmith.cli.printing import show_fit
 from oddsmith.cli.tables import Showing
 
 
@@ -25,9 +25,8 @@ def fit(
     """
     from oddsmith import api
 
+    outputs = model_outputs(save, plot, data)
     model = cutting.applied(api.fit(formula, reading.open(data, scheduler), **modelling.keywords()))
-    show_fit(
-        model, format, showing.interval or "wald", showing.level, {}, showing.tables(model, format)
-    )
-    save_plots(model.plot, plot, data)
-    save_model(model, save, data)
+    tables = showing.tables(model, format)
+    outputs.write(model)
+    show_fit(model, format, showing.interval or "wald", showing.level, {}, tables)

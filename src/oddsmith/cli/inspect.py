@@ -1,7 +1,7 @@
 from typing import Annotated
 
 from oddsmith.cli.options import Data, Format, Reading, assignments, option
-from oddsmith.cli.plotting import PlotRequests, save_plots
+from oddsmith.cli.outputs import Outputs, PlotRequests
 from oddsmith.cli.printing import show
 
 
@@ -22,8 +22,11 @@ def inspect(
     Plots: pairs, distributions, logits, interaction:X,BY.
     """
     from oddsmith import api
+    from oddsmith.plots.of_data import DataPlots
     from oddsmith.report.inspection import inspection_blocks
 
+    outputs = Outputs(data)
+    outputs.add_plots(DataPlots, plot)
     found = api.inspect(
         reading.open(data),
         outcome,
@@ -38,5 +41,5 @@ def inspect(
         "correlations": found.correlations,
         "findings": found.findings,
     }
+    outputs.write(found)
     show(format, tables, [found.headline], inspection_blocks(found))
-    save_plots(found.plot, plot, data)

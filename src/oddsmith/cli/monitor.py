@@ -2,10 +2,11 @@ from typing import Annotated
 
 import typer
 
+from oddsmith.cli.exits import ALERT
 from oddsmith.cli.options import Data, Format, ModelFile, Reading, Scheduler, option
-from oddsmith.cli.printing import save_model, show
+from oddsmith.cli.outputs import Outputs
+from oddsmith.cli.printing import show
 from oddsmith.errors import OptionError
-from oddsmith.output import refuse_overwrite
 
 
 def monitor(
@@ -28,20 +29,19 @@ def monitor(
 
     if (recalibrate is None) != (save is None):
         raise OptionError("--recalibrate and --save go together.")
-    if save is not None:
-        refuse_overwrite(save, model, data)
+    outputs = Outputs(model, data)
+    outputs.add_model(save)
     fit = api.load(model)
     frame = reading.open(data, scheduler, fit.reading)
     updated = None if recalibrate is None else fit.recalibrate(frame, recalibrate, design)
     found = fit.monitor(frame, period, every)
     signals = found.signals if period is None else found.signals.take(found.signals["alert"])
     facts = {"ok": found.ok, "verdict": found.verdict, "alerts": found.alerts}
+    outputs.write(updated)
     show(
         format,
         found.tables(),
         blocks=[table for table in (signals, found.periods) if len(table)],
         facts=facts,
     )
-    if updated is not None:
-        save_model(updated, save)
-    raise typer.Exit(0 if found.ok else 1)
+    raise typer.Exit(0 if found.ok else ALERT)

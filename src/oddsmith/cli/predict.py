@@ -1,8 +1,9 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 from oddsmith.cli.options import Data, Level, ModelFile, Reading, option
+from oddsmith.cli.outputs import Outputs
 from oddsmith.cli.printing import tell
-from oddsmith.output import refuse_overwrite
+from oddsmith.output import ROWS
 
 if TYPE_CHECKING:
     from oddsmith.data.frame import Frame
@@ -31,8 +32,8 @@ def predict(
     from oddsmith.validation import thresholds
 
     if out is not None:
-        refuse_overwrite(out, model, data)
-        writing.check_format(out)
+        Outputs(model, data).claim(out, ROWS)
+        ROWS.ending_of(out)
     fit = api.load(model)
     require_risks(fit, "A probability")
     value = thresholds.cutoff_of(fit, cutoff) if fit.spec.family == "binomial" else None

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import json
 import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from oddsmith.output import refuse_overwrite
 from oddsmith.text import printable
 
 if TYPE_CHECKING:
@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 
 def tell(message: str) -> None:
-    print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr)
+    """A message that cannot be delivered must not stop the work."""
+    if sys.stderr is not None:
+        with contextlib.suppress(OSError):
+            print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr)
 
 
 def show(
@@ -78,10 +81,3 @@ def show_fit(
 
     more = [Paragraph(f"Equation: {fit.equation()}"), *trimmed(after)]
     show(style, {}, blocks=[*trimmed(before), *summary_blocks(fit, interval, level, more)])
-
-
-def save_model(fit: Fit, path: str | None, *inputs: str) -> None:
-    if path is not None:
-        refuse_overwrite(path, *inputs)
-        fit.save(path)
-        tell(f"Wrote {path}")

@@ -1,7 +1,7 @@
 from oddsmith.cli.building import Cutting, Searching
 from oddsmith.cli.options import Data, Format, Formula, Modelling, Reading, Save, Scheduler
-from oddsmith.cli.plotting import PlotRequests, save_plots
-from oddsmith.cli.printing import save_model, show_fit
+from oddsmith.cli.outputs import PlotRequests, model_outputs
+from oddsmith.cli.printing import show_fit
 from oddsmith.cli.tables import Showing
 
 
@@ -23,19 +23,13 @@ def select(
 
     The plots are those of fit, and for a penalised search also path and error.
     """
+    outputs = model_outputs(save, plot, data, searching.validation)
     opened = reading.open(data, scheduler)
     model = cutting.applied(searching.build(formula, opened, modelling, reading, "stepwise"))
     trace = model.selection
     assert trace is not None
     if "rule" in trace and format not in ("csv", "json"):
         trace = trace.take([i for i, rule in enumerate(trace["rule"]) if rule or i % 10 == 0])
-    show_fit(
-        model,
-        format,
-        showing.interval or "wald",
-        showing.level,
-        {"selection": trace},
-        showing.tables(model, format),
-    )
-    save_plots(model.plot, plot, data)
-    save_model(model, save, data)
+    tables = showing.tables(model, format)
+    outputs.write(model)
+    show_fit(model, format, showing.interval or "wald", showing.level, {"selection": trace}, tables)

@@ -1,21 +1,18 @@
 """The commands that draft and run a plan."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from oddsmith.cli.options import Data, Reading, listed, option
+from oddsmith.cli.outputs import Outputs
 from oddsmith.cli.printing import tell
 from oddsmith.errors import OptionError, check_choice
-from oddsmith.output import write_text
+from oddsmith.output import PLAN, resolved, write_text
 from oddsmith.text import printable
-
-if TYPE_CHECKING:
-    from oddsmith.analysis import Study
 
 Out = Annotated[str | None, option("The report to write: .html or .docx.", "FILE")]
 
@@ -47,13 +44,13 @@ def demo(
     out: Out = None,
 ) -> None:
     """Run a bundled study, and write its report."""
-    from oddsmith import analysis, study
+    from oddsmith import study
 
     plans = {
         path.stem: path for path in sorted((Path(study.__file__).parent / "plans").glob("*.toml"))
     }
     check_choice("The demo", name, plans)
-    _write(out or f"{name}-report.html", lambda: analysis.analyze(plans[name]))
+    _write(out or f"{name}-report.html", str(plans[name]), {})
 
 
 def init(
@@ -73,22 +70,26 @@ def init(
         raise OptionError(
             "A plan needs a data file and its outcome: oddsmith init study.csv --outcome died"
         )
-    target = Path(out) if out else Path(data.removesuffix(".gz")).with_suffix(".toml")
-    if target.exists():
+    target = out or os.path.splitext(os.path.normpath(data).removesuffix(".gz"))[0] + ".toml"
+    file = Outputs(data).claim(target, PLAN)
+    PLAN.ending_of(target)
+    if file.exists():
         raise OptionError(
             f"{target} exists, and may hold your edits. Delete it, or name another file with --out."
         )
-    source, folder = Path(data).expanduser().absolute(), target.expanduser().absolute().parent
+    source, folder = Path(data).expanduser(), file.parent
+    source = resolved(source.parent) / source.name
     location = Path(os.path.relpath(source, folder)) if source.anchor == folder.anchor else source
     write_text(
-        target,
+        file,
         draft(
             as_frame(data, reading.options(), "Drafting a plan"),
             {"data": location.as_posix(), **drafting.given()},
             settle_event=True,
         ),
+        PLAN,
     )
-    print(printable(str(target)))
+    print(printable(target))
     tell(f"Read and edit the plan, then run: oddsmith analyze {target}")
 
 
@@ -101,8 +102,6 @@ def analyze(
     reading: Reading,
 ) -> None:
     """Run a plan, or analyse a data file with no plan, and write the report."""
-    from oddsmith import analysis
-
     is_plan, given = source.lower().endswith(".toml"), drafting.given()
     if is_plan and (given or reading != Reading()):
         raise OptionError(
@@ -114,15 +113,19 @@ def analyze(
         )
     stem = "data" if source == "-" else Path(source.removesuffix(".gz")).stem
     settings = {"data": data} if is_plan else {**given, "read": reading.options()}
-    _write(out or f"{stem}-report.html", lambda: analysis.analyze(source, **settings))
+    _write(out or f"{stem}-report.html", source, settings)
 
 
-def _write(path: str, run: "Callable[[], Study]") -> None:
-    from oddsmith.report.study import report_format
+def _write(path: str, source: str, settings: dict[str, Any]) -> None:
+    from oddsmith import analysis
+    from oddsmith.report.study import destinations
+    from oddsmith.study.plan import read_plan
 
-    report_format(path)
-    study = run()
-    for written in study.report(path):
-        print(printable(str(written)))
+    goal = settings.get("goal") if "outcome" in settings else read_plan(Path(source))[0].goal
+    destinations(path, goal, [source, settings.get("data") or source])
+    study = analysis.analyze(source, **settings)
+    paths = study.report(path)
     for failure in study.failures:
         tell(failure)
+    for written in paths:
+        print(printable(str(written)))

@@ -5,8 +5,8 @@ import typer
 
 from oddsmith.cli.building import Cutting, Searching
 from oddsmith.cli.options import Data, Format, Formula, Modelling, Reading, Save, option
-from oddsmith.cli.plotting import PlotRequests, save_plots
-from oddsmith.cli.printing import save_model, show
+from oddsmith.cli.outputs import PlotRequests, model_outputs
+from oddsmith.cli.printing import show
 
 _RESAMPLINGS = ("bootstrap", "cv", "split")
 
@@ -42,6 +42,7 @@ def validate(
 
     if modelling.method in _RESAMPLINGS:  # In Python, both choices are called method.
         resampling, modelling = modelling.method, replace(modelling, method="ml")
+    outputs = model_outputs(save, plot, data, new, searching.validation)
     opened = reading.open(data)
     if new is None or rivals:
         what = "Validation by resampling"  # Streamed data are refused before a fit, not after.
@@ -57,11 +58,10 @@ def validate(
     if rivals:
         tables["rivals"] = model.rivals(searching.folds, searching.seed)
     shown = {name: table for name, table in tables.items() if table is not None}
+    outputs.write(model)
     show(
         format,
         shown,
         blocks=[Paragraph(f"Model: {model.formula}"), *shown.values()],
         facts={"formula": model.formula},
     )
-    save_plots(model.plot, plot, data)
-    save_model(model, save, data)

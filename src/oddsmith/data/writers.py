@@ -6,14 +6,16 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from oddsmith.data.writing import Piece, as_words, check_format
+from oddsmith.data.writing import Piece, as_words
 from oddsmith.errors import LimitError
-from oddsmith.output import PathLike, replacing
+from oddsmith.output import ROWS, PathLike, replacing
 
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_TEXT = 1_048_575, 16_384, 32_767
 _TOO_LARGE = (
@@ -25,11 +27,18 @@ _TOO_LARGE = (
 def writer(path: PathLike | None) -> Iterator[Callable[[Piece], None]]:
     """Yields a function to call with each piece. With no path, CSV goes to standard output."""
     if path is None:
-        yield _text_writer(lambda content: sys.stdout.write(content.decode()))
+        yield _text_writer(_print)
         return
     kinds = {".parquet": _parquet_file, ".xlsx": _workbook_file}
-    with replacing(path) as draft, kinds.get(check_format(path), _text_file)(draft) as write:
+    opened = kinds.get(ROWS.ending_of(path), _text_file)
+    with replacing(path, ROWS) as draft, opened(draft) as write:
         yield write
+
+
+def _print(content: bytes) -> None:
+    """As bytes, so that neither the locale nor Windows' line ends can change a cell."""
+    sys.stdout.buffer.write(content)
+    sys.stdout.buffer.flush()
 
 
 def _text_writer(write: Callable[[bytes], object]) -> Callable[[Piece], None]:
@@ -57,9 +66,11 @@ def _text_file(draft: Path) -> Iterator[Callable[[Piece], None]]:
 
         yield _text_writer(write)
     if not is_ascii:
-        with replacing(draft) as marked, marked.open("wb") as file, draft.open("rb") as plain:
-            file.write(codecs.BOM_UTF8)
-            shutil.copyfileobj(plain, file)
+        with tempfile.TemporaryFile(dir=draft.parent) as plain, draft.open("r+b") as both:
+            shutil.copyfileobj(both, plain)
+            both.seek(plain.seek(0))
+            both.write(codecs.BOM_UTF8)
+            shutil.copyfileobj(plain, both)
 
 
 @contextmanager
@@ -73,7 +84,10 @@ def _parquet_file(draft: Path) -> Iterator[Callable[[Piece], None]]:
             pieces.append(_with_types(piece.table, pl.scan_ipc(path, glob=False)))
 
         yield add
-        _joined(pieces).sink_parquet(draft)
+        try:
+            _joined(pieces).sink_parquet(draft)
+        except pl.exceptions.ComputeError as error:  # How polars reports a full disk.
+            raise OSError(str(error)) from error
 
 
 @contextmanager
@@ -86,7 +100,13 @@ def _workbook_file(draft: Path) -> Iterator[Callable[[Piece], None]]:
             raise LimitError(_TOO_LARGE)
 
     yield add
-    _workbook(_joined([_with_types(x, x.lazy()) for x in tables]).collect(), draft)
+    from xlsxwriter.exceptions import FileCreateError
+
+    with tempfile.TemporaryDirectory(prefix=".", dir=draft.parent) as folder:
+        try:
+            _workbook(_joined([_with_types(x, x.lazy()) for x in tables]).collect(), draft, folder)
+        except FileCreateError as error:
+            raise error.args[0] from None
 
 
 class _Rows(NamedTuple):
@@ -108,7 +128,7 @@ def _joined(pieces: Sequence[_Rows]) -> pl.LazyFrame:
     return pl.concat([piece.table.cast(shared) for piece in pieces])
 
 
-def _workbook(table: pl.DataFrame, path: Path) -> None:
+def _workbook(table: pl.DataFrame, path: Path, scratch: str) -> None:
     import xlsxwriter
 
     columns = [as_words(column) for column in table]
@@ -120,18 +140,30 @@ def _workbook(table: pl.DataFrame, path: Path) -> None:
         raise LimitError(_TOO_LARGE)
     settings = {
         "constant_memory": True,
+        "tmpdir": scratch,
         "nan_inf_to_errors": True,
         "remove_timezone": True,
         "default_date_format": "yyyy-mm-dd",
     }
-    with xlsxwriter.Workbook(str(path), settings) as book:
-        page = book.add_worksheet()
-        page.freeze_panes(1, 0)
-        page.set_column(0, table.width - 1, 13)
-        for i, row in enumerate([table.columns, *pl.DataFrame(columns).iter_rows()]):
-            for j, value in enumerate(row):
-                # Excel keeps 15 digits, which would change a long ID.
-                if isinstance(value, str) or (isinstance(value, int) and abs(value) >= 10**15):
-                    page.write_string(i, j, str(value))
-                elif value is not None:
-                    page.write(i, j, value)
+    book = xlsxwriter.Workbook(str(path), settings)
+    page = book.add_worksheet()
+    page.freeze_panes(1, 0)
+    page.set_column(0, table.width - 1, 13)
+    with_time = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+    time_alone = book.add_format({"num_format": "hh:mm:ss"})
+    formats = [
+        with_time if x.dtype == pl.Datetime else time_alone if x.dtype == pl.Time else None
+        for x in columns
+    ]
+    for i, row in enumerate(chain([table.columns], pl.DataFrame(columns).iter_rows())):
+        for j, value in enumerate(row):
+            if isinstance(value, str) or _is_too_long(value):
+                page.write_string(i, j, str(value))
+            elif value is not None:
+                page.write(i, j, value, formats[j])
+    book.close()
+
+
+def _is_too_long(value: Any) -> bool:
+    """Excel keeps 15 digits, which would change a long ID."""
+    return isinstance(value, int | Decimal) and not -(10**15) < value < 10**15

@@ -3,7 +3,6 @@
 import io
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -12,14 +11,8 @@ from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.data.files import finished
 from oddsmith.data.sheet import Sheet
-from oddsmith.errors import DataError, check_choice
-from oddsmith.output import PathLike
-
-
-def check_format(path: PathLike) -> str:
-    suffix = Path(path).suffix.lower()
-    check_choice("The output file's ending", suffix, (".csv", ".tsv", ".xlsx", ".parquet"))
-    return suffix
+from oddsmith.errors import DataError
+from oddsmith.output import ROWS, PathLike
 
 
 class Piece(NamedTuple):
@@ -32,7 +25,7 @@ class Piece(NamedTuple):
 
 def beside(sheet: Sheet, added: Mapping[str, Array], path: PathLike | None) -> Piece:
     """The sheet's rows and new columns, for `path`. A new column never replaces one of its own."""
-    suffix = ".csv" if path is None else check_format(path)
+    suffix = ".csv" if path is None else ROWS.ending_of(path)
     as_text = suffix in (".csv", ".tsv")
     table = sheet.body if as_text else pl.DataFrame([_typed(sheet, x) for x in sheet.body.columns])
     for name, values in added.items():
@@ -61,7 +54,8 @@ def _typed(sheet: Sheet, name: str) -> pl.Series:
 
 def as_words(column: pl.Series) -> pl.Series:
     """Any kind of column that is not a plain number, truth value or date, as text."""
-    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration, pl.Object):
+    is_odd = column.dtype.is_nested() or isinstance(column.dtype, pl.BaseExtension)
+    if is_odd or column.dtype in (pl.Binary, pl.Duration, pl.Object):
         return pl.Series(
             column.name, [None if x is None else str(x) for x in column.to_list()], pl.String
         )
@@ -71,9 +65,7 @@ def as_words(column: pl.Series) -> pl.Series:
 def _csv(table: pl.DataFrame, sheet: Sheet, separator: str, on_terminal: bool) -> list[bytes]:
     def harmless(column: pl.Series) -> pl.Series:
         if column.dtype == pl.String:
-            runs = column.str.contains(text.FORMULA_START) & ~column.str.contains(
-                text.SIGNED_NUMBER
-            )
+            runs = column.str.contains(text.FORMULA_START) & ~column.str.contains(text.INERT)
             column = (
                 ("'" + column).zip_with(runs.fill_null(False), column).alias(column.name)
                 if runs.any()

@@ -4,15 +4,13 @@ import io
 import textwrap
 import warnings
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from oddsmith.errors import check_choice
-from oddsmith.output import PathLike, replacing
+from oddsmith.output import PLOT, PathLike, replacing
 from oddsmith.text import printable
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
@@ -38,9 +36,8 @@ class Plot(Figure):
 
     def save(self, path: PathLike) -> None:
         """Write a PNG, SVG or PDF file, as the name's ending says."""
-        kind = Path(path).suffix.lower()
-        check_choice("A plot's file ending", kind, (".png", ".svg", ".pdf"))
-        with replacing(path) as draft:
+        kind = PLOT.ending_of(path)
+        with replacing(path, PLOT) as draft:
             draft.write_bytes(self.image(kind[1:]))
 
     def _repr_png_(self) -> bytes:

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 
 from oddsmith import text
-from oddsmith.output import PathLike, write_text
+from oddsmith.output import REPORT, PathLike, write_text
 from oddsmith.report.document import Document, Heading, Picture, Slider
 from oddsmith.report.headers import header
 from oddsmith.table import Table
@@ -29,7 +29,7 @@ def to_html(document: Document) -> str:
 
 
 def write_html(document: Document, path: PathLike) -> None:
-    write_text(path, to_html(document))
+    write_text(path, to_html(document), REPORT)
 
 
 def numbered(document: Document) -> Iterator[tuple[str, int, Any]]:

@@ -1,11 +1,11 @@
 """A study's report: its sections in order, and writing it to a file."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from oddsmith import saving
-from oddsmith.errors import check_choice
-from oddsmith.output import PathLike, refuse_overwrite
+from oddsmith.output import MODEL, REPORT, PathLike, destination
 from oddsmith.progress import progress
 from oddsmith.report.document import Block, Document
 from oddsmith.study.run import Results
@@ -38,22 +38,21 @@ def document(results: Results, saved_as: str | None = None) -> Document:
     return Document(title, [*verdicts.summary(results), *body], subtitle)
 
 
-def report_format(path: PathLike) -> str:
-    suffix = Path(path).suffix.lower()
-    check_choice("A report's file ending", suffix, (".html", ".docx"))
-    return suffix
+def destinations(path: PathLike, goal: str | None, inputs: Sequence[PathLike]) -> list[Path]:
+    """The report's path and, for prediction, the model's, once both are known to be writable."""
+    REPORT.ending_of(path)
+    paths = [Path(path), *[Path(path).with_suffix(".model.json")] * (goal == "prediction")]
+    for target, kind in zip(paths, (REPORT, MODEL), strict=False):
+        destination(target, kind, inputs)
+    return paths
 
 
 def report(results: Results, path: PathLike = "report.html") -> list[Path]:
     """Write the report as HTML or Word, and for prediction the model beside it. Gives the paths."""
-    suffix, paths = report_format(path), [Path(path)]
-    if results.plan.goal == "prediction":
-        paths.append(paths[0].with_suffix(".model.json"))
-    for target in paths:
-        refuse_overwrite(target, *results.source.files)
+    paths = destinations(path, results.plan.goal, results.source.files)
     with progress("Writing the report"):
         content = document(results, paths[1].name if paths[1:] else None)
-        if suffix == ".docx":
+        if REPORT.ending_of(path) == ".docx":
             from oddsmith.report.word import write_word
 
             write_word(content, path)

@@ -10,7 +10,7 @@ from docx.oxml.ns import qn
 from docx.shared import Inches, Pt, RGBColor
 
 from oddsmith import text
-from oddsmith.output import PathLike, replacing
+from oddsmith.output import REPORT, PathLike, replacing
 from oddsmith.report.document import Bullets, Code, Document, Heading, Picture, Slider
 from oddsmith.report.headers import header
 from oddsmith.table import Table
@@ -50,7 +50,7 @@ def write_word(document: Document, path: PathLike) -> None:
                 )
             case _:
                 file.add_paragraph(text.printable(block.text))
-    with replacing(path) as draft:
+    with replacing(path, REPORT) as draft:
         file.save(str(draft))
 
 
