@@ -77,9 +77,8 @@ def _check_replaceable(
 ) -> None:
     if not target.is_file():
         raise OptionError(f"Cannot write {path}: it is not an ordinary file. Name a file.")
-    named = (file for name in inputs for file in matching_files(os.path.expanduser(name)))
     state = _state(target)
-    if (state in _read and state not in _written) or any(map(target.samefile, named)):
+    if (state in _read and state not in _written) or any(_is_among(target, x) for x in inputs):
         raise OptionError(f"{path} is an input, and would be lost. Name another file to write.")
     if not kind.includes(target):
         raise OptionError(
@@ -88,6 +87,14 @@ def _check_replaceable(
         )
     if not os.access(target, os.W_OK):
         raise OptionError(f"Cannot write {path}: it is read-only.")
+
+
+def _is_among(target: Path, source: PathLike) -> bool:
+    name = os.path.expanduser(source)
+    if os.path.isdir(name):  # Of its other files, none is of a kind that is written.
+        return target.is_relative_to(resolved(name)) and target.suffix.lower() == ".parquet"
+    matches = [name] if os.path.exists(name) else glob.glob(name, recursive=True)
+    return any(map(target.samefile, filter(os.path.exists, matches)))
 
 
 @contextlib.contextmanager

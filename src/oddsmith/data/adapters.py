@@ -182,7 +182,9 @@ def _from_polars(name: str, series: Any) -> Column:
         return _from_numpy(name, series.to_numpy())
     if dtype == pl.Boolean:
         return Factor(series.cast(pl.Int8).fill_null(-1).to_numpy(), LOGICAL_LEVELS, "logical")
-    kind: FactorKind = "raw" if dtype not in (pl.Enum, pl.Categorical) else "category"
+    kind: FactorKind = (
+        "declared" if dtype == pl.Enum else "category" if dtype == pl.Categorical else "raw"
+    )
     if dtype in (pl.String, pl.Categorical) and len(series) < 2_000:
         codes, distinct = _factorised(series.to_list())  # Quicker than waking polars' threads.
         found = Factor(codes, tuple(map(_label, distinct)), "raw")

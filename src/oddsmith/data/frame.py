@@ -15,10 +15,12 @@ from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.data import records
 from oddsmith.data.adapters import library_of, to_column
-from oddsmith.data.columns import Column, Factor, same_meaning, tidy
+from oddsmith.data.codebooks import with_codes
+from oddsmith.data.columns import Codebook, Column, Factor, same_meaning, tidy
 from oddsmith.data.edits import EditWatch
 from oddsmith.data.labels import cleaned
 from oddsmith.data.options import ReadOptions
+from oddsmith.data.units import sign_of
 from oddsmith.errors import DataError, nearest_hint
 from oddsmith.parallel import in_order
 
@@ -46,6 +48,9 @@ class Frame:
         self.notes: tuple[str, ...] = ()
         self.column_notes: dict[str, str] = {}
         self.variable_labels: dict[str, str] = {}
+        known = getattr(source, "__dict__", {})  # What a file's sheet knows of its columns.
+        self.codebooks: dict[str, Codebook] = known.get("codebooks", {})
+        self.units: dict[str, str] = known.get("units", {})  # Of the columns read so far.
 
     @classmethod
     def of(cls, columns: Mapping[str, Column], height: int) -> Frame:
@@ -71,7 +76,10 @@ class Frame:
         if self._parent is None:
             self.check_unchanged()
         columns = {name: self[name] for name in sorted(used)} if self._parent is None else {}
-        return vars(self) | {"_source": None, "_watch": None, "_index": None, "_columns": columns}
+        state = vars(self) | {"_source": None, "_watch": None, "_index": None, "_columns": columns}
+        for field in ("column_notes", "variable_labels", "codebooks", "units"):
+            state[field] = {name: value for name, value in state[field].items() if name in used}
+        return state
 
     def for_fit(self) -> Frame:
         """A view of these data for one fit, which then says which columns to `keep`."""
@@ -203,7 +211,9 @@ class Frame:
         return column
 
     def _read(self, name: str) -> Column:
-        return self._interpreted(name, to_column(name, self._source[self._keys[name]]))
+        values = self._source[self._keys[name]]
+        column = with_codes(name, values, to_column(name, values), self.codebooks)
+        return self._interpreted(name, column)
 
     def _interpreted(self, name: str, column: Column) -> Column:
         if isinstance(column, np.ndarray):
@@ -216,7 +226,8 @@ class Frame:
         if len(column) <= _COPY_UP_TO:
             column = replace(column, codes=column.codes.copy())
         result = cleaned(name, column, self.options, self.row_numbers)
-        if isinstance(result, np.ndarray):
+        if isinstance(result, np.ndarray) and not column.codebook:
+            self.units[name] = sign_of(column.levels)
             self.column_notes[name] = f"{name} holds numbers stored as text; they count as numbers."
             return self._interpreted(name, result)
         return result
@@ -249,7 +260,7 @@ def _as_table(data: Any) -> Any:
         return data
     if records.is_series(data):  # A row is labelled by the columns' names.
         is_row = data.index.inferred_type in ("string", "mixed", "mixed-integer")
-        return data.to_dict() if is_row else data.to_frame()
+        return data.to_dict() if is_row and data.index.is_unique else data.to_frame()
     if library == "polars" and hasattr(data, "to_frame"):
         return data.struct.unnest() if hasattr(data.dtype, "fields") else data.to_frame()
     if hasattr(data, "__arrow_c_stream__"):
