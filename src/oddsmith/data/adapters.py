@@ -35,6 +35,18 @@ def library_of(kind: type) -> str:
     return next((name for name in known if name in found), "")
 
 
+def copied_columns(frame: Any) -> Any:
+    """A small pandas frame's columns. Making a Series of each would cost a quarter of a fit."""
+    dtypes = frame.dtypes.tolist()
+    if not all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes):
+        return frame.copy()
+    matrix = frame.to_numpy(float)
+    if (np.abs(matrix) >= _EXACT_UP_TO).any():
+        return frame.copy()
+    columns = zip(frame.columns.tolist(), matrix.T, dtypes, strict=True)
+    return {name: values.astype(dtype) for name, values, dtype in columns}
+
+
 def to_column(name: str, values: Any) -> Column:
     """Text comes back as a raw factor, for the frame to interpret."""
     if type(values) is np.ndarray:

@@ -14,7 +14,7 @@ import numpy as np
 from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.data import records
-from oddsmith.data.adapters import library_of, to_column
+from oddsmith.data.adapters import copied_columns, library_of, to_column
 from oddsmith.data.codebooks import with_codes
 from oddsmith.data.columns import Codebook, Column, Factor, same_meaning, tidy
 from oddsmith.data.edits import EditWatch
@@ -78,7 +78,9 @@ class Frame:
         columns = {name: self[name] for name in sorted(used)} if self._parent is None else {}
         state = vars(self) | {"_source": None, "_watch": None, "_index": None, "_columns": columns}
         for field in ("column_notes", "variable_labels", "codebooks", "units"):
-            state[field] = {name: value for name, value in state[field].items() if name in used}
+            state[field] = {
+                name: value for name, value in getattr(self, field).items() if name in used
+            }
         return state
 
     def for_fit(self) -> Frame:
@@ -243,7 +245,8 @@ def in_memory(data: Any, options: ReadOptions) -> Frame:
         frame = Frame(data.clone(), data.columns, data.height, options)
     elif library == "pandas":
         is_copy = data.size <= _COPY_CELLS_UP_TO
-        frame = Frame(data.copy(deep=is_copy), data.columns.tolist(), len(data), options)
+        source = copied_columns(data) if is_copy else data.copy(deep=False)
+        frame = Frame(source, data.columns.tolist(), len(data), options)
         frame._index = data.index
     else:
         columns, height = records.from_mapping(data)
