@@ -66,6 +66,11 @@ def _root(
 def run() -> None:
     """The console script. Collecting garbage among the imports would slow a short run."""
     gc.set_threshold(200_000)
+    if sys.stdout is None:
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
+    elif isinstance(getattr(sys.stdout, "buffer", None), io.FileIO):
+        # Unbuffered, as under python -u, it would drop the rest of a short write in silence.
+        sys.stdout = open(sys.stdout.fileno(), "w", closefd=False)  # noqa: SIM115
     exits.unwind_on_signals()
     try:
         main()
@@ -75,8 +80,6 @@ def run() -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    if sys.stdout is None:
-        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")

@@ -60,7 +60,7 @@ def unwind_on_signals() -> None:
 
 def discard_unwritten() -> None:
     """Python would try once more at exit, complain, and change the status."""
-    for descriptor, stream in enumerate((sys.__stdout__, sys.__stderr__), 1):
+    for descriptor, stream in enumerate((sys.stdout, sys.stderr), 1):
         try:
             if stream is not None:
                 stream.flush()
