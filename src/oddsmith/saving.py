@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import re
 from dataclasses import fields, is_dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,14 +16,16 @@ from oddsmith.data.options import ReadOptions
 from oddsmith.design.coding import Design
 from oddsmith.design.exclusions import Exclusions
 from oddsmith.design.outcome import Outcome
+from oddsmith.design.privacy import public_state
 from oddsmith.design.spec import Spec
-from oddsmith.design.summaries import ANY_NAME, Summary
+from oddsmith.design.summaries import ANY_NAME, Summary, anonymous
 from oddsmith.errors import ModelFileError, OddsmithError
+from oddsmith.formula.conventions import CONVENTIONS, Convention
 from oddsmith.formula.parser import names_for, parse_expression
 from oddsmith.formula.terms import RightSide
 from oddsmith.inference.coefficients import notes
 from oddsmith.model import Baseline, Cutoff, Estimates, Model, Separation, Statistics
-from oddsmith.output import PathLike, write_text
+from oddsmith.output import MODEL, PathLike, write_text
 from oddsmith.table import Table
 from oddsmith.validation.baseline import baseline_of
 from oddsmith.version import __version__
@@ -33,6 +36,10 @@ _NOT_FINITE = "$number"  # JSON has no NaN or infinity, so they are written {"$n
 
 def save(model: Model, path: PathLike) -> None:
     """Write the model to a JSON file, which is replaced only once the new one is whole."""
+    write_text(path, dumps(model), MODEL)
+
+
+def dumps(model: Model) -> str:
     right = model.design.right
     content = _plain(
         {
@@ -46,6 +53,7 @@ def save(model: Model, path: PathLike) -> None:
                 "inputs": model.outcome.node.inputs,
                 "event": model.event,
                 "non_event": model.outcome.non_event,
+                "is_proportion": model.outcome.is_proportion,
             },
             "design": {
                 "variables": [node.text for node in right.variables.values()],
@@ -81,7 +89,7 @@ def save(model: Model, path: PathLike) -> None:
     lines = [
         f" {json.dumps(key)}: {json.dumps(value)}" for key, value in (header | content).items()
     ]
-    write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
+    return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
 def _learned_in_use(model: Model) -> dict[str, Any]:
@@ -100,15 +108,18 @@ def _learned_in_use(model: Model) -> dict[str, Any]:
         )
         for part in node.walk()
     }
-    keep_all = model.spec.where is not None  # The filter may share them.
-    return {
-        key: state for key, state in model.design.learned.items() if keep_all or key not in unused
-    }
+    spec, outcome = model.spec, model.outcome
+    # What a function learned stays if the filter calls it too, directly or by a derived variable.
+    filtering = " ".join([spec.where, *spec.derive.values()]) if spec.where else ""
+    unused = {key for key in unused if key.partition("(")[0] not in filtering}
+    words = model.formula, spec.where, *spec.derive.values(), outcome.event, outcome.non_event
+    learned = public_state(model.design, filter(None, words))
+    return {key: state for key, state in learned.items() if key not in unused or key == CONVENTIONS}
 
 
 def _without_names(model: Model, name: str) -> Summary:
     """A column of names or IDs that an expression reads is not written out."""
-    summary = model.summaries[name]
+    summary = anonymous(model.design, name, model.summaries[name])
     if name in model.design.levels or not summary.names_rows:
         return summary
     return Summary(summary.kind, (sum(summary.counts),), (ANY_NAME,))
@@ -116,27 +127,33 @@ def _without_names(model: Model, name: str) -> Summary:
 
 def load(path: PathLike) -> Model:
     try:
-        content = json.loads(Path(path).expanduser().read_bytes())
+        return loads(Path(path).expanduser().read_bytes(), str(path))
     except OSError as error:
         raise ModelFileError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def loads(text: str | bytes, name: str = "The model") -> Model:
+    """`name` says where `text` came from."""
+    try:
+        content = json.loads(text)
     except (ValueError, RecursionError):
         raise ModelFileError(
-            f"{path} is not a saved model, or it was cut short: it is not valid JSON."
+            f"{name} is not a saved model, or it was cut short: it is not valid JSON."
         ) from None
     if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
         raise ModelFileError(
-            f"{path} is not a model that oddsmith saved. Write one with fit.save() or --save."
+            f"{name} is not a model that oddsmith saved. Write one with fit.save() or --save."
         )
     version, writer, checksum = (
         content.pop(key, None) for key in ("version", "written_by", "checksum")
     )
     if isinstance(version, int) and version > VERSION:
         raise ModelFileError(
-            f"{path} was saved in format version {version} by a newer release ({writer}). This one "
+            f"{name} was saved in format version {version} by a newer release ({writer}). This one "
             f"reads up to version {VERSION}: upgrade oddsmith."
         )
     damaged = (
-        f"{path} is damaged, or was edited by hand. Restore it, or fit and save the model again."
+        f"{name} is damaged, or was edited by hand. Restore it, or fit and save the model again."
     )
     if version != VERSION or checksum != _checksum(content):
         raise ModelFileError(damaged)
@@ -160,15 +177,22 @@ def _model(content: dict[str, Any]) -> Model:
         variables,
         tuple(map(parse, saved["offsets"])),
     )
+    learned = saved["learned"]
+    learned.setdefault(CONVENTIONS, _units_in_notes(content))
     design = Design(
-        right, _tuples(saved["levels"]), _tuples(saved["parts"]), saved["inputs"], saved["learned"]
+        right, _tuples(saved["levels"]), _tuples(saved["parts"]), saved["inputs"], learned
     )
     if design.names != saved["columns"]:
         raise ValueError("The terms do not give the saved columns.")
     baseline = content["baseline"]
     return Model(
         spec,
-        Outcome(parse(outcome["text"]), outcome["event"], outcome["non_event"]),
+        Outcome(
+            parse(outcome["text"]),
+            outcome["event"],
+            outcome["non_event"],
+            outcome.get("is_proportion", False),
+        ),
         design,
         ReadOptions(**content["reading"]),
         _estimates(content["estimates"], design.width),
@@ -186,6 +210,18 @@ def _model(content: dict[str, Any]) -> Model:
         cutoff=content["cutoff"] and Cutoff(**content["cutoff"]),
         baseline=Baseline(**baseline | {"scores": Summary(**_tuples(baseline["scores"]))}),
     )
+
+
+def _units_in_notes(content: dict[str, Any]) -> dict[str, Convention]:
+    """The first release kept a column's unit only as a note, and none for text held in memory."""
+    found: dict[str, Convention] = {}
+    for name, ends in content["ranges"].items():
+        for note in content["notes"]:
+            if stated := re.match(rf"{re.escape(name)} is in (.): 12 stands", note):
+                found[name] = {"unit": stated[1], "under_one": max(map(abs, ends)) <= 1}
+            elif note.startswith(f"{name} holds numbers stored as text"):
+                found[name] = {"unit": None}
+    return found
 
 
 def _estimates(saved: dict[str, Any], width: int) -> Estimates:

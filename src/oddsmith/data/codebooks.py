@@ -33,25 +33,36 @@ def remember(columns: Iterable[Any], codebooks: Mapping[str, Codebook]) -> None:
 
 
 def _key(name: str, values: Any) -> tuple[str, tuple[str, ...]] | None:
-    labels = getattr(getattr(values, "dtype", None), "categories", None)
-    return (name, tuple(labels.to_list())) if hasattr(labels, "to_list") else None  # type: ignore[union-attr]
+    """Only an Enum lists its labels. Text has a few labels among numerals."""
+    dtype: Any = getattr(values, "dtype", None)
+    kind = type(dtype).__name__
+    return (name, tuple(getattr(dtype, "categories", ()))) if kind in ("Enum", "String") else None
+
+
+def _recalled(name: str, values: Any, factor: Factor) -> Codebook | None:
+    key = _key(name, values) if _given_out else None
+    if key is None or key not in _given_out:
+        return None
+    codebook = _given_out[key]
+    words = {x for x in factor.levels if x and isinstance(same_meaning(x), str)}
+    return codebook if key[1] or (words and words <= codebook.keys()) else None
 
 
 def with_codes(name: str, values: Any, column: Column, codebooks: dict[str, Codebook]) -> Column:
     """`column`, which was made from a library's `values`, with any value labels that it has."""
     if not isinstance(column, Factor):
         return column
-    if name not in codebooks and _given_out and (key := _key(name, values)) in _given_out:
-        codebooks[name] = _given_out[key]
+    if name not in codebooks and (recalled := _recalled(name, values, column)) is not None:
+        codebooks[name] = recalled
     if name not in codebooks:
         return column
     if not codebooks[name]:
         return replace(column, codebook={})
     column = replace(column, kind="labelled", codebook=codebooks[name])
-    return in_code_order(column.with_levels([level for level in column.levels if level]))
+    return _in_code_order(column.with_levels([level for level in column.levels if level]))
 
 
-def in_code_order(factor: Factor) -> Factor:
+def _in_code_order(factor: Factor) -> Factor:
     codes = dict(zip(factor.levels, factor.level_codes(), strict=True))
     return factor.with_levels(sorted(codes, key=lambda x: (isinstance(codes[x], str), codes[x])))
 

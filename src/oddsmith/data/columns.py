@@ -16,6 +16,7 @@ NON_EVENT_WORDS = frozenset({"false", "no", "n", "neg", "negative", "control", "
 LOGICAL_LEVELS = ("FALSE", "TRUE")
 _NARROWED = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # Full-width letters and digits
 
+FEW = 5  # Text that fewer subjects have may identify them.
 RARE = "(rare levels)"  # In a summary, it stands for every level that is not named.
 
 # "raw" is text as it was found; "text" has been trimmed, sorted and searched for numbers.
@@ -141,6 +142,8 @@ def is_empty(column: Column) -> bool:
 
 
 def number_label(value: float) -> str:
+    if isinstance(value, int):  # A long ID has more digits than a float.
+        return f"{value:d}"
     return f"{value + 0.0:.15g}" if abs(value) < 1e15 else f"{value:.0f}"
 
 
@@ -200,7 +203,7 @@ def matching_level(
     if isinstance(wanted, bool | np.bool_):
         label = LOGICAL_LEVELS[int(wanted)]
     elif isinstance(wanted, int | float | np.integer | np.floating):
-        label = number_label(float(wanted))
+        label = number_label(wanted.item() if isinstance(wanted, np.generic) else wanted)
     else:
         label = tidy(str(wanted))
     if codebook:
@@ -214,10 +217,16 @@ def matching_level(
             label = code_label(codebook[label])  # The levels of a scale are its numbers.
     if label in levels:
         return label
-    alike = [level for level in levels if same_meaning(level) == same_meaning(label)]
-    if len(alike) == 1:
+    meaning = same_meaning(label)
+    alike = [level for level in levels if same_meaning(level) == meaning]
+    if len(alike) == 1 and not (isinstance(wanted, int | str) and _is_long(meaning)):
         return alike[0]
     return RARE if RARE in levels[-1:] else None
+
+
+def _is_long(meaning: str | float) -> bool:
+    """Numbers this large are IDs, and two that differ may round to one float."""
+    return isinstance(meaning, float) and abs(meaning) > 2**53
 
 
 def label_of_code(code: str, codebook: Codebook) -> str | None:

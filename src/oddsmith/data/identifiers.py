@@ -12,14 +12,24 @@ _ID_NAME = re.compile(
     r"|(?i:^(patient|pat|subject|subj|person|participant|customer|user|record|case|study|row|obs)"
     r"[ _.]?(id|no|nr|num|number)?$)|(?i:^unnamed)"
 )
+_PERSON = re.compile(r"(?i)patient|subj|person|participant|customer|user|^(pat_?)?id$")
+_MEASURE = re.compile(
+    r"(?i)(^|[^a-z])(age|year|yr|month|week|day|hour|minute|time|dose|score|temp|rank|size|height"
+    r"|weight)s?([^a-z]|$)"
+)
 
 
 def named_like_id(name: str) -> bool:
     return bool(_ID_NAME.search(name)) and not re.search(r"(?i)[a-z].index$", name)
 
 
+def names_subjects(name: str, distinct: float) -> bool:
+    """Named like an ID, and with too many values to be a few groups such as treatment_id."""
+    return named_like_id(name) and distinct >= (3 if _PERSON.search(name) else 10)
+
+
 def is_identifier(name: str, column: Column) -> bool:
-    """Nearly all distinct, and text, consecutive integers or named like an ID."""
+    """Nearly all distinct, and text, row numbers or named like an ID."""
     if len(column) < 20 or not isinstance(column, Factor | np.ndarray):
         return False
     if isinstance(column, Factor):
@@ -34,12 +44,19 @@ def is_identifier(name: str, column: Column) -> bool:
     values = column[~is_missing(column)]
     if not len(values) or np.any(values != np.floor(values)):
         return False
-    span = float(values.max()) - float(values.min())
-    return looks_like_id(name, len(values), len(np.unique(values)), span)
+    ends = float(values.min()), float(values.max())
+    return looks_like_id(name, len(values), len(np.unique(values)), ends)
 
 
-def looks_like_id(name: str, present: float, distinct: float, span: float | None) -> bool:
-    """`span` is the range of whole numbers, or None for text."""
+def looks_like_id(
+    name: str, present: float, distinct: float, ends: tuple[float, float] | None
+) -> bool:
+    """`ends` are the least and greatest of whole numbers, or None for text."""
     if present < 20 or distinct < 0.9 * present:
         return False
-    return span is None or named_like_id(name) or span < 1.1 * distinct
+    if ends is None or named_like_id(name):
+        return True
+    # Ages and years can be consecutive too, but rows are numbered from 1 or from a large number.
+    low, high = ends
+    numbers_rows = 0 <= low <= 1 or (high > 120 and low > 0 and not 1800 <= low <= high <= 2100)
+    return numbers_rows and high - low < 1.1 * distinct and not _MEASURE.search(name)

@@ -53,7 +53,8 @@ def cleaned(
 
 def _are_long_codes(levels: list[str]) -> bool:
     """As numbers they would lose their last digits, and different IDs would become one."""
-    return all(x.isascii() and x.isdigit() for x in levels) and max(map(float, levels)) > 2**53
+    digits = [level.removeprefix("-") for level in levels]
+    return all(x.isascii() and x.isdigit() for x in digits) and max(map(float, digits)) > 2**53
 
 
 def _with_slips_flagged(name: str, factor: Factor) -> Factor:

@@ -31,6 +31,8 @@ from oddsmith.design.subjects import Subjects, gather, role_nodes
 from oddsmith.design.summaries import ranges_of
 from oddsmith.design.training import Training, evaluated, right_side, settled
 from oddsmith.errors import DataError, LimitError
+from oddsmith.formula.audit import Audit
+from oddsmith.formula.conventions import CONVENTIONS, conventions_of
 from oddsmith.formula.parser import names_for, parse_formula
 from oddsmith.formula.syntax import Node
 from oddsmith.formula.terms import RightSide
@@ -66,7 +68,8 @@ def prepare_streamed(spec: Spec, source: Source, needs: Needs) -> Streamed:
     left, predictors = parse_formula(spec.formula, names)
     gathered: Gathering = partial(_gathered, spec, left)
     pool, _ = taught(Pool(), data, gathered, [], needs.always)
-    subjects, notes = gathered(data.blank, pool), list(data.blank.notes)
+    audit, notes = Audit(unlisted=data.unlisted), list(data.blank.notes)
+    subjects = gather(spec, names, left, pool=pool, audit=audit)
     skipped = partial(
         _skipped, data, partial(_gathered, spec, left, pool=pool), needs.always, subjects
     )
@@ -76,7 +79,7 @@ def prepare_streamed(spec: Spec, source: Source, needs: Needs) -> Streamed:
     nodes = [*right.variables.values(), *right.offsets]
     pool, supervised = taught(pool, data, gathered, nodes, needs.always)
     encoded = partial(_encoded, spec, gathered, pool, right)
-    blank = encoded(data.blank)
+    blank = evaluated(spec, gathered(data.blank, pool), right, audit)
     used = data.parts.only([*needs.always, *(name for node in nodes for name in node.inputs)])
     drafts = used.then(encoded).kept()
     width = 2 + len(blank.values) + sum(map(len, blank.design.parts.values()))
@@ -92,6 +95,10 @@ def prepare_streamed(spec: Spec, source: Source, needs: Needs) -> Streamed:
         note.value for name, note in census.notes.items() if name not in data.blank.column_notes
     ]
     blank = settled(blank, seen, census.totals.rows, notes)
+    extremes = {name: np.array([x.low, x.high]) for name, x in census.ranges.items()}
+    ends = Frame.of(extremes, 2)
+    ends.units = data.blank.units
+    blank.design.learned[CONVENTIONS] |= conventions_of(ends, extremes)
     scale = census.totals.mean_weight
     return Streamed(
         spec,

@@ -1,5 +1,7 @@
 """What a dot in a formula stands for: the other columns, but for dates, IDs and empty ones."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -7,7 +9,7 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.data.columns import Column, Dates, Factor, is_empty, is_missing
-from oddsmith.data.identifiers import is_identifier, looks_like_id
+from oddsmith.data.identifiers import is_identifier, looks_like_id, named_like_id, names_subjects
 from oddsmith.data.sketches import Distinct, Extent, fingerprints
 from oddsmith.design.subjects import Subjects
 from oddsmith.formula.names import Names
@@ -41,7 +43,11 @@ def columns(
 def skipped_in(subjects: Subjects, names: Sequence[str]) -> dict[str, str]:
     frame = subjects.frame
     return _reasons(
-        subjects, names, lambda x: is_empty(frame[x]), lambda x: is_identifier(x, frame[x])
+        subjects,
+        names,
+        lambda name: is_empty(frame[name]),
+        lambda name: is_identifier(name, frame[name]),
+        lambda name: _profile(frame[name]),
     )
 
 
@@ -50,6 +56,7 @@ def _reasons(
     names: Sequence[str],
     empty: Callable[[str], bool],
     identifies: Callable[[str], bool],
+    profile: Callable[[str], Profile],
 ) -> dict[str, str]:
     found = {}
     for name in names:
@@ -59,6 +66,8 @@ def _reasons(
             found[name] = "empty"
         elif subjects.counts is None and not _is_misread(subjects.frame[name]) and identifies(name):
             found[name] = "an ID"
+        elif named_like_id(name) and names_subjects(name, profile(name).whole_values):
+            found[name] = "an ID; if subjects repeat, pass it as cluster="
     return found
 
 
@@ -79,6 +88,11 @@ class Profile(NamedTuple):
     distinct: Distinct | None = None
     extent: Extent | None = None
 
+    @property
+    def whole_values(self) -> float:
+        """How many different values there are, if they could be IDs."""
+        return self.distinct.count if self.distinct and not self.fractional_parts else 0
+
 
 def profiles(names: Sequence[str], subjects: Subjects) -> dict[str, Profile]:
     return {name: _profile(subjects.frame[name]) for name in names}
@@ -95,10 +109,10 @@ def _profile(column: Column) -> Profile:
 
 def skipped_by_profile(found: Mapping[str, Profile], blank: Subjects) -> dict[str, str]:
     def identifies(name: str) -> bool:
-        present, fractional_parts, distinct, extent = found[name]
-        span = None if extent is None else extent.high - extent.low
-        return not fractional_parts and bool(
-            distinct and looks_like_id(name, present, distinct.count, span)
-        )
+        profile = found[name]
+        ends = (profile.extent.low, profile.extent.high) if profile.extent else None
+        return looks_like_id(name, profile.present, profile.whole_values, ends)
 
-    return _reasons(blank, list(found), lambda name: not found[name].present, identifies)
+    return _reasons(
+        blank, list(found), lambda name: not found[name].present, identifies, found.__getitem__
+    )

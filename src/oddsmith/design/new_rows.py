@@ -6,12 +6,14 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array
+from oddsmith.data.codebooks import NO_ANSWER
 from oddsmith.data.columns import (
     Column,
     Dates,
     Factor,
     InputKind,
     as_factor,
+    code_label,
     is_missing,
     logical,
     matching_level,
@@ -21,6 +23,7 @@ from oddsmith.design.coding import Design
 from oddsmith.design.completeness import blame, incomplete
 from oddsmith.design.matrix import ModelMatrix, Variable
 from oddsmith.errors import DataError
+from oddsmith.formula.conventions import as_trained, codebook_of
 from oddsmith.formula.evaluate import Scope
 from oddsmith.formula.values import Matrix, MisuseError, missing_rows, numbers, truth
 
@@ -59,8 +62,33 @@ def conformed(design: Design, frame: Frame) -> Frame:
     """The model's inputs under their training names, each of its training kind."""
     require_inputs(design, frame)
     frame.read_ahead(design.inputs)
-    columns = {name: as_kind(name, frame[name], kind) for name, kind in design.inputs.items()}
+    columns = {name: _conformed(design, frame, name) for name in design.inputs}
     return Frame.of(columns, frame.height)
+
+
+def _conformed(design: Design, frame: Frame, name: str) -> Column:
+    column, kind = as_trained(design.learned, name, frame), design.inputs[name]
+    if isinstance(column, Factor) and column.codebook and not codebook_of(design.learned, name):
+        column = _without_labels(design, name, column)
+    return as_kind(name, column, kind)
+
+
+def _without_labels(design: Design, name: str, factor: Factor) -> Column:
+    """A labelled column, for a model whose own data held only its codes or only its labels."""
+    known = {
+        level
+        for label, levels in design.levels.items()
+        if name in design.right.variables[label].inputs
+        for level in levels
+    }
+    codes = dict(zip(factor.levels, map(code_label, factor.level_codes()), strict=True))
+    if design.inputs[name] == "number":
+        answers = [x for x in factor.levels if codes[x] in known or not NO_ANSWER.search(x)]
+        return numbers(replace(factor.with_levels(answers), problem=None))
+    if design.inputs[name] == "logical":
+        return factor
+    labels = [x if x in known or codes[x] not in known else codes[x] for x in factor.levels]
+    return replace(factor.relabelled(labels, list(dict.fromkeys(labels))), codebook=None)
 
 
 def as_kind(name: str, column: Column, kind: InputKind) -> Column:

@@ -1,6 +1,6 @@
 """Turning the left side of a formula into numbers, and deciding which value is the event."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.data.columns import EVENT_WORDS, Column, Factor, as_factor, matching_level
 from oddsmith.errors import DataError, OptionError
+from oddsmith.formula.context import Call
 from oddsmith.formula.evaluate import Scope
 from oddsmith.formula.syntax import Node, quoted_name
 from oddsmith.formula.values import Matrix, numeric_column
@@ -18,10 +19,11 @@ class Outcome:
     node: Node
     event: str | None = None
     non_event: str | None = None
+    is_proportion: bool = False  # Of as many trials as the weights say.
 
     @property
     def grouped(self) -> bool:
-        return self.node.is_call("cbind")
+        return self.is_proportion or self.node.is_call("cbind")
 
     @property
     def description(self) -> str:
@@ -66,6 +68,38 @@ def read_groups(scope: Scope, node: Node, event: object) -> tuple[Outcome, Array
     return Outcome(node, *value.parts), value.values
 
 
+def holds_proportions(scope: Scope, node: Node, trials: Array) -> bool:
+    """Whether any row with trials, in any part of the data, is strictly between 0 and 1."""
+    value = scope.column(node)
+    if not isinstance(value, np.ndarray):
+        return False
+    marked = np.where(trials == 0, np.nan, np.where((value > 0) & (value < 1), 0.5, value))
+    lessons = scope.evaluation.lessons
+    if lessons is not None and lessons.pool is not None:
+        marked = np.asarray(lessons.pool.distinct(node, marked, None)[0])
+    return bool((marked == 0.5).any())
+
+
+def read_proportions(scope: Scope, node: Node, trials: Array | None) -> tuple[Outcome, Array]:
+    """The events and non-events in each row, from the share of its `trials` that are events."""
+    shares = scope.converted(node, numeric_column)
+    trials = np.ones(len(shares)) if trials is None else trials
+    refuse_undefined(scope, node, trials > 0)
+    shares = np.where(trials == 0, 0, shares)
+    events = np.round(shares * trials)
+    # A file's proportions have often been rounded to a few decimal places.
+    wrong = (shares < 0) | (shares > 1) | (np.abs(shares * trials - events) > 5.1e-4 * trials)
+    if wrong.any():
+        raise DataError(
+            f"{node.label} is taken for the proportion of events among the trials in weights=, but "
+            f"it gives no possible count in {scope.frame.name_rows(wrong)} (the first is "
+            f"{text.short(shares[wrong][0])} of {trials[wrong][0]:,.0f}). Correct them, or write "
+            "cbind(events, non_events)."
+        )
+    outcome = Outcome(node, node.label, f"1 - {node.label}", is_proportion=True)
+    return outcome, np.array([events, trials - events])
+
+
 def read_binary(
     scope: Scope, node: Node, event: object, known: Outcome | None = None
 ) -> tuple[Outcome, Array]:
@@ -81,13 +115,13 @@ def read_binary(
         return Outcome(node, "1", "0"), value
     refuse_undefined(scope, node)
     factor = as_factor(value)
-    if factor.problem:
+    if isinstance(value, np.ndarray) and node.kind == "column":
+        factor = replace(factor, codebook=Call(node, scope.evaluation).codebook)
+    if factor.problem and not (known and factor.codebook):
         raise DataError(factor.problem)
     outcome = known or _coding(node, factor if whole is value else as_factor(whole), counts, event)
-    meant = [
-        matching_level(level, [str(outcome.non_event), str(outcome.event)])
-        for level in factor.levels
-    ]
+    both = [str(outcome.non_event), str(outcome.event)]
+    meant = [matching_level(level, both, factor.codebook) for level in factor.levels]
     strangers = [level for level in factor.observed() if meant[factor.levels.index(level)] is None]
     if strangers:
         raise DataError(
@@ -113,14 +147,15 @@ def _coding(node: Node, factor: Factor, sizes: Array | None, event: object) -> O
             f"The outcome {name} has {len(levels):,} values, where logistic regression needs two: "
             f"{tally}. Mark any that mean missing with missing= (--missing), leave rows out with "
             f"where=, or make the outcome a condition such as I({quoted_name(name)} == ...). For "
-            "counts out of a total use cbind(events, non_events); see also family=."
+            "counts out of a total use cbind(events, non_events), or a proportion with its trials "
+            "as weights=; see also family=."
         )
     if event is not None:
-        chosen = matching_level(event, levels)
+        chosen = matching_level(event, levels, factor.codebook)
         if chosen is None:
             raise OptionError(f"The event cannot be {event!r}: the values of {name} are {tally}.")
     else:
-        chosen = _evident_event(levels, factor.kind == "ordered")
+        chosen = _evident_event(factor.with_levels(levels))
     if chosen is None:
         raise DataError(
             f"Which value of {name} is the event? It has {tally}. Pass event={levels[0]!r} or "
@@ -129,13 +164,16 @@ def _coding(node: Node, factor: Factor, sizes: Array | None, event: object) -> O
     return Outcome(node, chosen, levels[1 - levels.index(chosen)])
 
 
-def _evident_event(levels: list[str], ordered: bool) -> str | None:
+def _evident_event(factor: Factor) -> str | None:
+    levels = factor.levels
     if sorted(levels) == ["0", "1"]:
         return "1"
     named = [level for level in levels if level.casefold() in EVENT_WORDS]
     if len(named) == 1:
         return named[0]
-    return levels[-1] if ordered else None
+    if factor.codebook and factor.level_codes() == [0, 1]:
+        return levels[1]
+    return levels[-1] if factor.kind == "ordered" else None
 
 
 def check_counts(scope: Scope, values: Array, subject: str, advice: str) -> None:

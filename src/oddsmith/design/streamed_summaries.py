@@ -11,7 +11,14 @@ from oddsmith.data.columns import Column, Dates, Factor, as_numbers
 from oddsmith.data.sketches import First, Levels
 from oddsmith.data.tally import MOST_CELLS, Focus, Tally
 from oddsmith.design.streamed import Streamed
-from oddsmith.design.summaries import ANY_NAME, OnDemand, Summary, summarise, summarised_columns
+from oddsmith.design.summaries import (
+    ANY_NAME,
+    OnDemand,
+    Summary,
+    anonymous,
+    summarise,
+    summarised_columns,
+)
 from oddsmith.design.training import Training
 
 Columns = Callable[[Training], Mapping[str, Column]]
@@ -31,7 +38,7 @@ class _AllAtOnce:
         return summarise_parts(self._training, summarised_columns)
 
     def get(self, label: str) -> Summary:
-        return self._summaries[label]
+        return anonymous(self._training.design, label, self._summaries[label])
 
 
 def summarise_parts(training: Streamed, columns: Columns) -> dict[str, Summary]:

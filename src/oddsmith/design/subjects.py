@@ -20,7 +20,9 @@ from oddsmith.design.exclusions import Exclusions, require_rows
 from oddsmith.design.outcome import Outcome
 from oddsmith.design.spec import Spec
 from oddsmith.errors import DataError, FormulaError
+from oddsmith.formula.audit import Audit
 from oddsmith.formula.context import Lessons, Pool
+from oddsmith.formula.conventions import read_as_trained
 from oddsmith.formula.evaluate import Scope
 from oddsmith.formula.names import Names
 from oddsmith.formula.parser import names_for, parse_expression, parse_variable
@@ -46,6 +48,7 @@ class Subjects:
     reserved: frozenset[str]  # The columns that a dot in the formula leaves alone.
     barred: Array | None = None  # Rows to leave out although they may be complete.
     pool: Pool | None = None
+    filtering: tuple[str, ...] = ()  # The columns that the filter reads.
 
     def take(self, rows: Array) -> Subjects:
         return replace(
@@ -81,6 +84,8 @@ def subjects_like(
     names = names_for(frame, spec.derive, skip_absent=True)
     left = parse_expression("NA" if outcome is None else outcome.node.text, names)
     spec = replace(present_roles(spec, names), event=None)
+    read = [name for node in (left, *role_nodes(spec, names).values()) for name in node.inputs]
+    names.frame = read_as_trained(learned, dict.fromkeys(read), frame)
     return gather(spec, names, left, dict(learned), outcome)
 
 
@@ -102,6 +107,7 @@ def gather(
     learned: dict[str, Any] | None = None,
     known: Outcome | None = None,
     pool: Pool | None = None,
+    audit: Audit | None = None,
 ) -> Subjects:
     """`learned` and `known` come from a fitted model, when the rows are new to it.
 
@@ -112,7 +118,8 @@ def gather(
         learned = {} if pool is None else pool.learned
 
     def scope(frame: Frame, counts: Array | None = None) -> Scope:
-        return Scope(frame, learned, None if is_new else Lessons(for_learning(counts), pool=pool))
+        lessons = None if is_new else Lessons(for_learning(counts), pool=pool, audit=audit)
+        return Scope(frame, learned, lessons)
 
     def checked(exclusions: Exclusions) -> Exclusions:
         if not names.frame.is_part:
@@ -120,12 +127,15 @@ def gather(
         return exclusions
 
     exclusions = checked(Exclusions(names.frame.height))
-    frame = _filtered(scope(names.frame), roles.pop("where", None))
+    where = roles.pop("where", None)
+    frame = _filtered(scope(names.frame), where)
     exclusions = checked(replace(exclusions, filtered=exclusions.total - frame.height))
     outcome, groups = Outcome(left), None
     counts, sampling = (_weights(scope(frame), x, roles.get(x)) for x in _WEIGHTS)
     if spec.family == "binomial" and outcome.grouped:
         outcome, groups = outcomes.read_groups(scope(frame), left, spec.event)
+    elif _is_proportion(scope(frame), spec, left, counts, known):
+        (outcome, groups), counts = outcomes.read_proportions(scope(frame), left, counts), None
     present = _with_subjects(counts, sampling, groups)
     if present is not None:
         exclusions = checked(replace(exclusions, weightless=frame.height - len(present)))
@@ -140,8 +150,28 @@ def gather(
     cluster = _clusters(rest, roles["cluster"]) if "cluster" in roles else None
     reserved = frozenset(name for node in (left, *roles.values()) for name in node.inputs)
     return Subjects(
-        frame, outcome, y, counts, sampling, cluster, exclusions, learned, reserved, pool=pool
+        frame,
+        outcome,
+        y,
+        counts,
+        sampling,
+        cluster,
+        exclusions,
+        learned,
+        reserved,
+        pool=pool,
+        filtering=where.inputs if where else (),
     )
+
+
+def _is_proportion(
+    scope: Scope, spec: Spec, left: Node, trials: Array | None, known: Outcome | None
+) -> bool:
+    if known is not None:
+        return known.is_proportion
+    if spec.family != "binomial" or spec.event is not None or trials is None or not left.inputs:
+        return False
+    return outcomes.holds_proportions(scope, left, trials)
 
 
 def _filtered(scope: Scope, condition: Node | None) -> Frame:

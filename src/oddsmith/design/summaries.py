@@ -1,14 +1,25 @@
 """What a model keeps about its training data in place of the rows themselves."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
 from oddsmith.arrays import Array, mean_and_sd, pick, quantiles
-from oddsmith.data.columns import Column, Dates, Factor, InputKind, as_numbers, is_missing, kind_of
+from oddsmith.data.columns import (
+    RARE,
+    Column,
+    Dates,
+    Factor,
+    InputKind,
+    as_numbers,
+    is_missing,
+    kind_of,
+)
+from oddsmith.design.coding import Design
+from oddsmith.design.privacy import private_levels
 from oddsmith.design.training import Training
 from oddsmith.formula.functions.binning import binned_codes
 from oddsmith.formula.values import Matrix
@@ -47,7 +58,7 @@ class Summary:
     def landmarks(self) -> list[float] | list[str]:
         """A few values at which to show this variable."""
         if self.levels:
-            return list(self.levels)
+            return [level for level in self.levels if level != RARE] or [RARE]
         least, *middle, greatest = self.quartiles
         points = sorted(set(middle))
         if self.two_valued or len(points) < 2:
@@ -82,6 +93,16 @@ def summarise(column: Column, counts: Array | None) -> Summary:
         sd=sd,
         two_valued=bool(at_ends == len(values)),
     )
+
+
+def anonymous(design: Design, label: str, summary: Summary) -> Summary:
+    """With the levels that might identify someone pooled as the last."""
+    sizes = dict(zip(summary.levels, summary.counts, strict=False))
+    if summary.kind != "category" or not (private := private_levels(design, label, sizes.items())):
+        return summary
+    kept = {level: size for level, size in sizes.items() if level not in private and level != RARE}
+    counts = *kept.values(), sum(summary.counts) - sum(kept.values())
+    return replace(summary, levels=(*kept, RARE), counts=counts)
 
 
 def band_counts(values: Array, edges: Array, counts: Array | None = None) -> Array:
@@ -123,13 +144,15 @@ def summarised_columns(training: Training) -> Mapping[str, Column]:
 
 def _column(training: Training, label: str) -> Column:
     node = training.design.nodes[label]
+    training.source.frame.check_unchanged(node.inputs)
     is_date = node.kind == "column" and training.design.inputs[node.inputs[0]] == "date"
     column = training.subjects.frame[node.inputs[0]] if is_date else training.column(label)
     return column.values[0] if isinstance(column, Matrix) else column
 
 
 def _summary(training: Training, label: str) -> Summary:
-    return summarise(_column(training, label), training.subjects.counts)
+    summary = summarise(_column(training, label), training.subjects.counts)
+    return anonymous(training.design, label, summary)
 
 
 def ranges_of(training: Training) -> Mapping[str, tuple[float, float]]:
@@ -139,6 +162,7 @@ def ranges_of(training: Training) -> Mapping[str, tuple[float, float]]:
 
 
 def _range(training: Training, name: str) -> tuple[float, float]:
+    training.source.frame.check_unchanged([name])
     column = training.source.frame[name]
     column = column if training.index is None else column[training.index]
     values = np.asarray(column.days if isinstance(column, Dates) else column)

@@ -22,9 +22,11 @@ from oddsmith.design.matrix import ModelMatrix, Variable
 from oddsmith.design.outcome import Outcome
 from oddsmith.design.rows import Rows
 from oddsmith.design.spec import Spec
-from oddsmith.design.subjects import Subjects, for_learning, gather
+from oddsmith.design.subjects import Subjects, for_learning, gather, role_nodes
 from oddsmith.errors import DataError
+from oddsmith.formula.audit import Audit
 from oddsmith.formula.context import Lessons
+from oddsmith.formula.conventions import CONVENTIONS, conventions_of
 from oddsmith.formula.evaluate import Scope
 from oddsmith.formula.parser import names_for, parse_formula
 from oddsmith.formula.syntax import Node
@@ -141,18 +143,27 @@ class Training:
         return encode(self.spec, self.subjects.drawn(counts), self.design.right)
 
 
-def prepare(spec: Spec, frame: Frame, only_rows: Array | None = None) -> Training:
-    """`only_rows` are the numbers of the rows to keep to, such as those that another fit used."""
-    names = names_for(frame, spec.derive)
+def prepare(
+    spec: Spec, frame: Frame, only_rows: Array | None = None, lenient: bool = False
+) -> Training:
+    """`only_rows` are the numbers of the rows to keep to, such as those that another fit used.
+
+    `lenient` makes a comparison with a level that the data lack a note, and not an error.
+    """
+    frame = frame.for_fit()
+    names, audit = names_for(frame, spec.derive), Audit(lenient)
     left, predictors = parse_formula(spec.formula, names)
-    subjects = gather(spec, names, left)
+    subjects = gather(spec, names, left, audit=audit)
     if only_rows is not None:
         wanted = np.isin(subjects.frame.row_numbers(np.arange(len(subjects.y))), only_rows)
         subjects = replace(subjects, barred=~wanted)
     notes = list(frame.notes)
     skipped = partial(dot.skipped_in, subjects)
     others = partial(dot.columns, names, subjects, predictors, notes, skipped)
-    return encode(spec, subjects, right_side(left, predictors, others), notes)
+    training = encode(spec, subjects, right_side(left, predictors, others), notes, audit)
+    nodes = left, *role_nodes(spec, names).values(), *names.derived.values()
+    frame.keep([*training.design.inputs, *(name for node in nodes for name in node.inputs)])
+    return training
 
 
 def right_side(left: Node, predictors: Node, others: Callable[[], list[Node]]) -> RightSide:
@@ -165,8 +176,14 @@ def right_side(left: Node, predictors: Node, others: Callable[[], list[Node]]) -
     return right
 
 
-def encode(spec: Spec, subjects: Subjects, right: RightSide, notes: Iterable[str] = ()) -> Training:
-    draft = evaluated(spec, subjects, right)
+def encode(
+    spec: Spec,
+    subjects: Subjects,
+    right: RightSide,
+    notes: Iterable[str] = (),
+    audit: Audit | None = None,
+) -> Training:
+    draft = evaluated(spec, subjects, right, audit)
     require_rows(spec, draft.exclusions)
     seen = {
         label: (value if draft.index is None else value[draft.index]).observed()
@@ -177,19 +194,21 @@ def encode(spec: Spec, subjects: Subjects, right: RightSide, notes: Iterable[str
     return settled(draft, seen, height, notes)
 
 
-def scope_of(subjects: Subjects) -> Scope:
+def scope_of(subjects: Subjects, audit: Audit | None = None) -> Scope:
     """Where the predictors are evaluated, and learn what they need."""
-    lessons = Lessons(for_learning(subjects.counts), subjects.y, subjects.pool)
+    lessons = Lessons(for_learning(subjects.counts), subjects.y, subjects.pool, audit)
     return Scope(subjects.frame, dict(subjects.learned), lessons)
 
 
-def evaluated(spec: Spec, subjects: Subjects, right: RightSide) -> Training:
+def evaluated(
+    spec: Spec, subjects: Subjects, right: RightSide, audit: Audit | None = None
+) -> Training:
     """The variables and the complete rows. The design has no levels until it is `settled`."""
-    frame, scope = subjects.frame, scope_of(subjects)
+    frame, scope = subjects.frame, scope_of(subjects, audit)
     nodes = {**right.variables, **{node.text: node for node in right.offsets}}
     frame.read_ahead(name for node in nodes.values() for name in node.inputs)
     found = {label: scope.column(node) for label, node in nodes.items()}
-    notes = []
+    notes = list(audit.notes) if audit else []
     values: dict[str, Variable] = {}
     for label, value in found.items():
         if isinstance(value, Factor) and value.problem:
@@ -201,6 +220,8 @@ def evaluated(spec: Spec, subjects: Subjects, right: RightSide) -> Training:
     parts = {label: value.parts for label, value in values.items() if isinstance(value, Matrix)}
     inputs = {name: kind_of(frame[name]) for node in nodes.values() for name in node.inputs}
     notes += [frame.column_notes[name] for name in inputs if name in frame.column_notes]
+    read = sorted({*inputs, *subjects.reserved, *subjects.filtering})
+    scope.evaluation.learned[CONVENTIONS] = conventions_of(frame, read)
     offsets = [np.asarray(values.pop(node.text)) for node in right.offsets]
     offset = np.sum(offsets, axis=0) if offsets else None
     return Training(

@@ -1,15 +1,17 @@
 """What a formula function may know and do besides computing its value."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from oddsmith.arrays import Array, pick
-from oddsmith.data.columns import Column, Dates, Factor, as_factor
+from oddsmith.data.columns import Codebook, Column, Dates, Factor, as_factor
 from oddsmith.data.frame import Frame
 from oddsmith.errors import DataError
+from oddsmith.formula.audit import Audit
+from oddsmith.formula.conventions import codebook_of
 from oddsmith.formula.syntax import Node
 from oddsmith.formula.values import MisuseError, Value, categories
 
@@ -38,6 +40,7 @@ class Lessons:
     counts: Array | None = None
     outcome: Array | None = None
     pool: Pool | None = None
+    audit: Audit | None = None
     used_outcome: list[Node] = field(default_factory=list)
 
 
@@ -62,6 +65,18 @@ class Call:
     @property
     def learning(self) -> bool:
         return self.evaluation.lessons is not None
+
+    @property
+    def codebook(self) -> Codebook | None:
+        """The value labels of the one column that this reads, if that holds numbers."""
+        if len(self.node.inputs) != 1:
+            return None
+        name, evaluation = self.node.inputs[0], self.evaluation
+        return codebook_of(evaluation.learned, name) or evaluation.frame.codebooks.get(name)
+
+    @property
+    def audit(self) -> Audit | None:
+        return self.evaluation.lessons.audit if self.evaluation.lessons else None
 
     def remember(self, learn: Callable[[], State]) -> State:
         """What `learn` gave on the training data. It is saved with the model, so must suit JSON."""
@@ -88,6 +103,8 @@ class Call:
     def categories(self, value: Value) -> Factor:
         """`value` as categories, with the levels of all the training data."""
         found, pool = categories(value), self._pool
+        if isinstance(value, np.ndarray):
+            found = replace(found, codebook=self.codebook)
         if pool is None or isinstance(value, Factor):
             return found
         assert isinstance(value, np.ndarray | Dates)

@@ -13,7 +13,6 @@ from oddsmith.data.columns import (
     as_factor,
     is_missing,
     logical,
-    matching_level,
     same_meaning,
 )
 from oddsmith.errors import nearest_hint
@@ -84,17 +83,23 @@ def condition(result: Array) -> Value:
     return logical(result == 1, np.isnan(result))
 
 
-def member(call: Call, column: Value, wanted: list[Constant]) -> Factor:
-    """Unlike R's, this leaves a missing value missing, unless NA is among those wanted."""
+def member(call: Call, column: Value, wanted: list[Constant], harmless: bool = False) -> Factor:
+    """Unlike R's, this leaves a missing value missing, unless NA is among those wanted.
+
+    `harmless` says that matching no level at all is not a mistake.
+    """
     if not isinstance(column, np.ndarray | Factor | Dates):
         raise MisuseError("The left side of %in% must be a column.")
     given = [item for item in wanted if item is not None]
     if isinstance(column, Factor):
-        levels = {matching_level(item, column.levels) for item in given}
+        levels = {column.level_for(item) for item in given}
         _refuse_near_misses(call, given, column)
+        if call.audit:
+            harmless = harmless or None in wanted
+            call.audit.check(call.node, call.evaluation.frame, column, given, harmless)
         found = column.lookup([level in levels for level in column.levels], False)
     else:
-        found = np.isin(numbers(column), [float(_like(column, item)) for item in given])
+        found = np.isin(numbers(column), [float(_like(call, column, item)) for item in given])
     missing = is_missing(column)
     return logical(found | missing) if None in wanted else logical(found, missing)
 
@@ -109,17 +114,23 @@ def _arithmetic(call: Call, operator: str, left: Value, right: Value) -> Value:
             raise MisuseError("Arithmetic cannot join two lists.")
         sides = (np.array(number_list(side, "The list")) for side in (left, right))
         return list(_ARITHMETIC[operator](*sides).tolist())
-    first, second = _like(right, left), _like(left, right)
+    first, second = _like(call, right, left), _like(call, left, right)
     return unwrapped(call.checked(np.asarray(_ARITHMETIC[operator](first, second)), first, second))
 
 
-def _like(other: Value, value: Value) -> Array:
-    """`value` as numbers; beside a date or a number, text may spell one."""
+def _like(call: Call, other: Value, value: Value) -> Array:
+    """`value` as numbers; beside a date or a number, text may spell or label one."""
     if isinstance(value, str) and isinstance(other, Dates):
         try:
             return np.array((np.datetime64(value) - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
         except ValueError:
             raise MisuseError(f'Write the date {value!r} like "2024-01-31".') from None
+    if isinstance(value, str):
+        codebook = (other.codebook if isinstance(other, Factor) else call.codebook) or {}
+        if isinstance(code := codebook.get(value), float):
+            return np.array(code)
+        if codebook and isinstance(same_meaning(value), str):
+            raise MisuseError(f"{value!r} is not among the labels {listing(codebook)}.")
     if isinstance(value, str) and isinstance(spelt := same_meaning(value), float):
         return np.array(spelt)
     return numbers(value)
@@ -135,16 +146,19 @@ def _compared(call: Call, operator: str, left: Value, right: Value) -> Value:
         if left.kind != "logical" or isinstance(right, str):
             return _equal_to(call, operator, left, right)
     elif isinstance(left, Factor) and equality and isinstance(right, Factor | np.ndarray):
-        if left.kind != "logical":
+        if left.codebook and (isinstance(right, np.ndarray) or right.kind == "logical"):
+            left = left.code_numbers()
+        elif left.kind != "logical":
             other = as_factor(right)
             levels = list(dict.fromkeys(left.levels + other.levels))
             left, right = (_ranks(side, levels) for side in (left, other))
     elif isinstance(left, Factor) and left.kind == "ordered" and isinstance(right, str):
         order = call.remember(lambda factor=left: list(factor.levels))  # type: ignore[misc]
+        right = left.level_for(right) or right
         if right not in order:
             raise MisuseError(f"{right!r} is not among the levels {listing(order)}.")
         left, right = _ranks(left, order), float(order.index(right))
-    first, second = _like(right, left), _like(left, right)
+    first, second = _like(call, right, left), _like(call, left, right)
     unknown = np.isnan(first) | np.isnan(second)
     return condition(np.where(unknown, np.nan, _COMPARISON[operator](first, second)))
 
@@ -165,9 +179,5 @@ def _refuse_near_misses(call: Call, wanted: list[str | float | bool], factor: Fa
     """A level asked for in the wrong letter case would match nothing, and silently."""
     folded = {level.casefold() for level in factor.levels}
     for item in wanted if call.learning else ():
-        if (
-            isinstance(item, str)
-            and item.casefold() in folded
-            and not matching_level(item, factor.levels)
-        ):
+        if isinstance(item, str) and item.casefold() in folded and not factor.level_for(item):
             raise MisuseError(f"No row has the value {item!r}.{nearest_hint(item, factor.levels)}")

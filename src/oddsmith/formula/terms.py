@@ -81,9 +81,10 @@ class _Expansion:
             return inner if node.name == "+" else []
         if node.kind == "chain" and node.tags[0] in _ALGEBRA:
             return self._power(node, adding) if node.tags[0] == "^" else self._chain(node, adding)
-        if node.kind == "chain" and node.tags[0] == "|" and node.children[0].kind == "constant":
+        if node.kind == "chain" and node.tags[0] == "|":
             raise node.span.error(
-                "Random effects are not supported. cluster= gives errors that allow for groups."
+                "Random effects are not supported. cluster= gives errors that allow for groups. "
+                f"If | means 'or' here, write I({node.text})."
             )
         if node.is_call("offset"):
             if not adding:

@@ -58,6 +58,8 @@ def numbers(value: Value) -> Array:
     if isinstance(value, Factor):
         if value.problem:
             raise DataError(value.problem)
+        if value.codebook and all(isinstance(code, float) for code in value.codebook.values()):
+            return value.code_numbers()
         if value.kind == "logical" or not value.levels:
             return value.lookup([0.0, 1.0], np.nan)
         raise MisuseError(
@@ -81,16 +83,18 @@ def categories(value: Value) -> Factor:
     if not isinstance(value, np.ndarray | Factor | Dates):
         raise MisuseError("This needs one column of the data.")
     factor = as_factor(value)
-    return Factor(factor.codes, factor.levels, factor.kind)
+    kind = "declared" if factor.kind == "labelled" else factor.kind
+    return Factor(factor.codes, factor.levels, kind, codebook=factor.codebook)
 
 
 def truth(value: Value) -> Array:
     """1, 0 or NaN for true, false or unknown."""
     if isinstance(value, Factor) and not value.problem:
         words = [level.casefold() for level in value.levels]
-        if not set(words) <= EVENT_WORDS | NON_EVENT_WORDS:
+        if set(words) <= EVENT_WORDS | NON_EVENT_WORDS:
+            return value.lookup([float(word in EVENT_WORDS) for word in words], np.nan)
+        if not (value.codebook and set(value.level_codes()) <= {0, 1}):
             raise MisuseError(f'This needs a condition, such as x == "{value.levels[0]}".')
-        return value.lookup([float(word in EVENT_WORDS) for word in words], np.nan)
     found = numbers(value)
     return np.where(np.isnan(found), np.nan, found != 0)
 

@@ -13,16 +13,18 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array
-from oddsmith.data.columns import Column, Dates, Factor, date_label, matching_level
+from oddsmith.data.columns import RARE, Codebook, Column, Dates, Factor, date_label, matching_level
 from oddsmith.data.frame import Frame
 from oddsmith.design.coding import Design
 from oddsmith.design.new_rows import NewRows, as_kind, encode_new
 from oddsmith.errors import OptionError, nearest_hint
+from oddsmith.formula.conventions import codebook_of
 from oddsmith.formula.syntax import Node
 from oddsmith.formula.values import Matrix
 from oddsmith.model import Model
 
 Profile = Mapping[str, Any]
+_KEEPING_VALUES = "factor", "as.factor", "relevel", "lump", "recode", "na_if", "as.numeric", "I"
 
 
 def predictors(design: Design) -> dict[str, list[str]]:
@@ -81,15 +83,17 @@ def checked_value(model: Model, name: str, value: Any) -> Any:
     """A user's value for a variable, as one of its levels or as a number."""
     if name not in model.summaries:
         raise OptionError(f"{name} has several columns. Set the columns that it is made from.")
-    summary = model.summaries[name]
+    summary, codebook = model.summaries[name], _codebook(model, name)
     if summary.levels:
-        level = matching_level(value, summary.levels)
-        if level is None:
+        level = matching_level(value, summary.levels, codebook)
+        if level is None or level == RARE != value:
             raise OptionError(
                 f"{name} has no level {value!r}; it has {text.listing(map(repr, summary.levels))}."
                 + nearest_hint(str(value), summary.levels)
             )
         return level
+    if codebook and isinstance(value, str):
+        value = codebook.get(value, value)
     try:
         if summary.kind == "date" and not isinstance(value, int | float):
             return float(np.datetime64(value, "D").astype(int))
@@ -98,6 +102,14 @@ def checked_value(model: Model, name: str, value: Any) -> Any:
     except (TypeError, ValueError):
         pass
     raise OptionError(f"{name} takes a {summary.kind}, not {value!r}.")
+
+
+def _codebook(model: Model, name: str) -> Codebook | None:
+    """The value labels of a column, or of a variable that has the values of one."""
+    node = model.design.nodes[name]
+    while node.kind == "derived" or node.is_call(*_KEEPING_VALUES):
+        node = node.children[0]
+    return codebook_of(model.design.learned, node.inputs[0]) if node.kind == "column" else None
 
 
 def shown(model: Model, name: str, value: Any) -> str:
@@ -176,7 +188,7 @@ def as_column(model: Model, name: str, values: Any) -> Column | Matrix:
         numbers = np.asarray(values, dtype=float)
         return Dates(numbers) if kind == "date" else numbers
     levels = {level: code for code, level in enumerate(model.summaries[name].levels)}
-    factor = Factor(
-        np.array([levels[value] for value in values], dtype=np.int32), tuple(levels), "ordered"
-    )
+    codes = np.array([levels[value] for value in values], dtype=np.int32)
+    codebook = _codebook(model, name)
+    factor = Factor(codes, tuple(levels), "declared" if codebook else "ordered", codebook=codebook)
     return as_kind(name, factor, kind)

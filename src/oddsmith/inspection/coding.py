@@ -8,7 +8,8 @@ import numpy as np
 from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.data.columns import Factor, number_label
-from oddsmith.data.identifiers import named_like_id
+from oddsmith.data.identifiers import names_subjects
+from oddsmith.data.missing_codes import Tails, described, missing_codes
 from oddsmith.inspection.finding import Finding
 from oddsmith.inspection.variables import MOST_LEVELS, Variable
 
@@ -32,27 +33,6 @@ _FOLLOW_UP = re.compile(
     r"(?i)^fu[_. ]?(time|days)|follow[_. -]?up|surv\w*[_. ]?(time|days|months)|time[_. ]?to[_. "
     r"]?(death|event)"
 )
-_HIGH_CODES = {
-    9,
-    77,
-    88,
-    97,
-    98,
-    99,
-    99.9,
-    777,
-    888,
-    997,
-    998,
-    999,
-    999.9,
-    8888,
-    9998,
-    9999,
-    99999,
-    999999,
-}
-_LOW_CODES = {-1, -2, -7, -8, -9, -77, -88, -98, -99, -888, -999, -9999, -99999}
 
 
 def coding_findings(variable: Variable, rows: int, grouped: bool) -> Iterator[Finding]:
@@ -87,7 +67,7 @@ def coding_findings(variable: Variable, rows: int, grouped: bool) -> Iterator[Fi
             "survival model may suit these data better."
         )
         yield Finding("warning", "follow-up", name, what, f"- {typed}")
-    elif not grouped and named_like_id(name) and variable.distinct >= 10:
+    elif not grouped and names_subjects(name, variable.distinct):
         yield Finding(
             "serious",
             "repeated subjects",
@@ -119,13 +99,7 @@ def _numeric_findings(variable: Variable, lowest: Array, highest: Array) -> Iter
     name, typed = variable.name, variable.node.text
     codes = _missing_codes(variable, lowest, highest) if variable.distinct > 2 else {}
     if codes:
-        labels = [number_label(code) for code in sorted(codes)]
-        fix = f"na_if({typed}, {labels[0] if len(codes) == 1 else 'c(' + ', '.join(labels) + ')'})"
-        what = (
-            f"{name} is {text.listing(labels, last='or')} in "
-            f"{text.counted(sum(codes.values()), 'row')}, "
-            "far from its other values. That probably means missing."
-        )
+        what, fix = described(name, typed, codes)
         yield Finding("serious", "missing code", name, what, fix, fix)
         typed = fix
     values, counts = lowest[:, ~np.isin(lowest[0], list(codes))]
@@ -149,14 +123,8 @@ def _numeric_findings(variable: Variable, lowest: Array, highest: Array) -> Iter
 
 
 def _missing_codes(variable: Variable, lowest: Array, highest: Array) -> dict[float, float]:
-    """The values that stand apart as codes do, with the rows that have each."""
-    codes: dict[float, float] = {}
-    for ends, known in ((highest[:, ::-1], _HIGH_CODES), (lowest, _LOW_CODES)):
-        count = next((i for i, value in enumerate(ends[0]) if value not in known), ends.shape[1])
-        for taken in range(min(count, ends.shape[1] - 2), 0, -1):
-            if _stands_apart(variable, ends, taken, lowest[0], highest[0]):
-                codes |= dict(zip(*ends[:, :taken].tolist(), strict=True))
-                break
+    """With zero, if it stands apart too."""
+    codes = missing_codes(Tails(lowest, highest))
     zero = np.flatnonzero(lowest[0] == 0)
     if (
         len(zero)
@@ -165,25 +133,6 @@ def _missing_codes(variable: Variable, lowest: Array, highest: Array) -> dict[fl
     ):
         codes[0.0] = float(lowest[1, zero[0]])
     return codes
-
-
-def _stands_apart(
-    variable: Variable, ends: Array, taken: int, lowest: Array, highest: Array
-) -> bool:
-    code, neighbour = ends[0, taken - 1], ends[0, taken]
-    gap = abs(code - neighbour)
-    if code < 0:
-        others = highest[highest < 90] if highest[-1] in _HIGH_CODES else highest
-        spike = ends[1, 0] >= 2 and (gap > 1 or variable.distinct > 30)
-        return bool(
-            (neighbour >= 0 and spike)
-            or (code <= -77 and gap > np.max(others, initial=neighbour) - neighbour)
-        )
-    if code == 9:
-        return bool(neighbour <= 5 and ends[1, 0] >= 3 and variable.distinct <= 7)
-    spike = ends[1, :taken].sum() >= 5 * ends[1, taken : taken + 5].mean() and gap >= 3
-    least = lowest[lowest >= 0][0]
-    return bool(spike or (gap > 0.5 * (neighbour - least) and (code > 900 or ends[1, 0] >= 2)))
 
 
 def _zero_is_apart(variable: Variable, positive: Array) -> bool:

@@ -11,6 +11,7 @@ from oddsmith import text
 from oddsmith.arrays import Array, pick, quantiles
 from oddsmith.data.columns import Column, Dates, Factor, as_numbers, date_label, is_missing
 from oddsmith.data.identifiers import is_identifier
+from oddsmith.data.missing_codes import Tails, run_starts
 from oddsmith.design.subjects import Subjects, for_learning
 from oddsmith.errors import DataError
 from oddsmith.formula.evaluate import Scope
@@ -130,10 +131,8 @@ def _numbers(
         pick(counts, finite),
     )
     ordered = np.sort(values)
-    starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True])
-    lowest, highest = (
-        np.array([ordered[part[:-1]], np.diff(part)]) for part in (starts[:31], starts[-31:])
-    )
+    starts = run_starts(ordered)
+    tails = Tails.of(ordered, starts)
     total = len(values) if counts is None else counts.sum()
     with np.errstate(all="ignore"):
         mean = np.average(values, weights=counts)
@@ -148,4 +147,8 @@ def _numbers(
         else quantiles(values, 0.5, counts)
     )
     figures = tuple(map(float, (mean, sd, ordered[0], middle, ordered[-1], skew)))
-    return len(starts) - 1, problem, {"figures": figures, "lowest": lowest, "highest": highest}
+    return (
+        len(starts) - 1,
+        problem,
+        {"figures": figures, "lowest": tails.lowest, "highest": tails.highest},
+    )

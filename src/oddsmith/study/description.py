@@ -7,6 +7,8 @@ import numpy as np
 from oddsmith import text
 from oddsmith.arrays import pick, quantiles
 from oddsmith.data.columns import Dates, Factor, as_factor, date_label, is_missing
+from oddsmith.design.coding import Design
+from oddsmith.design.privacy import private_levels
 from oddsmith.design.training import Training
 from oddsmith.formula.values import Matrix
 from oddsmith.inference import profiles
@@ -53,8 +55,13 @@ def shown_variables(training: Training, first: list[str]) -> list[str]:
     return sorted(known, key=lambda name: first.index(name) if name in first else len(first))
 
 
-def characteristics(training: Training, variables: list[str], name: Callable[[str], str]) -> Table:
-    """Each variable among non-events, among events and among all, on the rows used."""
+def characteristics(
+    training: Training, variables: list[str], name: Callable[[str], str], final: Design
+) -> Table:
+    """Each variable among non-events, among events and among all, on the rows used.
+
+    A rare level is named only if the `final` model has a coefficient for it.
+    """
     y, counts, outcome = (
         training.rows.y.astype(float),
         training.subjects.counts,
@@ -73,9 +80,12 @@ def characteristics(training: Training, variables: list[str], name: Callable[[st
             factor = as_factor(column)
             sizes, events = tally([factor], y, counts)
             rows.append((name(label), "", "", ""))
-            for i in np.sort(
-                np.argsort(-sizes, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(sizes))]
-            ):
+            pairs = zip(factor.levels, sizes, strict=True)
+            is_text = isinstance(column, Factor) and column.kind != "logical"
+            private = private_levels(final, label, pairs) if is_text else set()
+            named = sizes * [level not in private for level in factor.levels]
+            shown = np.argsort(-named, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(named))]
+            for i in np.sort(shown):
                 parts = zip((sizes[i] - events[i], events[i], sizes[i]), totals, strict=True)
                 rows.append(
                     (
@@ -83,7 +93,7 @@ def characteristics(training: Training, variables: list[str], name: Callable[[st
                         *(f"{x:,.0f} ({text.percent(x / total)})" for x, total in parts),
                     )
                 )
-            if (more := np.count_nonzero(sizes) - _MOST_LEVELS) > 0:
+            if (more := np.count_nonzero(sizes) - len(shown)) > 0:
                 rows.append((f"\u2003and {text.counted(more, 'rarer level')}", "", "", ""))
             continue
         values, write = (

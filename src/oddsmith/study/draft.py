@@ -118,8 +118,17 @@ def _set_aside(plan: Draft, variable: Variable, finding: Finding) -> None:
     verdict = "Left out"
     if names_clusters and "cluster" not in plan.settings:
         plan.settings["cluster"], verdict = variable.name, "Errors allow for clustering by"
-    reason = finding.text.split(". Correct the data")[0].rstrip(".")
-    plan.choices.append(f"{verdict} {variable.name}: {reason}.")
+    plan.choices.append(f"{verdict} {variable.name}: {_reason(variable, finding)}")
+
+
+def _reason(variable: Variable, finding: Finding) -> str:
+    """The report repeats it, so it quotes no cell, which might be about one person."""
+    column = variable.column
+    if finding.kind != "unreadable":
+        return finding.text
+    if isinstance(column, Factor) and column.problem_in != "values":
+        return f"Some labels of {variable.name} differ only in {column.problem_in}."
+    return f"{variable.name} cannot be read as it stands; oddsmith inspect names the cells."
 
 
 def _level_sizes(variable: Variable) -> Array:
@@ -140,7 +149,7 @@ def _term(plan: Draft, variable: Variable, findings: Sequence[Finding]) -> str:
     term, sizes = variable.node.text, _level_sizes(variable)
     for finding in (f for f in findings if f.term and f.kind != "sparse levels"):
         term = str(finding.term)
-        plan.choices.append(f"{finding.text} It enters as {term}.")
+        plan.choices.append(f"{_reason(variable, finding)} It enters as {term}.")
     if len(sizes) and (variable.distinct > _MOST_LEVELS or np.count_nonzero(sizes < 5) > 1):
         term = f"lump({term}, {10 if sizes[1] >= 10 else 5}, n = {_MOST_LEVELS})"
         plan.choices.append(f"The rare levels of {variable.name} are pooled as Other.")

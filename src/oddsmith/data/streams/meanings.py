@@ -21,6 +21,7 @@ from oddsmith.data.sketches import First, Levels, added
 from oddsmith.data.streams.part import Part
 from oddsmith.data.streams.parts import Parts
 from oddsmith.data.streams.source import Source
+from oddsmith.data.units import sign_of
 from oddsmith.errors import DataError
 
 Meaning = Callable[[Part, str], Column]
@@ -40,6 +41,7 @@ class Typed(NamedTuple):
     blank: Part
     meanings: Mapping[str, Meaning]
     rows: int
+    unlisted: frozenset[str] = frozenset()  # Text of which `blank` has only a few levels.
 
 
 def typed(source: Source, columns: Sequence[str], keys: Collection[str] = ()) -> Typed:
@@ -58,10 +60,28 @@ def typed(source: Source, columns: Sequence[str], keys: Collection[str] = ()) ->
     notes: dict[str, str] = {}
     for name, one in found.items():
         meanings[name], blanks[name] = _meaning(source, name, one, name in keys, notes)
+    units = {name: sign for name, one in found.items() if (sign := _unit(one, blanks[name]))}
+    meanings |= {name: partial(_in_unit, sign, meanings[name]) for name, sign in units.items()}
     given = {name: partial(_given, blank) for name, blank in blanks.items()}
     empty = Part(None, source.names, 0, source.options).meaning(given)
     empty.notes, empty.column_notes = tuple(source.notes), notes
-    return Typed(parts.then(methodcaller("meaning", meanings)), empty, meanings, rows)
+    empty.units = units
+    unlisted = frozenset(
+        name for name, one in found.items() if one.labels is None or one.has_values
+    )
+    return Typed(parts.then(methodcaller("meaning", meanings)), empty, meanings, rows, unlisted)
+
+
+def _unit(found: _Found, blank: Column | None) -> str:
+    if not isinstance(blank, np.ndarray):
+        return ""
+    examples = [example.value for example in (found.examples or {}).values()]
+    return sign_of([*examples, *(found.labels.counts if found.labels else ())])
+
+
+def _in_unit(sign: str, meaning: Meaning, part: Part, name: str) -> Column:
+    part.units[name] = sign
+    return meaning(part, name)
 
 
 def _given(column: Any, part: Part, name: str) -> Any:

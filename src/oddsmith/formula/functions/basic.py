@@ -9,7 +9,8 @@ import numpy as np
 
 from oddsmith import limits
 from oddsmith.arrays import Array
-from oddsmith.data.columns import Dates, Factor, logical, natural_order, same_meaning
+from oddsmith.data import codebooks
+from oddsmith.data.columns import Dates, Factor, logical, natural_order
 from oddsmith.formula import operators
 from oddsmith.formula.context import Call
 from oddsmith.formula.syntax import Constant
@@ -82,9 +83,9 @@ def is_na(call: Call, x: Value) -> Value:
 
 
 def na_if(call: Call, x: Value, values: Value) -> Value:
-    hit = operators.member(call, x, constants(values, "values")).codes == 1
+    hit = operators.member(call, x, constants(values, "values"), harmless=True).codes == 1
     if isinstance(x, Factor):
-        return replace(x, codes=np.where(hit, -1, x.codes))
+        return _without_rows(call, x, hit)
     return (
         Dates(np.where(hit, np.nan, x.days))
         if isinstance(x, Dates)
@@ -92,11 +93,30 @@ def na_if(call: Call, x: Value, values: Value) -> Value:
     )
 
 
+def _without_rows(call: Call, x: Factor, rows: Array) -> Array | Factor:
+    """Without the codes that put its kind in doubt, a labelled column may prove to be numbers."""
+    rest = replace(x, codes=np.where(rows, -1, x.codes))
+    if not x.codebook:
+        return rest
+    if call.learning and x.kind == "labelled":
+        found = codebooks.interpreted(call.node.inputs[0], rest)
+        call.remember(lambda: not isinstance(found, Factor))
+        return found
+    return rest.code_numbers() if call.evaluation.learned.get(call.node.key) else rest
+
+
 def as_numeric(call: Call, x: Value) -> Value:
-    """Labels that spell numbers give those numbers. Ordered categories give 1, 2, 3."""
+    """Value labels give their codes, numerals their numbers, and other categories 1, 2, 3."""
     if not isinstance(x, Factor) or x.kind == "logical":
         return operators.unwrapped(numbers(x))
-    spelt = [same_meaning(level) for level in x.levels]
+    if x.codebook == {}:
+        raise MisuseError(
+            "Two files that were read give these labels different codes. Pass the file's path as "
+            "the data."
+        )
+    if x.codebook and all(isinstance(code, float) for code in x.codebook.values()):
+        return x.code_numbers()
+    spelt = x.level_codes()
     if all(isinstance(value, float) for value in spelt):
         return x.lookup(spelt, np.nan)
     if x.kind == "text":
@@ -109,6 +129,13 @@ def ifelse(call: Call, test: Value, yes: Value, no: Value) -> Value:
     condition = truth(test)
     if condition.ndim == 0:
         raise MisuseError("The test must depend on a column of the data.")
+    if isinstance(yes, Factor) and yes.codebook and isinstance(no, float | np.ndarray | None):
+        yes = _without_rows(call, yes, condition != 1)
+        if no is None:
+            return yes
+        yes = numbers(yes)
+    elif isinstance(no, Factor) and no.codebook and isinstance(yes, float | np.ndarray | None):
+        return ifelse(call, 1 - condition, no, yes)
     if not any(
         isinstance(x, str | Factor) and getattr(x, "kind", "") != "logical" for x in (yes, no)
     ):

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
-from oddsmith.data.columns import Factor, matching_level, natural_order
+from oddsmith.data.columns import Factor, label_of_code, natural_order
 from oddsmith.errors import nearest_hint
 from oddsmith.formula.context import Call
+from oddsmith.formula.syntax import Constant
 from oddsmith.formula.values import (
     MisuseError,
     Value,
@@ -16,6 +18,8 @@ from oddsmith.formula.values import (
     whole,
 )
 from oddsmith.text import listing
+
+_LEAST_KEPT = 10.0
 
 
 def factor(
@@ -37,9 +41,11 @@ def factor(
             raise MisuseError(
                 f"There are {len(names)} labels for the {len(old)} levels {listing(old)}."
             )
-        found = _renamed(_in_order(call, found, old), dict(zip(old, names, strict=True)))
+        found = _renamed(_in_order(call, found, [*old]), dict(zip(old, names, strict=True)))
     if flag(ordered, "ordered"):
         found = replace(found, kind="ordered")
+    elif levels is not None and found.kind != "ordered":
+        found = replace(found, kind="declared")
     elif found.kind == "text":
         found = replace(found, kind="category")
     return found if ref is None else relevel(call, found, ref)
@@ -76,12 +82,15 @@ def recode(call: Call, x: Value, /, **changes: Value) -> Value:
         items = constants(value, f"The value of {name}")
         merging = isinstance(value, list)
         for old in items if merging else [name]:
-            level = _level(old, found) if call.learning else matching_level(old, found.levels)
+            level = (
+                _level(old, found)
+                if call.learning and not _is_declared(old, found)
+                else found.level_for(old)
+            )
             if level is not None:
                 renames[level] = name if merging else label_of(items[0])
-    return replace(
-        _renamed(found, renames), kind="ordered" if found.kind == "ordered" else "category"
-    )
+    kind = found.kind if found.kind in ("ordered", "declared") else "category"
+    return replace(_renamed(found, renames), kind=kind)
 
 
 def lump(
@@ -98,9 +107,9 @@ def lump(
     if not isinstance(other, str):
         raise MisuseError("other must be a label in quotes.")
 
-    def learn() -> dict[str, list[str]]:
+    def learn() -> dict[str, Any]:
         counts = call.level_counts(found)
-        least = 10.0 if min_count is None and n is None and prop is None else 0.0
+        least = _LEAST_KEPT if min_count is None and n is None and prop is None else 0.0
         if min_count is not None:
             least = number_list(min_count, "min_count")[0]
         if prop is not None:
@@ -111,28 +120,38 @@ def lump(
         return {
             "kept": [level for level, count in seen if count >= least],
             "pooled": [level for level, count in seen if count < least],
+            "rare": [level for level, count in seen if count < min(least, _LEAST_KEPT)],
         }
 
     state = call.remember(learn)
-    if not state["pooled"]:
+    if not state["pooled"] and not state.get("unnamed"):
         return found
     kept, known = set(state["kept"]), {*state["kept"], *state["pooled"]}
     if not call.learning:
         unseen = found.lookup([level not in known for level in found.levels], False)
-        call.caution(
-            unseen, f"{call.node.text} pooled a level that training never saw into {other}"
-        )
+        seen = "never saw, or only rarely," if state.get("unnamed") else "never saw"
+        call.caution(unseen, f"{call.node.text} pooled a level that training {seen} into {other}")
     labels = [level if level in kept else other for level in found.levels]
     levels = [*(level for level in state["kept"] if level != other), other]
-    return replace(found.relabelled(labels, levels), kind="category")
+    return replace(found.relabelled(labels, levels), kind="category", codebook=None)
 
 
 def _observed(call: Call, found: Factor) -> list[str]:
     return [level for level, count in call.level_counts(found).items() if count]
 
 
+def _is_declared(wanted: Constant, found: Factor) -> bool:
+    """Whether it is a value label or its code, which no row need have."""
+    return _spelling(wanted, found) in (found.codebook or {})
+
+
+def _spelling(wanted: Constant, found: Factor) -> str:
+    label, codebook = str(label_of(wanted)), found.codebook or {}
+    return label if label in codebook else label_of_code(label, codebook) or label
+
+
 def _level(wanted: object, found: Factor) -> str:
-    level = matching_level(wanted, found.levels)
+    level = found.level_for(wanted)
     if level is None:
         label = str(label_of(wanted) if isinstance(wanted, float) else wanted)
         raise MisuseError(
@@ -142,13 +161,9 @@ def _level(wanted: object, found: Factor) -> str:
     return level
 
 
-def _in_order(call: Call, found: Factor, wanted: Sequence[object]) -> Factor:
+def _in_order(call: Call, found: Factor, wanted: Sequence[Constant]) -> Factor:
     """The wanted levels first. In training no other may occur, as R would drop its rows."""
-    levels = [
-        matching_level(item, found.levels)
-        or str(label_of(item) if isinstance(item, float) else item)
-        for item in wanted
-    ]
+    levels = [found.level_for(item) or _spelling(item, found) for item in wanted]
     unlisted = [level for level in found.observed() if level not in levels]
     if unlisted and call.learning:
         raise MisuseError(
@@ -161,6 +176,10 @@ def _in_order(call: Call, found: Factor, wanted: Sequence[object]) -> Factor:
 def _renamed(found: Factor, renames: dict[str, str | None]) -> Factor:
     labels = [renames.get(level, level) for level in found.levels]
     merged = found.relabelled(labels, list(dict.fromkeys(x for x in labels if x is not None)))
+    if found.codebook:  # A level keeps its code, unless any are merged.
+        codes = dict(zip(labels, found.level_codes(), strict=True))
+        is_kept = len(merged.levels) == sum(label is not None for label in labels)
+        merged = replace(merged, codebook={x: codes[x] for x in merged.levels} if is_kept else None)
     return replace(merged, kind="category") if found.kind == "logical" else merged
 
 

@@ -3,7 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from oddsmith import text
+from oddsmith.data.columns import RARE, kind_of, natural_order
+from oddsmith.design.privacy import private_levels
+from oddsmith.inspection.variables import Variable
 from oddsmith.plots.of_data import DataPlots
 from oddsmith.report.document import Block, Bullets, Heading, Paragraph
 from oddsmith.report.sections.common import picture
@@ -37,7 +42,9 @@ def question_and_data(results: Results) -> Iterator[Block]:
         yield description.flow(scope)
     variables = description.shown_variables(scope, results.exposures)
     if variables:
-        yield description.characteristics(scope, variables, lambda x: wording.titled(model, x))
+        yield description.characteristics(
+            scope, variables, lambda x: wording.titled(model, x), model.design
+        )
     yield from _plots(results)
 
 
@@ -110,7 +117,7 @@ def _plots(results: Results) -> Iterator[Block]:
     }
     sources = {x for v in derived if v.name not in banded for x in v.node.inputs if x != v.name}
     hidden = banded | (sources - set(results.scope.design.right.variables))
-    offered = [v for v in offered if v.name not in hidden]
+    offered = [_anonymous(results, v) for v in offered if v.name not in hidden]
     labels = {v.name: results.wording.titled(results.model, v.name) for v in offered}
     plots = DataPlots(replace(results.survey, described=offered), labels)
     yield from picture(
@@ -132,6 +139,21 @@ def _plots(results: Results) -> Iterator[Block]:
             "How the numeric variables relate to each other.",
             "A grid of histograms, scatter plots and correlation coefficients.",
         )
+
+
+def _anonymous(results: Results, variable: Variable) -> Variable:
+    """With the levels that might identify someone drawn as one."""
+    sizes, events = variable.sizes, variable.events
+    if kind_of(variable.column) != "category" or sizes is None or events is None:
+        return variable
+    pairs = zip(variable.groups, sizes, strict=True)
+    private = private_levels(results.model.design, variable.name, pairs)
+    if not private:
+        return variable
+    rare = np.array([level in private for level in variable.groups])
+    sizes, events = (np.append(x[~rare], x[rare].sum()) for x in (sizes, events))
+    groups = *(level for level in variable.groups if level not in private), RARE
+    return replace(variable, groups=groups, sizes=sizes, events=events)
 
 
 def preparation(results: Results) -> Iterator[Block]:
@@ -169,7 +191,9 @@ def _learned(function: str, state: object) -> str | None:
     if isinstance(state, list) and function in ("bins", "cut"):
         return f"breaks at {text.listing(map(text.short, state))}"
     if isinstance(state, dict) and function == "lump":
-        return f"pools {text.listing(state['pooled'])}" if state["pooled"] else None
+        common = sorted({*state["pooled"]} - {*state["rare"]}, key=natural_order)
+        rare = [text.counted(len(state["rare"]), "rare level")] if state["rare"] else []
+        return f"pools {text.listing([*common, *rare])}" if state["pooled"] else None
     if isinstance(state, dict) and function in ("scale", "center"):
         return (
             f"subtracts {text.short(state['center'])} and divides by {text.short(state['scale'])}"
