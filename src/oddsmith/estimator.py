@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from oddsmith import api
+from oddsmith import api, saving
 from oddsmith.arrays import Array
 from oddsmith.data.frame import Frame
 from oddsmith.data.opening import as_frame
@@ -39,6 +39,15 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The model goes as it would be saved, and so without its rows."""
+        state = dict(super().__getstate__())
+        return state | ({"fit_": saving.dumps(self.fit_)} if "fit_" in state else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        model = {"fit_": api.Fit.of(saving.loads(state["fit_"]))} if "fit_" in state else {}
+        super().__setstate__(state | model)
 
     def fit(self, X: Any, y: Any) -> Classifier:
         X, y = validate_data(self, X, y, skip_check_array=self.terms is not None)
