@@ -221,25 +221,24 @@ def test_a_faulty_file_is_named(fault, ending, tmp_path):
 
 
 @pytest.mark.parametrize("fault", ["'x'", "cut short"])
-def test_a_faulty_file_behind_a_query_is_named(fault, tmp_path):
+def test_a_faulty_file_behind_a_query_is_refused(fault, tmp_path):
     source = written(tmp_path)
     FAULTS[fault](tmp_path / "3.parquet", DATA[701:4100])
-    with pytest.raises(odd.DataError, match=r"3\.parquet"):
+    with pytest.raises(odd.DataError, match="The LazyFrame cannot be read.*(?s:.*)path or pattern"):
         odd.fit("y ~ x + z", pl.scan_parquet(source))
 
 
 @pytest.mark.parametrize("ending", ["parquet", "csv"])
-def test_a_file_that_changes_between_passes_is_named(ending, tmp_path):
+def test_a_file_that_changes_between_passes_is_noticed(ending, tmp_path):
     source = written(tmp_path, ending=ending)
     query = (pl.scan_csv if ending == "csv" else pl.scan_parquet)(tmp_path / f"3.{ending}")
     fits = odd.fit("y ~ x + z", source), odd.fit("y ~ x + z", query)
     _rewritten(lambda table: table.with_columns(x=pl.col("z")))(
         tmp_path / f"3.{ending}", DATA[701:4100]
     )
-    for fit in fits:
-        with pytest.raises(
-            odd.DataError, match=f"3.{ending} (has changed|gave other rows|cannot be read)"
-        ):
+    causes = f"3.{ending} has changed", "LazyFrame (gave other rows|cannot be read)"
+    for fit, cause in zip(fits, causes, strict=True):
+        with pytest.raises(odd.DataError, match=cause):
             fit.term_tests()
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.data import dates, numerals
-from oddsmith.data.options import MISSING_NUMBER_WORDS, ReadOptions
+from oddsmith.data.options import MISSING_AMONG_WORDS, MISSING_NUMBER_WORDS, ReadOptions
 from oddsmith.errors import DataError
 
 LEADING_ZERO = r"^0[0-9]+$"
@@ -16,6 +16,12 @@ _NUMBER = r"[0-9]+(?:[.,][0-9]+)?"
 _BAND = (
     rf"(?i)^(?:{_NUMBER}\s*(?:-|–|to)\s*{_NUMBER}|{_NUMBER}\s*(?:\+|(?:or|and) \w+)"
     rf"|(?:[<>]=?|[≤≥]|under|over|more than|less than)\s*{_NUMBER})$"
+)
+_REGION = re.compile("EMEI?A|APAC|APJC?|LATAM|LatAm|MENA|ANZ|ASEAN|DACH")
+_CAPITALISED_WORD = re.compile(
+    "YES|NO|TRUE|FALSE|(FE)?MALE|(WO)?M[AE]N|LOW|MID|MED(IUM)?|HIGH|POS|NEG|DEAD|ALIVE|NONE|MILD"
+    "|SEVERE|GOOD|FAIR|POOR|BAD|PASS|FAIL|LEFT|RIGHT|NORTH|SOUTH|EAST|WEST|URBAN|RURAL|OTHER"
+    "|WHITE|BLACK|ASIAN|NEVER|FORMER|[IVX]+"
 )
 
 
@@ -44,19 +50,26 @@ def typed(
 
 def without_r_missing(name: str, cells: pl.Series) -> pl.Series:
     """Text with NA made missing, as R writes it, unless NA may be one code among others."""
-    cells = _null_where(cells, ["#N/A"])  # Excel's own word for it.
+    cells = _null_where(cells, list(MISSING_AMONG_WORDS))
     count = int((cells == "NA").sum())
     if not count:
         return cells
     others = [label for label in cells.drop_nulls().unique().sort() if label != "NA"]
-    codes = all(re.fullmatch("[A-Z]{2,5}", label) for label in others)
-    if codes and any(len(label) == 2 for label in others) and set(others) - {"NO", "YES"}:
+    if _are_codes(others):
         raise DataError(
             f"Column {name!r} has NA in {text.counted(count, 'row')}, among codes such as "
             f"{text.listing(others[:3])}. If NA is one of the codes, pass missing=[] "
             "(--missing ''); if it means missing, pass missing=['NA'] (--missing NA)."
         )
     return _null_where(cells, ["NA"])
+
+
+def _are_codes(labels: list[str]) -> bool:
+    """Whether NA would be at home among them, as North America, Namibia or sodium."""
+    if any(map(_REGION.fullmatch, labels)):
+        return True
+    codes = [label for label in labels if not _CAPITALISED_WORD.fullmatch(label)]
+    return 2 * len(codes) > len(labels) and all(re.fullmatch("[A-Z]{2,6}", x) for x in labels)
 
 
 def misfit(

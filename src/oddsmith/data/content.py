@@ -1,17 +1,92 @@
-"""The bytes of a file, read and decoded only as far as they are needed."""
+"""The bytes of a file, unpacked and decoded only as far as they are needed."""
 
-import gzip
+import codecs
+import io
+import lzma
 import os
 import sys
+import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
+from typing import IO, NamedTuple
 
-import charset_normalizer
+import chardet
+from xopen import xopen
 
+from oddsmith import text
+from oddsmith.data.options import Caution
 from oddsmith.errors import DataError, OptionError, nearest_hint
 
 _START = 1 << 20
+UTF_8 = ("ascii", "utf-8", "utf-8-sig")
+_ENCODINGS = (*UTF_8, "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_PACKINGS = (".gz", ".bz2", ".xz", ".zst", ".zip")
+_WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype", "content.xml"}
+
+
+class Unpacked(NamedTuple):
+    """`suffix` is the ending of what was packed, and `size` its length if that is on record."""
+
+    file: IO[bytes]
+    suffix: str
+    is_packed: bool
+    size: int | None = None
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    """The file as it is stored. A failure to read or unpack it becomes a `DataError`."""
+    try:
+        if str(path) == "-":
+            yield io.BytesIO(sys.stdin.buffer.read())
+        else:
+            # Opened by number, so that its content shows how it is packed, and not its name.
+            with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as file:
+                yield file if file.seekable() else io.BytesIO(file.read())
+    except FileNotFoundError:
+        hint = nearest_hint(path.name, (other.name for other in path.parent.glob("*")))
+        raise DataError(f"There is no file {path}.{hint}") from None
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise DataError(f"Cannot read {path}: {reason}.") from None
+    except Exception as error:
+        # Each decompressor has an error class of its own.
+        faults = EOFError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error
+        if isinstance(error, faults) or any(x in type(error).__module__ for x in ("zlib", "zstd")):
+            raise DataError(f"{path} is damaged, protected or cut short: {error}.") from None
+        raise
+
+
+@contextmanager
+def unpacked(stored: IO[bytes], path: Path) -> Iterator[Unpacked]:
+    is_zip = stored.read(4) == b"PK\x03\x04"
+    stored.seek(0)
+    if is_zip and _WORKBOOK_PARTS.isdisjoint((archive := zipfile.ZipFile(stored)).namelist()):
+        member = _only_member(archive, path)
+        with archive.open(member) as file:
+            yield Unpacked(file, PurePath(member.filename).suffix.lower(), True, member.file_size)
+        return
+    stored.seek(0)
+    name = PurePath(path.stem) if path.suffix.lower() in _PACKINGS else path
+    with xopen(stored, "rb", threads=0) as file:
+        yield Unpacked(file, name.suffix.lower(), file is not stored)
+
+
+def _only_member(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
+    members = [
+        member
+        for member in archive.infolist()
+        if not member.is_dir()
+        and not member.filename.startswith("__MACOSX/")
+        and not PurePath(member.filename).name.lower().startswith((".", "readme", "licen"))
+    ]
+    if len(members) != 1:
+        held = text.listing((repr(member.filename) for member in members), 5) or "no data"
+        raise DataError(f"{path} holds {held}. Unpack it, and name the file to read.")
+    return members[0]
 
 
 class Content:
@@ -20,24 +95,38 @@ class Content:
     def __init__(self, path: Path, encoding: str | None, excerpt: bytes | None = None) -> None:
         """An `excerpt` stands in for the whole file."""
         self.path, self._asked = path, encoding
-        self.encoding = encoding
-        if excerpt is not None:
-            self.raw = excerpt
-        is_file = excerpt is None and os.path.isfile(path) and str(path) != "-"
-        self.start = self._read(_START) if is_file else b""
-        self.on_disk = len(self.start) == _START and not self.start.startswith(b"\x1f\x8b")
+        self.encoding, self.suffix, self.on_disk = encoding, "", False
+        if excerpt is None:
+            with opened(path) as stored, unpacked(stored, path) as found:
+                excerpt, self.suffix = found.file.read(_START), found.suffix
+                is_file = os.path.isfile(path) and str(path) != "-"
+                self.on_disk = is_file and not found.is_packed and len(excerpt) == _START
+                excerpt += b"" if self.on_disk else found.file.read()
         if not self.on_disk:
-            self.start = self.raw[:_START]
+            self.raw = excerpt
+        self.start = excerpt[:_START]
 
     @cached_property
     def raw(self) -> bytes:
-        return self._read(-1)
+        with opened(self.path) as file:
+            return file.read()
 
     @cached_property
     def text(self) -> bytes:
         """All of it, as UTF-8."""
-        content, self.encoding = _as_utf8(self.raw, self._asked)
-        return content
+        encoding = self._asked or _encoding_of(self.raw)
+        try:
+            self.encoding = codecs.lookup(encoding).name
+            if self.encoding == "ascii" and not self._asked:
+                return self.raw
+            return self.raw.decode(encoding).encode()
+        except (LookupError, UnicodeError) as error:
+            if self._asked:
+                raise OptionError(f"The file cannot be read as {encoding}: {error}.") from None
+            raise DataError(
+                "The file is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its "
+                "encoding with encoding= (--encoding)."
+            ) from None
 
     @cached_property
     def opening(self) -> bytes:
@@ -47,8 +136,7 @@ class Content:
             self.on_disk
             and self._asked is None
             and lines.count(b"\n") > 50
-            and b"\0" not in lines
-            and _as_utf8(lines, None)[1] == "utf_8"
+            and _encoding_of(lines) in UTF_8
         )
         return lines if self.on_disk else self.text
 
@@ -56,47 +144,11 @@ class Content:
     def notes(self) -> list[str]:
         guessed = self.encoding == "cp1252" and self._asked is None
         note = "The file was read as Windows-1252; if its words look wrong, pass encoding=."
-        return [note] * guessed
-
-    def _read(self, size: int) -> bytes:
-        try:
-            if str(self.path) == "-":
-                raw = sys.stdin.buffer.read()
-            else:
-                with self.path.open("rb") as file:
-                    raw = file.read(size)
-            return gzip.decompress(raw) if size < 0 and raw.startswith(b"\x1f\x8b") else raw
-        except FileNotFoundError:
-            hint = nearest_hint(
-                self.path.name, (other.name for other in self.path.parent.glob("*"))
-            )
-            raise DataError(f"There is no file {self.path}.{hint}") from None
-        except (OSError, EOFError, ValueError, zlib.error) as error:
-            reason = getattr(error, "strerror", None) or error
-            raise DataError(f"Cannot read {self.path}: {reason}.") from None
+        return [Caution(note)] if guessed else []
 
 
-def _as_utf8(raw: bytes, encoding: str | None) -> tuple[bytes, str]:
-    """The text as UTF-8, and the encoding that it was in."""
-    if encoding is not None:
-        try:
-            return raw.decode(encoding).encode(), encoding
-        except (LookupError, UnicodeError) as error:
-            raise OptionError(f"The file cannot be read as {encoding}: {error}.") from None
-    # Tables are full of symbols, which the library would take for a wrong guess: hence the high
-    # threshold, and the precedence for UTF-8, which other text is almost never valid as.
-    usual = (
-        ["utf_16", "utf_16_le", "utf_16_be"]
-        if raw[:400].count(0) > len(raw[:400]) / 8
-        else ["utf_8", "cp1252"]
+def _encoding_of(raw: bytes) -> str:
+    found = chardet.detect(
+        raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS, compat_names=False
     )
-    matches = charset_normalizer.from_bytes(
-        raw, cp_isolation=usual, threshold=1e3, preemptive_behaviour=False
-    )
-    match = min(matches, key=lambda found: found.encoding != "utf_8", default=None)
-    if match is None:
-        raise DataError(
-            "The file is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its "
-            "encoding with encoding= (--encoding)."
-        )
-    return raw if match.encoding == "utf_8" else str(match).encode(), match.encoding
+    return found["encoding"] or "utf-8"

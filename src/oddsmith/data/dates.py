@@ -12,8 +12,8 @@ _DAY = (
     rf"|[0-9]{{1,2}}[-. ]*{_MONTH}[-., ]*(?:[0-9]{{4}}|[0-9]{{2}})"
     rf"|{_MONTH}\.? [0-9]{{1,2}},? [0-9]{{4}}"
 )
-_TIME = r"[T ,]+([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?))? ?([ap]m)?"
-_ZONE = r" ?(?:Z|UTC|GMT|([+-])([0-9]{2}):?([0-9]{2})?)"
+_TIME = r"[T ,:]+([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?))? ?([ap]m)?"
+_ZONE = r" ?(?:Z|UTC|GMT|[+-][0-9]{2}:?(?:[0-9]{2})?)"  # Passed over: the local clock counts.
 PATTERN = rf"(?i)^({_DAY})(?:{_TIME}(?:{_ZONE})?)?$"
 
 
@@ -24,7 +24,7 @@ def is_date(cells: pl.Series) -> pl.Series:
 def parse(cells: pl.Series, order: str | None) -> pl.Series | None:
     """Cells that each `is_date`, as dates. None if no layout fits them all, or if two do."""
     parts = cells.str.extract_groups(PATTERN).struct.unnest()
-    days = parts["1"].str.replace_all(r"([0-9]+|[A-Za-z]{3})[A-Za-z]*[-/., ]*", "${1} ")
+    days = parts["1"].str.replace_all(r"(?:([0-9]+)|([A-Za-z]{3})[A-Za-z]*)[-/., ]*", "$1$2 ")
     days = days.str.strip_chars()
     fitting = []
     for layout in _layouts(parts["1"].drop_nulls()[0], order):
@@ -57,6 +57,5 @@ def _time_of_day() -> pl.Expr:
 
     afternoon = pl.col("5").str.to_lowercase() == "pm"
     hour = (part(2) % 12 + 12 * afternoon.cast(pl.Int8)).fill_null(part(2))
-    zone = (part(7) * 60 + part(8)) * pl.when(pl.col("6") == "-").then(-1).otherwise(1)
-    seconds = (hour * 60 + part(3) - zone) * 60 + part(4)
+    seconds = (hour * 60 + part(3)) * 60 + part(4)
     return pl.duration(microseconds=(seconds * 1e6).round().cast(pl.Int64))

@@ -15,7 +15,8 @@ from oddsmith import text
 from oddsmith.data import layout, numerals, stray_rows
 from oddsmith.data.cells import LEADING_ZERO
 from oddsmith.data.content import Content
-from oddsmith.data.options import MISSING_NUMBER_WORDS, ReadOptions
+from oddsmith.data.options import MISSING_NUMBER_WORDS, Caution, ReadOptions
+from oddsmith.data.row_names import has_row_names
 from oddsmith.data.sheet import Sheet
 from oddsmith.errors import DataError
 
@@ -63,10 +64,11 @@ def find_dialect(opening: bytes, options: ReadOptions) -> Dialect:
         head.append([cell.strip() for cell in row])
     header = layout.find_header(head, options)
     rows = [row for row in head[header + 1 :] if any(row)]
-    width = max(
-        [len(head[header]), *Counter(map(len, rows)).most_common(1)[0][:1]] if rows else [0]
-    )
-    names = layout.column_names(_padded(head[header], rows, width), options)
+    skip = ends[header] if header >= 0 else int(bool(declared))
+    cells = _unguarded(pl.Series(layout.header_cells(head, header, options))).to_list()
+    first_line = next((line for line in lines[skip:] if line.strip()), "")
+    cells, notes = _fitted(cells, rows, first_line, separator, options)
+    names = layout.column_names(cells, options)
     samples = [[row[j] for row in rows if j < len(row) and row[j]] for j in range(len(names))]
     decimal = options.decimal or _likely_decimal(samples, separator)
     numeric = {
@@ -75,9 +77,8 @@ def find_dialect(opening: bytes, options: ReadOptions) -> Dialect:
         if decimal in (None, ".") and _plainly_numeric(sample, options)
     }
     regular = separator != " " and not re.search(rb'\r[^\n]| "|" ', opening[:_HEAD_BYTES])
-    titles = sum(map(any, head[:header]))
-    notes = [f"{text.counted(titles, 'line')} above the header passed over."] * (titles > 0)
-    return Dialect(ends[header], separator, decimal, names, numeric, regular, notes)
+    notes += layout.title_notes(head, header, options)
+    return Dialect(skip, separator, decimal, names, numeric, regular, notes)
 
 
 def _lines(content: bytes) -> io.TextIOWrapper:
@@ -129,14 +130,31 @@ def _find_separator(lines: list[str]) -> str:
     best = max(scores, key=lambda separator: scores[separator])
     if scores[best][0] >= 0.3:
         return best
-    return " " if len(lines) > 1 and evenness(" ")[0] == 1 else "\t"
+    # Under a header that has no cell for the row names, only the other lines are even.
+    widths = [len(row) for _, row in _records(iter(lines), " ", strict=False)]
+    is_even = len(set(widths[1:])) == 1 and widths[1] > 1 and widths[1] - widths[0] in (0, 1)
+    is_worded = len(widths) > 1 and widths[0] == 1 and not lines[0].startswith('"')
+    return " " if is_even and not is_worded else "\t"
 
 
-def _padded(header: list[str], rows: list[list[str]], width: int) -> list[str]:
-    """The header, widened to take a separator that ends the data lines but not itself."""
-    if any(len(row) == width and any(row[len(header) :]) for row in rows):
-        return header
-    return header + [""] * (width - len(header))
+def _fitted(
+    header: list[str], rows: list[list[str]], first_line: str, separator: str, options: ReadOptions
+) -> tuple[list[str], list[str]]:
+    """The header, widened for row names or for separators that end the data lines; and notes."""
+    width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
+    full = [row for row in rows if len(row) == width]
+    if width == len(header) + 1:
+        if options.row_names is not None:
+            return ["", *header] if options.row_names else [*header, ""], []
+        if has_row_names(header, full, first_line, separator):
+            note = (
+                "The header is one cell short, so each line's first cell was taken for a row "
+                "name; if it is not, pass row_names=False (--no-row-names)."
+            )
+            return ["", *header], [note if any(row[-1] for row in full) else Caution(note)]
+    if any(any(row[len(header) :]) for row in full):
+        return header, []
+    return header + [""] * (width - len(header)), []
 
 
 def _likely_decimal(samples: list[list[str]], separator: str) -> str | None:
@@ -202,7 +220,15 @@ def polars_csv(
         schema=schema,
         null_values={name: word for name, word in dialect.numeric.items() if word} or None,
     )
-    return (table if columns is None else table.select(pl.selectors.by_name(columns))).collect()
+    body = (table if columns is None else table.select(pl.selectors.by_name(columns))).collect()
+    return pl.DataFrame([_unguarded(x) if x.dtype == pl.String else x for x in body])
+
+
+def _unguarded(words: pl.Series) -> pl.Series:
+    """Without the apostrophe that keeps a spreadsheet from running text as a formula."""
+    if not words.str.starts_with("'").any():
+        return words
+    return words.str.replace(text.QUOTED_FORMULA, "$1")
 
 
 def _all_lines_full(

@@ -7,7 +7,7 @@ import polars as pl
 from oddsmith.errors import DataError
 
 _GAP = "[ \u00a0\u202f\u2009'\u2019]"
-_UNIT = "[%$€£¥]"
+_UNIT = r"[%\p{Sc}]"
 
 
 def _pattern(decimal: str, grouping: str) -> str:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from oddsmith import limits, text
 from oddsmith.data.adapters import library_of
-from oddsmith.data.columns import natural_order
+from oddsmith.data.folders import files_named, refuse_logged_table, root_of
 from oddsmith.data.frame import Frame, in_memory
 from oddsmith.data.options import ReadOptions
 from oddsmith.errors import DataError, OptionError
-from oddsmith.output import matching_files
+from oddsmith.output import protect
 
 if TYPE_CHECKING:
     from oddsmith.data.streams.source import Source
@@ -41,9 +41,9 @@ def open_data(
         return source
     if not isinstance(data, str | os.PathLike):
         return in_memory(data, options)
-    from oddsmith.data import files
+    from oddsmith.data import formats
 
-    return files.frame_of(files.read_sheet(data, options, trained))
+    return formats.frame_of(formats.read_sheet(data, options, trained))
 
 
 def open_source(
@@ -88,7 +88,7 @@ def _source(
 
 def paths_of(name: str | os.PathLike[str]) -> list[Path]:
     path = os.path.expanduser(name)
-    found = sorted(matching_files(path), key=natural_order)
+    found = files_named(path)
     if not found and not os.path.exists(path) and {"*", "?"} & set(str(path)):
         raise DataError(f"No file matches {name}.")
     if not found and os.path.isdir(path):
@@ -96,7 +96,8 @@ def paths_of(name: str | os.PathLike[str]) -> list[Path]:
         raise DataError(
             f"{name} is a folder with no Parquet files. For CSV files, pass {pattern!r}."
         )
-    return list(map(Path, found))
+    protect(found)
+    return found
 
 
 def _files(
@@ -106,17 +107,22 @@ def _files(
     options: ReadOptions,
     trained: ReadOptions | None,
 ) -> Source | None:
-    from oddsmith.data import files
+    from oddsmith.data.formats import kind_of_file
 
-    kinds = {files.kind_of_file(path): path for path in paths}
-    packed = kinds.keys() != {".csv"} or paths[0].suffix.lower() == ".gz"
+    found = [kind_of_file(path) for path in paths]
+    kinds = {kind: path for (kind, _), path in zip(found, paths, strict=True)}
+    is_packed = any(is_packed for _, is_packed in found)
+    packed = kinds.keys() != {".csv"} or is_packed
     is_small = paths[0].stat().st_size * (100 if packed else 2) < limits.CELLS_IN_MEMORY
-    if kinds.keys() == {".parquet"}:
+    if kinds.keys() == {".parquet"} and not is_packed:
         from oddsmith.data.streams.parquet import ParquetFiles
 
         if may_read_whole and is_small:
             return None
-        parquet = ParquetFiles(paths, options)
+        name = os.path.expanduser(title)
+        if not os.path.isfile(name):
+            refuse_logged_table(title, paths)
+        parquet = ParquetFiles(paths, options, root_of(name))
         is_modest = parquet.rows * len(parquet.names) < limits.CELLS_IN_MEMORY / 10
         return None if may_read_whole and is_modest else parquet
     if kinds.keys() == {".csv"}:

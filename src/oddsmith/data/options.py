@@ -6,10 +6,27 @@ from typing import Any
 
 from oddsmith.errors import OptionError, check_choice, check_whole
 
+# What spreadsheets, and SPSS's exports to them, write for a value that could not be worked out.
+MISSING_AMONG_WORDS = (
+    "#N/A",
+    "#NULL!",
+    "#DIV/0!",
+    "#VALUE!",
+    "#REF!",
+    "#NAME?",
+    "#NUM!",
+    "#SPILL!",
+    "#CALC!",
+)
 # Words that stand for a missing number, in lower case. A dash is not one: ledgers use it for zero.
 MISSING_NUMBER_WORDS = frozenset(
-    {"na", "n/a", "n.a.", "n.a", "nan", ".", "null", "?", "#n/a", "<na>", "#null!", "\\n", "nat"}
+    {"na", "n/a", "n.a.", "n.a", "nan", ".", "null", "?", "<na>", "\\n", "nat"}
+    | {word.lower() for word in MISSING_AMONG_WORDS}
 )
+
+
+class Caution(str):
+    """A note on something guessed or passed over, which could change the data."""
 
 
 @dataclass(frozen=True)
@@ -21,10 +38,11 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | int | None = None
-    header_row: int | None = None
+    header_row: int | None = None  # 0 if there is no header.
     skip_rows: tuple[int, ...] | None = None
     rename_duplicates: bool = False
     date_order: str | None = None
+    row_names: bool | None = None
     stream: bool | None = None  # Whether to work in batches; by default, if the data are large.
 
     def __post_init__(self) -> None:
@@ -48,10 +66,11 @@ class ReadOptions:
             check_choice("decimal", self.decimal, (".", ","))
         if self.date_order is not None:
             check_choice("date_order", self.date_order, ("dmy", "mdy"))
-        if not isinstance(self.stream, bool | None):
-            raise OptionError(f"stream must be true or false, not {self.stream!r}.")
+        for name, value in (("row_names", self.row_names), ("stream", self.stream)):
+            if not isinstance(value, bool | None):
+                raise OptionError(f"{name} must be true or false, not {value!r}.")
         if self.header_row is not None:
-            check_whole("header_row", self.header_row, 1)
+            check_whole("header_row", self.header_row, 0)
 
     def following(self, trained: "ReadOptions") -> "ReadOptions":
         """For new data, which mean what a model's own data meant. The layout is the file's own."""

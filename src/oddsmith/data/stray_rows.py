@@ -1,14 +1,15 @@
 """The rows under a header that are not data: blank ones, units, totals and footnotes."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from oddsmith import text
 from oddsmith.arrays import Array
-from oddsmith.data import numerals
-from oddsmith.data.layout import filled_cells, is_numeral, numeric_columns
+from oddsmith.data import dates, numerals
+from oddsmith.data.layout import HEAD_ROWS, filled_cells, is_numeral, is_unnamed, numeric_columns
 from oddsmith.data.options import MISSING_NUMBER_WORDS, ReadOptions
 from oddsmith.errors import DataError
 
@@ -21,11 +22,7 @@ def data_rows(
     body: pl.DataFrame, options: ReadOptions, keep_empty: bool
 ) -> tuple[pl.DataFrame, list[str]]:
     """`body` without its blank rows, unnamed empty columns and skipped rows, and notes on them."""
-    body = body.drop(
-        name
-        for name in body.columns
-        if re.fullmatch(r"unnamed_\d+", name) and _blank(body[name]).all()
-    )
+    body = body.drop(name for name in body.columns if is_unnamed(name) and _blank(body[name]).all())
     if not body.width:
         raise DataError("The file is empty.")
     return rows_of_stretch(body, options, keep_empty, 0, True)
@@ -43,9 +40,16 @@ def rows_of_stretch(
         if blank.any() and not keep_empty and body.width > 1:
             body = body.filter(~blank)
             notes.append(f"{text.counted(blank.sum(), 'blank row')} passed over.")
+    if not before and _has_qualtrics_headers(body):
+        body = body.slice(2)
+        later = options.skip_rows and [
+            x - 2 * (x > 0) for x in options.skip_rows if x not in (1, 2)
+        ]
+        options = replace(options, skip_rows=None if later is None else tuple(later))
+        notes.append("The survey's 2 further rows of headers were passed over.")
     if options.skip_rows is None:
         if not before:
-            _refuse_units_row(body)
+            _refuse_further_headers(body)
         if last:
             _refuse_closing_rows(body, before)
     elif options.skip_rows:
@@ -79,21 +83,50 @@ def as_cells(rows: pl.DataFrame) -> list[list[str]]:
     return [["" if cell is None else str(cell).strip() for cell in row] for row in rows.rows()]
 
 
-def _refuse_units_row(body: pl.DataFrame) -> None:
-    if body.height < 4:
-        return
-    first, *rest = as_cells(body.head(30))
-    cells = [first[j] for j in numeric_columns(rest) if first[j]]
-    words = [cell for cell in cells if cell.lower() not in MISSING_NUMBER_WORDS]
-    if not words or numerals.is_number(pl.Series(words)).any():
-        return
-    if len(words) > 1 or words[0][0] in "([" or sum(map(bool, first)) == 1:
-        raise DataError(
-            f"Row 1, under the header, holds {text.listing(map(repr, words), 4)} where the other "
-            "rows hold numbers: it looks like units or a second header. Pass skip_rows=[1] "
-            f"(--skip-rows 1) to leave it out, or header_row (--header-row) if it is the header. "
-            f"{_KEEP_ALL}"
-        )
+def _has_qualtrics_headers(body: pl.DataFrame) -> bool:
+    """Under the names come the questions, and then a key for each in JSON."""
+    keys = as_cells(body.slice(1, 1))
+    return any(re.match(r"""\{["']ImportId["']""", cell) for row in keys for cell in row)
+
+
+def _refuse_further_headers(body: pl.DataFrame) -> None:
+    head = as_cells(body.head(HEAD_ROWS))
+    # The longest run is sought, since one row of headers hides the numbers from another.
+    for count in range(min(3, len(head) - 3), 0, -1):
+        found = [_header_words(row, head[count:]) for row in head[:count]]
+        if all(found):
+            rows = list(range(1, count + 1))
+            raise DataError(
+                f"Row 1, under the header, holds {text.listing(map(repr, found[0]), 4)}, unlike "
+                "the other rows: it looks like units or a second header"
+                + (f", as does each row down to row {count}" if count > 1 else "")
+                + f". Pass skip_rows={rows} (--skip-rows {','.join(map(str, rows))}) to start "
+                f"below, or header_row (--header-row) if it is the header. {_KEEP_ALL}"
+            )
+
+
+def _header_words(row: list[str], rest: list[list[str]]) -> list[str]:
+    """The cells that mark a row as units or questions, if any do."""
+    numeric = numeric_columns(rest[:30])
+    given = [j for j in sorted(filled_cells(row)) if row[j].lower() not in MISSING_NUMBER_WORDS]
+    words = [row[j] for j in given if j in numeric]
+    if not given or (words and numerals.is_number(pl.Series(words)).any()):
+        return []
+    if len(words) > 1 or (words and (words[0][0] in "([" or len(filled_cells(row)) == 1)):
+        return words
+    cells = pl.Series([row[j] for j in given])
+    if (numerals.is_number(cells) | dates.is_date(cells)).any():
+        return []
+    # Among words, a heading is a label that a column of few levels has nowhere else.
+    columns = {j: [other[j] for other in rest if other[j]] for j in given if j not in numeric}
+    recurring = [j for j, column in columns.items() if row[j] in column]
+    lone = [
+        row[j]
+        for j, column in columns.items()
+        if j not in recurring and len(column) >= 5 * max(len(set(column)), 2)
+    ]
+    is_survey = "Response" in lone or "Open-Ended Response" in row  # As SurveyMonkey writes them.
+    return words + lone if is_survey or (len(words + lone) > 1 and not recurring) else []
 
 
 def _refuse_closing_rows(body: pl.DataFrame, before: int) -> None:

@@ -1,10 +1,8 @@
 """CSV files, cut between records into stretches that are each parsed as a whole file is."""
 
 import contextlib
-import gzip
 import io
 import itertools
-import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -17,7 +15,7 @@ import polars as pl
 from oddsmith import limits, text
 from oddsmith.data import delimited, layout, stray_rows
 from oddsmith.data.columns import Factor
-from oddsmith.data.content import Content
+from oddsmith.data.content import UTF_8, Content, opened, unpacked
 from oddsmith.data.delimited import Dialect
 from oddsmith.data.options import ReadOptions
 from oddsmith.data.sheet import Sheet
@@ -55,18 +53,26 @@ class _File:
     @classmethod
     def of(cls, path: Path, options: ReadOptions) -> "_File":
         stamp = Stamp.of(path)
-        with located(stamp.name), _reading(stamp), path.open("rb") as file:
-            packed = file.peek(2).startswith(b"\x1f\x8b")
-            start = (gzip.GzipFile(fileobj=file) if packed else file).read(_OPENING)
-            share = file.tell() / max(stamp.size, 1)
+        with (
+            located(stamp.name),
+            stamp.unchanged(),
+            opened(path) as stored,
+            unpacked(stored, path) as found,
+        ):
+            packed, start = found.is_packed, found.file.read(_OPENING)
+            # A decompressor reads ahead, so a longer sample shows better how tightly it is packed.
+            sampled = len(start) + (len(found.file.read(8 * _OPENING)) if packed else 0)
+            size = found.size or stamp.size * sampled / max(stored.tell(), 1)
+            share = len(start) / max(size, 1)
             if len(start) == _OPENING:
                 start = _whole_lines(start)
             content = Content(path, options.encoding, start)
             dialect = delimited.find_dialect(content.text, options)
-        plain = content.encoding in ("utf_8", "cp1252") and b"\n" in start
+        plain = content.encoding in (*UTF_8, "cp1252") and b"\n" in start
         lines = content.text.count(b"\n") or content.text.count(b"\r")
         dialect = replace(dialect, notes=[*dialect.notes, *content.notes])
-        return cls(stamp, dialect, packed, None if plain else content.encoding, int(lines / share))
+        encoding = "utf-8" if content.encoding == "ascii" else content.encoding  # As yet.
+        return cls(stamp, dialect, packed, None if plain else encoding, int(lines / share))
 
     def stretches(self) -> Iterator[tuple[_Place, Callable[[], bytes]]]:
         if self.packed or self.encoding:
@@ -84,8 +90,8 @@ class _File:
 
     def _cut(self) -> Iterator[tuple[_Place, bytes]]:
         size = limits.CELLS_IN_BATCH * 6
-        with _reading(self.stamp) as path, (gzip.open if self.packed else open)(path, "rb") as raw:
-            file: IO[Any] = io.TextIOWrapper(raw, self.encoding) if self.encoding else raw  # type: ignore[assignment]
+        with self.stamp.unchanged() as path, opened(path) as stored, unpacked(stored, path) as raw:
+            file: IO[Any] = io.TextIOWrapper(raw.file, self.encoding) if self.encoding else raw.file
 
             def read(count: int) -> bytes:
                 return bytes(file.read(count).encode() if self.encoding else file.read(count))
@@ -191,15 +197,6 @@ class _Reader:
         return stray_rows.rows_of_stretch(
             body, self.options, self.keep_empty, place.rows_before, place.last
         )[0]
-
-
-@contextlib.contextmanager
-def _reading(stamp: Stamp) -> Iterator[Path]:
-    with stamp.unchanged() as path:
-        try:
-            yield path
-        except (EOFError, UnicodeError, zlib.error) as error:
-            raise DataError(f"{stamp.name} is damaged or cut short: {error}.") from None
 
 
 def _read_at(stamp: Stamp, place: _Place) -> bytes:

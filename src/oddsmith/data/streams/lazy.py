@@ -1,22 +1,16 @@
 """A polars query, run afresh in each pass."""
 
-import glob
-import os
-import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.data.options import ReadOptions
 from oddsmith.data.sheet import Sheet
-from oddsmith.data.streams.parquet import fault_among
 from oddsmith.data.streams.part import Batch, Part
 from oddsmith.data.streams.source import Batched, batch_rows
 from oddsmith.errors import DataError
@@ -52,7 +46,7 @@ class Query(Batched):
         earlier = [self._sums.setdefault(*pair) for pair in zip(keys, sums, strict=True)]
         if before != self.rows or (np.abs(sums - earlier) > 1e-9 * (sizes + np.abs(earlier))).any():
             raise DataError(
-                f"The LazyFrame{self._files()} gave other rows than when it was first read. If "
+                "The LazyFrame gave other rows than when it was first read. If "
                 "its files are changing, wait; if it is random, write it out with sink_parquet()."
             )
 
@@ -68,27 +62,14 @@ class Query(Batched):
             f"{name!r}. Fit again, or pass stream=False to collect them all."
         )
 
-    def _scans(self, kind: str = "") -> list[str]:
-        """What the query reads, such as "a.parquet, ... 3 other sources"."""
-        with suppress(*_FAILURES):
-            return re.findall(kind + r" SCAN \[(.+)\]", self._query.explain(optimized=False))
-        return []
-
-    def _files(self) -> str:
-        return f" over {text.listing(scans)}" if (scans := self._scans()) else ""
-
     @contextmanager
     def _running(self) -> Iterator[None]:
         try:
             yield
         except _FAILURES as error:
-            # The plan names only the first of several files; the others mostly lie beside it.
-            firsts = [Path(x.partition(", ")[0]) for x in self._scans("Parquet") if ", " in x]
-            fault = fault_among(
-                os.path.join(glob.escape(str(x.parent)), f"*{x.suffix}") for x in firsts
-            )
             raise DataError(
-                f"The LazyFrame{self._files()} cannot be read: {str(error).rstrip('.')}.{fault}"
+                f"The LazyFrame cannot be read: {str(error).rstrip('.')}. If it only scans files, "
+                "pass their path or pattern instead, and the error will name the one at fault."
             ) from None
 
 

@@ -1,7 +1,6 @@
 """Parquet files, read a slice of rows and a few columns at a time."""
 
 import itertools
-import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,13 +11,14 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from oddsmith.data import categories
+from oddsmith.data.folders import files_named, root_of
 from oddsmith.data.options import ReadOptions
 from oddsmith.data.sheet import Sheet
 from oddsmith.data.streams.part import Batch, Part
 from oddsmith.data.streams.source import Batched, batch_rows
 from oddsmith.data.streams.stamps import Stamp, check_same_columns
 from oddsmith.errors import DataError
-from oddsmith.output import matching_files
 
 _LONGEST_GROUP = 1 << 20  # Rows; what pyarrow writes.
 _WORDS = (pl.String, pl.Categorical, pl.Enum)
@@ -40,7 +40,12 @@ class _File:
                     pl.lit(x[0], x.dtype).alias(k) for k, x in self.folders.items() if k not in own
                 ]
                 yield table.with_columns(added) if added else table
-            except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            except (
+                pl.exceptions.PolarsError,
+                pl.exceptions.PanicException,
+                OSError,
+                ValueError,
+            ) as error:
                 reason = str(error).partition("\n")[0]
                 raise DataError(f"{self.stamp.name} is damaged or cut short: {reason}") from None
 
@@ -48,6 +53,22 @@ class _File:
     def schema(self) -> pl.Schema:
         with self.scanning() as table:
             return table.collect_schema()
+
+    @cached_property
+    def categorical(self) -> dict[str, bool]:
+        """The columns that were written as categories, and whether each is ordinal."""
+        with self.scanning():
+            return categories.parquet_categories(self.stamp.path, self.schema)
+
+    def levels(self, name: str) -> list[categories.Levels]:
+        """Those that it declares, or else the values that it has."""
+        if self.schema[name] == pl.Enum:
+            return [categories.Levels(tuple(self.schema[name].categories))]
+        with self.scanning() as table:
+            if name in self.categorical:
+                return categories.parquet_levels(self.stamp.path, name, self.categorical[name])
+            values = table.select(pl.selectors.by_name(name)).unique().collect().to_series()
+        return [categories.Levels(tuple(values.drop_nulls()), in_order=False)]
 
     @cached_property
     def height(self) -> int:
@@ -79,8 +100,10 @@ class _File:
 
 
 class ParquetFiles(Batched):
-    def __init__(self, paths: Sequence[Path], options: ReadOptions) -> None:
-        self._files = list(map(_File, map(Stamp.of, paths), _folder_columns(paths)))
+    def __init__(self, paths: Sequence[Path], options: ReadOptions, root: Path) -> None:
+        """The names of the folders under `root` give columns."""
+        self._files = list(map(_File, map(Stamp.of, paths), _folder_columns(paths, root)))
+        self._types: dict[str, Any] = {}
         self._filled: dict[str, list[_File]] = {}
         first = self._files[0]
         super().__init__(first.schema.names(), sum(file.height for file in self._files), options)
@@ -88,12 +111,16 @@ class ParquetFiles(Batched):
             check_same_columns(file.stamp.name, file.schema.names(), first.stamp.name, self.names)
 
     def stored_type(self, name: str) -> Any:
+        if name not in self._types:
+            self._types[name] = self._common_type(name)
+        return self._types[name]
+
+    def _common_type(self, name: str) -> Any:
         """The type that suits every file. One that has no values in the column has no say."""
-        if name not in self._filled:
-            alike = len({_family(file.schema[name]) for file in self._files}) == 1
-            filled = [file for file in self._files if alike or not file.is_empty(name)]
-            self._filled[name] = filled or self._files[:1]
-        first, *others = self._filled[name]
+        alike = len({_family(file.schema[name]) for file in self._files}) == 1
+        filled = [file for file in self._files if alike or not file.is_empty(name)]
+        self._filled[name] = filled = filled or self._files[:1]
+        first, *others = filled
         usual = first.schema[name]
         for file in others:
             if _family(file.schema[name]) != _family(usual):
@@ -101,13 +128,18 @@ class ParquetFiles(Batched):
                     f"{file.stamp.name} stores {name!r} as {file.schema[name]}, but "
                     f"{first.stamp.name} stores it as {usual}. Make them alike, or leave one out."
                 )
+        if any(name in file.categorical or file.schema[name] == pl.Enum for file in filled):
+            return categories.common_type(name, (x for file in filled for x in file.levels(name)))
         return _widest({usual, *(file.schema[name] for file in others)})
 
     def batches(self, columns: Sequence[str], as_text: Collection[str] = ()) -> Iterator[Batch]:
         dtypes = {name: self.stored_type(name) for name in columns}
         blank = {name: set(self._files) - set(self._filled[name]) for name in columns}
         for file in self._files:
-            wanted = [_column(name, dtypes[name], file in blank[name]) for name in columns]
+            wanted = [
+                _column(name, file.schema[name], dtypes[name], file in blank[name])
+                for name in columns
+            ]
             for start, stop in file.slices(batch_rows(len(columns))):
                 read = partial(file.read, wanted, start, stop)
                 yield Batch(
@@ -122,10 +154,13 @@ def _part(read: partial[pl.DataFrame], names: list[str], options: ReadOptions, s
     return Part(Sheet(body, options), names, body.height, options, start)
 
 
-def _column(name: str, dtype: Any, is_blank: bool) -> pl.Expr:
+def _column(name: str, stored: Any, dtype: Any, is_blank: bool) -> pl.Expr:
     if is_blank:
         return pl.repeat(None, pl.len(), dtype=dtype).alias(name)
-    return pl.selectors.by_name(name).as_expr().cast(dtype)
+    column = pl.selectors.by_name(name).as_expr()
+    if dtype == pl.Enum and stored != dtype:
+        return categories.as_levels(column, stored, dtype)
+    return column.cast(dtype)
 
 
 def _family(dtype: Any) -> Any:
@@ -136,21 +171,20 @@ def _widest(dtypes: set[Any]) -> Any:
     """Of types of one family, one that loses nothing of any."""
     if len(dtypes) == 1:
         return dtypes.pop()
-    if all(dtype == pl.Enum for dtype in dtypes):
-        longest = max(dtypes, key=lambda dtype: len(dtype.categories))
-        if all(set(dtype.categories) <= set(longest.categories) for dtype in dtypes):
-            return longest
     if any(dtype in _WORDS for dtype in dtypes):
         return pl.String
-    if all(dtype.is_numeric() for dtype in dtypes):
-        return pl.Int64 if all(x.is_integer() and x != pl.UInt64 for x in dtypes) else pl.Float64
+    if any(dtype.is_float() for dtype in dtypes):
+        return pl.Float64
+    if scales := [dtype.scale for dtype in dtypes if dtype.is_decimal()]:
+        return pl.Decimal(38, max(scales))
+    if all(dtype.is_integer() for dtype in dtypes):
+        return pl.Int128 if dtypes & {pl.UInt64, pl.Int128} else pl.Int64
     return max(dtypes, key=str)
 
 
-def _folder_columns(paths: Sequence[Path]) -> list[dict[str, pl.Series]]:
+def _folder_columns(paths: Sequence[Path], root: Path) -> list[dict[str, pl.Series]]:
     """For each file, the columns that Spark and pandas keep in folders' names, as in year=2024."""
-    root = os.path.commonpath([path.absolute().parent for path in paths])
-    folders = (path.absolute().parent.relative_to(root).parts for path in paths)
+    folders = (path.parent.parts[len(root.parts) :] for path in paths)
     pairs = ([name.split("=", 1) for name in own if "=" in name] for own in folders)
     values = [{key: unquote(value) for key, value in own} for own in pairs]
     table = pl.DataFrame(values, infer_schema_length=None) if any(values) else pl.DataFrame()
@@ -161,10 +195,11 @@ def _folder_columns(paths: Sequence[Path]) -> list[dict[str, pl.Series]]:
 
 def fault_among(patterns: Iterable[str]) -> str:
     """What is wrong with these Parquet files, where another library has failed without saying."""
-    paths = [Path(name) for pattern in patterns for name in sorted(matching_files(pattern))]
+    patterns = list(patterns)
+    paths = [path for pattern in patterns for path in files_named(pattern)]
     try:
         if paths:
-            files = ParquetFiles(paths, ReadOptions())
+            files = ParquetFiles(paths, ReadOptions(), root_of(patterns[0]))
             next(files.batches(files.names))
     except DataError as error:
         return f" {error}"

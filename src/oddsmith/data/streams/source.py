@@ -76,6 +76,8 @@ class Source(ABC):
         dtype = self.stored_type(name)
         if dtype is None or dtype in (pl.String, pl.Categorical, pl.Enum, pl.Time):
             return None
+        if dtype == pl.Int128 or (dtype.is_decimal() and not dtype.scale):  # They may be IDs.
+            return None
         return to_column(name, pl.Series(dtype=dtype))
 
 
@@ -122,6 +124,7 @@ class Batched(Source):
 class _Loaded:
     def __init__(self, source: Batched, sheet: Sheet) -> None:
         self._source, self.sheet = source, sheet
+        self.units = sheet.units
 
     def __getitem__(self, name: str) -> pl.Series:
         if name in self.sheet.body.columns:

@@ -1,0 +1,47 @@
+"""The files in tests/inputs give R's answers."""
+
+import json
+from pathlib import Path
+
+import pytest
+from support import close
+
+import oddsmith as odd
+
+INPUTS = Path(__file__).parent / "inputs"
+CASES = {case["id"]: case for case in json.loads((INPUTS / "cases.json").read_text())}
+# Where the file leaves a question open: what the error says, and the options that answer it.
+QUESTIONS = {"no_header": ("header_row=0", ["--header-row", "0"])}
+LATER = ("labelled", "one_code", "vif")
+
+
+def plain(term):
+    """R writes site[north] as sitenorth."""
+    return term.replace("[", "").replace("]", "")
+
+
+@pytest.mark.parametrize("name", [x for x in CASES if not x.startswith(LATER)])
+def test_fits(name, cli):
+    case = CASES[name]
+    command = ["fit", INPUTS / case["files"][0], case["formula"], "--format", "json"]
+    command += [f"--{option}={value}" for option, value in case["options"].items()]
+    if name in QUESTIONS:
+        cause, answer = QUESTIONS[name]
+        status, _, errors = cli(*command)
+        assert status and cause in " ".join(errors.split())
+        command += answer
+    status, output, errors = cli(*command)
+    assert status == 0, errors
+    found, expected = json.loads(output), case["expected"]
+    estimates = {plain(row["term"]): row["estimate"] for row in found["coefficients"]}
+    assert list(estimates) == list(expected["coefficients"])
+    close(list(estimates.values()), list(expected["coefficients"].values()))
+    assert found["statistics"]["n"] == expected["n"]
+
+
+@pytest.mark.parametrize("name", ["far_corner", "last_row"])
+def test_a_stray_cell_is_passed_over(name):
+    with pytest.warns(odd.OddsmithWarning, match="far from the table, in [A-Z]+1048576"):
+        data = odd.read(INPUTS / f"stray_cell_{name}.xlsx")
+    assert sorted(data.columns) == ["x", "y"] and data.height == 100
+    assert set(data["y"]) == {0, 1} and not data["x"].has_nulls()
