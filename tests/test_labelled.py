@@ -135,6 +135,18 @@ def test_settling_a_code_for_missing(term, options, tmp_path):
     assert np.isfinite(fit.validate("cv", repeats=1, folds=3).row("auc")["corrected"])
 
 
+def test_a_curve_in_a_column_with_a_code_for_missing(tmp_path):
+    formula = "died ~ ns(na_if(age, 999), 2)"
+    fit, plain = odd.fit(formula, written(tmp_path / "d.dta")), odd.fit(formula, CODES)
+    close(fit.predict(age=50), plain.predict(age=50))
+    assert len(fit.odds_ratios())
+
+
+def test_a_drafted_plan_states_its_reading(tmp_path):
+    plan = odd.analyze(written(tmp_path / "d.dta"), outcome="died").plan
+    assert plan.derive == {"age": "na_if(age, 999)", "site": "factor(site)"}
+
+
 def test_the_ends_of_a_scale_by_their_labels(tmp_path):
     path = written(tmp_path / "d.dta")
     fit = odd.fit("died ~ pain", path, where="pain != 'No pain'")

@@ -41,6 +41,12 @@ def test_a_saved_model(term, stream, tmp_path):
     close(drift["observed"].fillna(0), np.zeros(len(drift)))
 
 
+def test_one_persons_many_visits(tmp_path):
+    data = DATA.assign(person=_ROW // 10, notes=np.where(_ROW < 10, "secret", _NOTES))
+    odd.fit("y ~ x + I(notes == 'none')", data, cluster="person").save(tmp_path / "m.json")
+    assert "secret" not in (tmp_path / "m.json").read_text()
+
+
 @pytest.mark.parametrize("options", [{}, {"where": "x > -2 & comment != 1"}])
 def test_value_labels_in_a_saved_model(options, tmp_path):
     names, codes = np.unique(_NOTES, return_inverse=True)

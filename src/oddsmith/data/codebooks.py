@@ -11,6 +11,7 @@ import numpy as np
 from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.data.columns import Codebook, Column, Factor, code_label, same_meaning
+from oddsmith.data.missing_codes import na_if
 
 NO_ANSWER = re.compile(
     r"(?i)missing|unknown|refus|don.?t know|inapplic|no (answer|response|data)|^(n/?a|dk|niu)$"
@@ -106,6 +107,15 @@ def interpreted(name: str, factor: Factor) -> Array | Factor:
         f"If some codes mean missing, pass them as in missing=[{example}]"
         f" (--missing), or write na_if({name}, c(...)).",
     )
+
+
+def likely_term(typed: str, factor: Factor) -> str | None:
+    """The likelier reading of a partly labelled column, if either is plain."""
+    codebook = factor.codebook or {}
+    labelled = [level for level in factor.levels if level in codebook]
+    if all(map(NO_ANSWER.search, labelled)):
+        return na_if(typed, [code_label(codebook[label]) for label in labelled])
+    return f"factor({typed})" if 2 * len(labelled) > len(factor.levels) else None
 
 
 def measuring_labels(codebook: Codebook, values: Array, used: Collection[str] = ()) -> list[str]:

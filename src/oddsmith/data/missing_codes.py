@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,12 +76,16 @@ def _stands_apart(ends: Array, taken: int, lowest: Array, highest: Array) -> boo
     return bool(spike or (gap > 0.5 * (neighbour - least) and (code > 900 or ends[1, 0] >= 2)))
 
 
+def na_if(typed: str, codes: Sequence[str]) -> str:
+    listed = codes[0] if len(codes) == 1 else f"c({', '.join(codes)})"
+    return f"na_if({typed}, {listed})"
+
+
 def described(name: str, typed: str, codes: Mapping[float, float]) -> tuple[str, str]:
     """A sentence about `codes`, and the term that makes them missing."""
     labels = [number_label(code) for code in sorted(codes)]
-    listed = labels[0] if len(codes) == 1 else f"c({', '.join(labels)})"
     return (
         f"{name} is {text.listing(labels, last='or')} in {text.counted(sum(codes.values()), 'row')}"
         ", far from its other values. That probably means missing.",
-        f"na_if({typed}, {listed})",
+        na_if(typed, labels),
     )

@@ -149,7 +149,9 @@ def encode_new(
 
 def _known_levels(label: str, factor: Factor, levels: tuple[str, ...], failures: Flags) -> Factor:
     known = set(levels)
-    matched = [x if x in known else matching_level(x, levels) for x in factor.levels]
+    matched = [
+        x if x in known else matching_level(x, levels, factor.codebook) for x in factor.levels
+    ]
     unseen = [i for i, level in enumerate(matched) if level is None]
     for i in unseen[:20]:
         failures.append((factor.codes == i, f"{label} has the unseen level {factor.levels[i]!r}"))

@@ -3,14 +3,27 @@
 from collections.abc import Iterable
 from typing import Any
 
-from oddsmith.data.columns import FEW
+import numpy as np
+
+from oddsmith.data.columns import FEW, Factor
 from oddsmith.design.coding import Design
+from oddsmith.design.subjects import Subjects, for_learning
 from oddsmith.formula.conventions import CONVENTIONS, Convention
 from oddsmith.formula.syntax import Node
 
 # These ask only whether a level is one that they name, so any other can stand in for the rest.
 _MATCHING_CALLS = "is.na", "lump", "recode", "na_if", "lower", "tolower", "ifelse", "I", "relevel"
 _MATCHING_OPERATORS = {"==", "!=", "%in%"}
+
+
+def people(factor: Factor, subjects: Subjects) -> dict[str, float]:
+    """How many have each level. Where clusters are many, each may be one person's visits."""
+    sizes, cluster = factor.counts(for_learning(subjects.counts)), subjects.cluster
+    if cluster is not None and len(np.unique(cluster)) >= 4 * FEW:
+        width = len(factor.levels) + 1
+        pairs = np.unique(cluster.astype(np.int64) * width + factor.codes + 1)
+        sizes = np.bincount(pairs % width, minlength=width)[1:]
+    return dict(zip(factor.levels, sizes.tolist(), strict=True))
 
 
 def private_levels(design: Design, label: str, sizes: Iterable[tuple[str, float]]) -> set[str]:

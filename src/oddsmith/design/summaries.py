@@ -19,8 +19,9 @@ from oddsmith.data.columns import (
     kind_of,
 )
 from oddsmith.design.coding import Design
-from oddsmith.design.privacy import private_levels
+from oddsmith.design.privacy import people, private_levels
 from oddsmith.design.training import Training
+from oddsmith.formula.conventions import as_trained
 from oddsmith.formula.functions.binning import binned_codes
 from oddsmith.formula.values import Matrix
 
@@ -95,10 +96,13 @@ def summarise(column: Column, counts: Array | None) -> Summary:
     )
 
 
-def anonymous(design: Design, label: str, summary: Summary) -> Summary:
+def anonymous(
+    design: Design, label: str, summary: Summary, headcounts: Mapping[str, float] | None = None
+) -> Summary:
     """With the levels that might identify someone pooled as the last."""
     sizes = dict(zip(summary.levels, summary.counts, strict=False))
-    if summary.kind != "category" or not (private := private_levels(design, label, sizes.items())):
+    private = private_levels(design, label, (headcounts or sizes).items()) & sizes.keys()
+    if summary.kind != "category" or not private:
         return summary
     kept = {level: size for level, size in sizes.items() if level not in private and level != RARE}
     counts = *kept.values(), sum(summary.counts) - sum(kept.values())
@@ -145,14 +149,27 @@ def summarised_columns(training: Training) -> Mapping[str, Column]:
 def _column(training: Training, label: str) -> Column:
     node = training.design.nodes[label]
     training.source.frame.check_unchanged(node.inputs)
-    is_date = node.kind == "column" and training.design.inputs[node.inputs[0]] == "date"
-    column = training.subjects.frame[node.inputs[0]] if is_date else training.column(label)
+    kind = training.design.inputs[node.inputs[0]] if node.kind == "column" else None
+    if kind in ("date", "category") and label not in training.design.levels:
+        return _in_rows_used(training, node.inputs[0])
+    column = training.column(label)
     return column.values[0] if isinstance(column, Matrix) else column
 
 
+def _in_rows_used(training: Training, name: str) -> Column:
+    """Of the kind that the design gives it, which for a labelled column the rows can decide."""
+    column = training.source.frame[name]
+    if kind_of(column) != training.design.inputs[name]:
+        return training.subjects.frame[name]
+    return column if training.index is None else column[training.index]
+
+
 def _summary(training: Training, label: str) -> Summary:
-    summary = summarise(_column(training, label), training.subjects.counts)
-    return anonymous(training.design, label, summary)
+    column, subjects = _column(training, label), training.subjects
+    summary = summarise(column, subjects.counts)
+    if not isinstance(column, Factor) or label in training.design.levels:
+        return summary
+    return anonymous(training.design, label, summary, people(column, subjects))
 
 
 def ranges_of(training: Training) -> Mapping[str, tuple[float, float]]:
@@ -163,8 +180,7 @@ def ranges_of(training: Training) -> Mapping[str, tuple[float, float]]:
 
 def _range(training: Training, name: str) -> tuple[float, float]:
     training.source.frame.check_unchanged([name])
-    column = training.source.frame[name]
-    column = column if training.index is None else column[training.index]
+    column = _in_rows_used(training, name)
     values = np.asarray(column.days if isinstance(column, Dates) else column)
     return float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
 
@@ -173,7 +189,10 @@ def missing_counts(training: Training) -> tuple[dict[str, float], float]:
     """The subjects who lack each input, and all the subjects, among those who passed the filter."""
     frame, counts = training.source.frame, training.source.counts
     weights = np.ones(frame.height) if counts is None else np.nan_to_num(counts)
-    lacking = {
-        name: float(weights[is_missing(frame[name])].sum()) for name in training.design.inputs
+    learned = training.design.learned
+    columns = {
+        name: as_trained(learned, name, frame) if name in frame.codebooks else frame[name]
+        for name in training.design.inputs
     }
+    lacking = {name: float(weights[is_missing(x)].sum()) for name, x in columns.items()}
     return lacking, float(weights.sum())

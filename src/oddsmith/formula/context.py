@@ -103,7 +103,7 @@ class Call:
     def categories(self, value: Value) -> Factor:
         """`value` as categories, with the levels of all the training data."""
         found, pool = categories(value), self._pool
-        if isinstance(value, np.ndarray):
+        if isinstance(value, np.ndarray) and {*found.levels}.isdisjoint(self.codebook or ()):
             found = replace(found, codebook=self.codebook)
         if pool is None or isinstance(value, Factor):
             return found

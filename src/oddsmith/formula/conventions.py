@@ -98,6 +98,9 @@ def read_as_trained(learned: Mapping[str, Any], names: Iterable[str], frame: Fra
 
 def _decoded(name: str, column: Column, convention: Convention) -> Column:
     codebook = dict(convention["labels"])
+    if isinstance(column, Factor) and column.kind == "logical":
+        words = {label.upper() for label in codebook}
+        column = column if words & {*column.levels} else column.lookup([0.0, 1.0], np.nan)
     if convention.get("numeric") and isinstance(column, np.ndarray):
         absent = np.isin(column, [codebook[label] for label in convention["missing"]])
         return np.where(absent, np.nan, column)

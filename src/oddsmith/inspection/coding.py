@@ -7,6 +7,7 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array
+from oddsmith.data.codebooks import likely_term
 from oddsmith.data.columns import Factor, number_label
 from oddsmith.data.identifiers import names_subjects
 from oddsmith.data.missing_codes import Tails, described, missing_codes
@@ -40,6 +41,8 @@ def coding_findings(variable: Variable, rows: int, grouped: bool) -> Iterator[Fi
     if variable.problem:
         by_case = isinstance(variable.column, Factor) and variable.column.problem_in == "case"
         fix = f"lower({typed})" if by_case else ""
+        if isinstance(variable.column, Factor) and variable.column.codebook:
+            fix = likely_term(typed, variable.column) or ""
         yield Finding("serious", "unreadable", name, variable.problem, fix, fix or None)
     elif variable.kind in ("empty", "constant"):
         what = "has no values" if variable.kind == "empty" else "has the same value in every row"

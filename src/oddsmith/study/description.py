@@ -8,7 +8,7 @@ from oddsmith import text
 from oddsmith.arrays import pick, quantiles
 from oddsmith.data.columns import Dates, Factor, as_factor, date_label, is_missing
 from oddsmith.design.coding import Design
-from oddsmith.design.privacy import private_levels
+from oddsmith.design.privacy import people, private_levels
 from oddsmith.design.training import Training
 from oddsmith.formula.values import Matrix
 from oddsmith.inference import profiles
@@ -80,7 +80,7 @@ def characteristics(
             factor = as_factor(column)
             sizes, events = tally([factor], y, counts)
             rows.append((name(label), "", "", ""))
-            pairs = zip(factor.levels, sizes, strict=True)
+            pairs = people(factor, training.subjects).items()
             is_text = isinstance(column, Factor) and column.kind != "logical"
             private = private_levels(final, label, pairs) if is_text else set()
             named = sizes * [level not in private for level in factor.levels]

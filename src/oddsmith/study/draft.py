@@ -126,6 +126,8 @@ def _reason(variable: Variable, finding: Finding) -> str:
     column = variable.column
     if finding.kind != "unreadable":
         return finding.text
+    if isinstance(column, Factor) and column.codebook:
+        return f"Only some values of {variable.name} have labels."
     if isinstance(column, Factor) and column.problem_in != "values":
         return f"Some labels of {variable.name} differ only in {column.problem_in}."
     return f"{variable.name} cannot be read as it stands; oddsmith inspect names the cells."

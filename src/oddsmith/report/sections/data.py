@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from oddsmith import text
-from oddsmith.data.columns import RARE, kind_of, natural_order
-from oddsmith.design.privacy import private_levels
+from oddsmith.data.columns import RARE, Factor, natural_order
+from oddsmith.design.privacy import people, private_levels
 from oddsmith.inspection.variables import Variable
 from oddsmith.plots.of_data import DataPlots
 from oddsmith.report.document import Block, Bullets, Heading, Paragraph
@@ -144,9 +144,16 @@ def _plots(results: Results) -> Iterator[Block]:
 def _anonymous(results: Results, variable: Variable) -> Variable:
     """With the levels that might identify someone drawn as one."""
     sizes, events = variable.sizes, variable.events
-    if kind_of(variable.column) != "category" or sizes is None or events is None:
+    column, survey = variable.column, results.survey
+    assert survey is not None
+    if (
+        not isinstance(column, Factor)
+        or column.kind == "logical"
+        or sizes is None
+        or events is None
+    ):
         return variable
-    pairs = zip(variable.groups, sizes, strict=True)
+    pairs = people(column, survey.subjects).items()
     private = private_levels(results.model.design, variable.name, pairs)
     if not private:
         return variable
