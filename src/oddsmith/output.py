@@ -109,7 +109,7 @@ def replacing(path: PathLike, kind: Kind) -> Iterator[Path]:
         _written.add(_state(target))
 
 
-def write_text(path: PathLike, content: str, kind: Kind = MODEL) -> None:
+def write_text(path: PathLike, content: str, kind: Kind) -> None:
     with replacing(path, kind) as draft:
         draft.write_text(content, encoding="utf-8", newline="")
 
@@ -137,11 +137,3 @@ def _explained(path: PathLike) -> Iterator[None]:
 def _state(path: PathLike) -> tuple[int, ...]:
     status = os.stat(path)
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
-
-
-def matching_files(name: str) -> list[str]:
-    """The file of that name, a folder's Parquet files, or the files that match a pattern."""
-    if os.path.isfile(name):
-        return [name]
-    pattern = os.path.join(glob.escape(name), "**", "*.parquet") if os.path.isdir(name) else name
-    return list(filter(os.path.isfile, glob.glob(pattern, recursive=True)))

@@ -26,8 +26,8 @@ def option(help: str, metavar: str | None = None) -> Any:
 Data = Annotated[
     str,
     typer.Argument(
-        help="A CSV, Excel, Parquet, Stata, SPSS or SAS file; a pattern in quotes, such as "
-        "'claims/*.parquet'; or - for standard input."
+        help="A CSV, Excel, Parquet, JSON lines, R, Stata, SPSS or SAS file; a pattern in quotes, "
+        "such as 'claims/*.parquet'; or - for standard input."
     ),
 ]
 Formula = Annotated[str, typer.Argument(help='Such as "died ~ age + sex * stage".')]
@@ -47,8 +47,12 @@ class Reading:
     separator: Annotated[str | None, option("The character between cells, or 'tab'.")] = None
     decimal: Annotated[str | None, option("The decimal mark: . or ,")] = None
     encoding: Annotated[str | None, option("If not UTF-8, UTF-16 or Windows-1252.")] = None
-    sheet: Annotated[str | None, option("A sheet's name, or its position from 1.")] = None
-    header_row: Annotated[int | None, option("The line that holds the column names.")] = None
+    sheet: Annotated[
+        str | None, option("A sheet's name, its position from 1, or '*' for all that are alike.")
+    ] = None
+    header_row: Annotated[
+        int | None, option("The line that holds the column names; 0 if there is none.")
+    ] = None
     skip_rows: Annotated[
         str | None, option("Rows that are not data: 1 is the first, -1 the last.", "ROW,...")
     ] = None
@@ -56,6 +60,9 @@ class Reading:
         bool, typer.Option("--rename-duplicates", help="Call a second column x by the name x_2.")
     ] = False
     date_order: Annotated[str | None, option("dmy or mdy, for dates such as 01/02/2024.")] = None
+    row_names: Annotated[
+        bool | None, option("Whether lines start with a row name that has no header.")
+    ] = None
     stream: Annotated[
         bool | None, option("Work in batches, or load all the rows; by default, as size decides.")
     ] = None

@@ -9,7 +9,7 @@ import polars as pl
 
 from oddsmith import text
 from oddsmith.arrays import Array
-from oddsmith.data.files import finished
+from oddsmith.data.formats import finished
 from oddsmith.data.sheet import Sheet
 from oddsmith.errors import DataError
 from oddsmith.output import ROWS, PathLike
