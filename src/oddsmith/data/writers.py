@@ -1,6 +1,7 @@
 """Writing rows to CSV, Parquet or Excel a piece at a time. The file appears only when whole."""
 
 import codecs
+import math
 import shutil
 import sys
 import tempfile
@@ -141,7 +142,6 @@ def _workbook(table: pl.DataFrame, path: Path, scratch: str) -> None:
     settings = {
         "constant_memory": True,
         "tmpdir": scratch,
-        "nan_inf_to_errors": True,
         "remove_timezone": True,
         "default_date_format": "yyyy-mm-dd",
     }
@@ -157,13 +157,15 @@ def _workbook(table: pl.DataFrame, path: Path, scratch: str) -> None:
     ]
     for i, row in enumerate(chain([table.columns], pl.DataFrame(columns).iter_rows())):
         for j, value in enumerate(row):
-            if isinstance(value, str) or _is_too_long(value):
+            if isinstance(value, str) or _is_beyond_excel(value):
                 page.write_string(i, j, str(value))
             elif value is not None:
                 page.write(i, j, value, formats[j])
     book.close()
 
 
-def _is_too_long(value: Any) -> bool:
-    """Excel keeps 15 digits, which would change a long ID."""
+def _is_beyond_excel(value: Any) -> bool:
+    """It has no infinity, and keeps 15 digits, which would change a long ID."""
+    if isinstance(value, float):
+        return not math.isfinite(value)
     return isinstance(value, int | Decimal) and not -(10**15) < value < 10**15
