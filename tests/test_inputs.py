@@ -11,24 +11,30 @@ import oddsmith as odd
 INPUTS = Path(__file__).parent / "inputs"
 CASES = {case["id"]: case for case in json.loads((INPUTS / "cases.json").read_text())}
 # Where the file leaves a question open: what the error says, and the options that answer it.
-QUESTIONS = {"no_header": ("header_row=0", ["--header-row", "0"])}
-LATER = ("labelled", "one_code", "vif")
+# It may be a change of formula, to the one given last.
+QUESTIONS = {
+    "no_header": ("header_row=0", ["--header-row", "0"], None),
+    "labelled_not_in_universe": ("missing=", ["--missing=999,-8"], None),
+    "one_code_unlabelled": ("factor(site)", [], "ill ~ age + factor(site)"),
+}
+FITS = [name for name, case in CASES.items() if case["call"] == "fit"]
 
 
 def plain(term):
     """R writes site[north] as sitenorth."""
-    return term.replace("[", "").replace("]", "")
+    return term.replace("factor(site)", "site").replace("[", "").replace("]", "")
 
 
-@pytest.mark.parametrize("name", [x for x in CASES if not x.startswith(LATER)])
+@pytest.mark.parametrize("name", FITS)
 def test_fits(name, cli):
     case = CASES[name]
     command = ["fit", INPUTS / case["files"][0], case["formula"], "--format", "json"]
     command += [f"--{option}={value}" for option, value in case["options"].items()]
     if name in QUESTIONS:
-        cause, answer = QUESTIONS[name]
+        cause, answer, formula = QUESTIONS[name]
         status, _, errors = cli(*command)
         assert status and cause in " ".join(errors.split())
+        command[2] = formula or command[2]
         command += answer
     status, output, errors = cli(*command)
     assert status == 0, errors
@@ -37,6 +43,13 @@ def test_fits(name, cli):
     assert list(estimates) == list(expected["coefficients"])
     close(list(estimates.values()), list(expected["coefficients"].values()))
     assert found["statistics"]["n"] == expected["n"]
+
+
+def test_inflation_without_an_intercept():
+    case = CASES["vif_no_intercept"]
+    table = odd.fit(case["formula"], INPUTS / case["files"][0]).check.collinearity().table
+    assert list(table["term"]) == list(case["expected"]["gvif"])
+    close(table["gvif"], list(case["expected"]["gvif"].values()))
 
 
 @pytest.mark.parametrize("name", ["far_corner", "last_row"])

@@ -300,7 +300,7 @@ def test_a_labelled_refusal_among_numbers_is_not_used_as_a_number(tmp_path):
     pyreadstat.write_sav(
         data, str(tmp_path / "d.sav"), variable_value_labels={"age": {99: "Refused"}}
     )
-    with pytest.raises(odd.DataError, match="'Refused' in row 1"):
+    with pytest.raises(odd.DataError, match="99 = Refused"):
         odd.fit("y ~ age", tmp_path / "d.sav")
     for word in ("Refused", 99):
         assert odd.fit("y ~ age", tmp_path / "d.sav", missing=[word]).statistics.n == 39

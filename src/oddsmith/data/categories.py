@@ -5,7 +5,7 @@ import io
 import itertools
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +25,11 @@ class Levels(NamedTuple):
 
 def label(value: Any) -> str:
     return number_label(value) if isinstance(value, float) else str(value)
+
+
+def _labels(numbers: pl.Series) -> pl.Series:
+    labels = {value: label(value) for value in numbers.unique().drop_nulls()}
+    return numbers.replace_strict(labels, default=None, return_dtype=pl.String).cast(pl.String)
 
 
 def common_type(name: str, declared: Iterable[Levels]) -> pl.Enum:
@@ -64,8 +69,7 @@ def _merged(labels: set[str], orders: Sequence[Sequence[str]]) -> list[str]:
 
 def as_levels(column: pl.Expr, stored: Any, dtype: pl.Enum) -> pl.Expr:
     if stored.is_float():
-        values = {float(level): level for level in dtype.categories}
-        return column.cast(pl.Float64).replace_strict(values, default=None, return_dtype=dtype)
+        column = column.map_batches(_labels, pl.String, is_elementwise=True)
     return column.cast(pl.String).cast(dtype)
 
 
@@ -88,7 +92,8 @@ def parquet_categories(source: Path | bytes, schema: pl.Schema) -> dict[str, boo
 
 def parquet_levels(source: Path | bytes, name: str, ordered: bool) -> list[Levels]:
     """Each row group has a dictionary of its own. Parquet keeps none for numbers."""
-    file, found = _parquet_file(source), {}
+    file = _parquet_file(source)
+    found: dict[Levels, None] = {}
     for group in range(file.num_row_groups):
         for chunk in file.read_row_group(group, [name]).column(0).chunks:
             is_kept = hasattr(chunk, "dictionary")
@@ -106,11 +111,7 @@ def _parquet_file(source: Path | bytes) -> Any:
 def read_parquet(raw: bytes) -> pl.DataFrame:
     body = pl.read_parquet(raw)
     found = parquet_categories(raw, body.schema)
-    for name, ordered in found.items():
-        dtype = common_type(name, parquet_levels(raw, name, ordered))
-        column = pl.selectors.by_name(name).as_expr()
-        body = body.with_columns(as_levels(column, body.schema[name], dtype))
-    return body
+    return _with_levels(body, {name: parquet_levels(raw, name, found[name]) for name in found})
 
 
 def read_feather(raw: bytes) -> pl.DataFrame:
@@ -118,17 +119,42 @@ def read_feather(raw: bytes) -> pl.DataFrame:
 
     opener = pyarrow.ipc.open_file if raw.startswith(b"ARROW1") else pyarrow.ipc.open_stream
     table = opener(raw).read_all()
-    columns = []
-    for field, values in zip(table.schema, table.columns, strict=True):
-        is_polars = any(key.startswith(b"_PL_") for key in field.metadata or ())
-        if not pyarrow.types.is_dictionary(field.type) or is_polars:
-            columns.append(pl.DataFrame(pyarrow.table([values], pyarrow.schema([field]))))
-            continue
-        plain = pl.DataFrame({field.name: pl.Series(values.cast(field.type.value_type))})
-        stored = plain.dtypes[0]
-        if stored.is_numeric() or stored == pl.String:
-            declared = (tuple(x.dictionary.drop_null().to_pylist()) for x in values.chunks)
-            dtype = common_type(field.name, (Levels(x, field.type.ordered) for x in declared))
-            plain = plain.select(as_levels(pl.first(), stored, dtype))
-        columns.append(plain)
-    return pl.DataFrame([column.to_series() for column in columns])
+    return _with_levels(from_arrow(table), arrow_levels(table))
+
+
+def _with_levels(body: pl.DataFrame, declared: Mapping[str, list[Levels]]) -> pl.DataFrame:
+    return body.with_columns(
+        as_levels(pl.selectors.by_name(name).as_expr(), body.schema[name], common_type(name, own))
+        for name, own in declared.items()
+    )
+
+
+def from_arrow(table: Any) -> pl.DataFrame:
+    """With its dictionaries spelled out, as polars fails on those that pandas wrote with gaps."""
+    for j, field in enumerate(table.schema):
+        if _is_dictionary(field):
+            table = table.set_column(j, field.name, table.column(j).cast(field.type.value_type))
+    return pl.DataFrame(table)
+
+
+def arrow_levels(table: Any) -> dict[str, list[Levels]]:
+    """For each dictionary of words or numbers."""
+    declared = {
+        field.name: [
+            Levels(tuple(chunk.dictionary.drop_null().to_pylist()), field.type.ordered)
+            for chunk in column.chunks
+        ]
+        for field, column in zip(table.schema, table.columns, strict=True)
+        if _is_dictionary(field)
+    }
+    return {
+        name: own
+        for name, own in declared.items()
+        if all(type(value) in (str, int, float) for levels in own for value in levels.values[:1])
+    }
+
+
+def _is_dictionary(field: Any) -> bool:
+    """polars marks its own, and reads them back as they were."""
+    is_polars = any(key.startswith(b"_PL_") for key in field.metadata or ())
+    return hasattr(field.type, "index_type") and not is_polars

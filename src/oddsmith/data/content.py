@@ -2,11 +2,9 @@
 
 import codecs
 import io
-import lzma
 import os
 import sys
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -18,7 +16,7 @@ from xopen import xopen
 
 from oddsmith import text
 from oddsmith.data.options import Caution
-from oddsmith.errors import DataError, OptionError, nearest_hint
+from oddsmith.errors import DataError, OddsmithError, OptionError, nearest_hint
 
 _START = 1 << 20
 UTF_8 = ("ascii", "utf-8", "utf-8-sig")
@@ -28,17 +26,19 @@ _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype", "content.xml"}
 
 
 class Unpacked(NamedTuple):
-    """`suffix` is the ending of what was packed, and `size` its length if that is on record."""
+    """`file` is read out of `stored`, and `suffix` is the ending of its own name."""
 
     file: IO[bytes]
+    stored: IO[bytes]
     suffix: str
-    is_packed: bool
-    size: int | None = None
+
+    @property
+    def is_packed(self) -> bool:
+        return self.file is not self.stored
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[IO[bytes]]:
-    """The file as it is stored. A failure to read or unpack it becomes a `DataError`."""
+def _opened(path: Path) -> Iterator[IO[bytes]]:
     try:
         if str(path) == "-":
             yield io.BytesIO(sys.stdin.buffer.read())
@@ -52,27 +52,28 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise DataError(f"Cannot read {path}: {reason}.") from None
-    except Exception as error:
-        # Each decompressor has an error class of its own.
-        faults = EOFError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error
-        if isinstance(error, faults) or any(x in type(error).__module__ for x in ("zlib", "zstd")):
-            raise DataError(f"{path} is damaged, protected or cut short: {error}.") from None
-        raise
 
 
 @contextmanager
-def unpacked(stored: IO[bytes], path: Path) -> Iterator[Unpacked]:
-    is_zip = stored.read(4) == b"PK\x03\x04"
-    stored.seek(0)
-    if is_zip and _WORKBOOK_PARTS.isdisjoint((archive := zipfile.ZipFile(stored)).namelist()):
-        member = _only_member(archive, path)
-        with archive.open(member) as file:
-            yield Unpacked(file, PurePath(member.filename).suffix.lower(), True, member.file_size)
-        return
-    stored.seek(0)
-    name = PurePath(path.stem) if path.suffix.lower() in _PACKINGS else path
-    with xopen(stored, "rb", threads=0) as file:
-        yield Unpacked(file, name.suffix.lower(), file is not stored)
+def unpacked(path: Path) -> Iterator[Unpacked]:
+    """What a file holds, be it plain, compressed, or the one table in a zip archive."""
+    with _opened(path) as stored:
+        is_zip = stored.read(4) == b"PK\x03\x04"
+        try:
+            archive = zipfile.ZipFile(stored) if is_zip else None
+            if archive and _WORKBOOK_PARTS.isdisjoint(archive.namelist()):
+                member = _only_member(archive, path)
+                with archive.open(member) as file:
+                    yield Unpacked(file, stored, PurePath(member.filename).suffix.lower())
+                return
+            stored.seek(0)
+            name = PurePath(path.stem) if path.suffix.lower() in _PACKINGS else path
+            with xopen(stored, "rb", threads=0) as file:
+                yield Unpacked(file, stored, name.suffix.lower())
+        except (OddsmithError, MemoryError):
+            raise
+        except Exception as error:  # Each decompressor has error classes of its own.
+            raise DataError(f"{path} is damaged, protected or cut short: {error}.") from None
 
 
 def _only_member(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
@@ -97,7 +98,7 @@ class Content:
         self.path, self._asked = path, encoding
         self.encoding, self.suffix, self.on_disk = encoding, "", False
         if excerpt is None:
-            with opened(path) as stored, unpacked(stored, path) as found:
+            with unpacked(path) as found:
                 excerpt, self.suffix = found.file.read(_START), found.suffix
                 is_file = os.path.isfile(path) and str(path) != "-"
                 self.on_disk = is_file and not found.is_packed and len(excerpt) == _START
@@ -108,7 +109,7 @@ class Content:
 
     @cached_property
     def raw(self) -> bytes:
-        with opened(self.path) as file:
+        with _opened(self.path) as file:
             return file.read()
 
     @cached_property

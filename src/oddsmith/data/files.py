@@ -35,7 +35,7 @@ def read(
 ) -> pl.DataFrame:
     """Read a CSV, Excel, Parquet, Arrow, JSON, R, Stata, SPSS or SAS file; "-" is standard input.
 
-    A pattern such as "claims/*.csv" reads several CSV or Parquet files as one.
+    A pattern such as "claims/*.csv" reads several CSV, Parquet or Feather files as one.
 
     The layout is worked out from the file. Where it is ambiguous, the error names the option here
     that settles it. A guess that could change the data gives an `OddsmithWarning`.

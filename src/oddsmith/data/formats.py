@@ -6,17 +6,17 @@ import polars as pl
 
 from oddsmith.data import categories
 from oddsmith.data.columns import same_meaning
-from oddsmith.data.content import Content, opened, unpacked
+from oddsmith.data.content import Content, unpacked
 from oddsmith.data.frame import Frame
 from oddsmith.data.options import ReadOptions
 from oddsmith.data.sheet import Sheet
+from oddsmith.data.streams.typed_files import DAMAGE
 from oddsmith.errors import DataError
 from oddsmith.output import PathLike
 
 _LABELLED = (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt")
 _JSON = (".json", ".jsonl", ".ndjson")
 _UNREADABLE = (".rds", ".rda", ".rdata", ".pkl", ".parquet", ".xlsx", ".feather", ".arrow")
-_DAMAGE = pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError
 _SIGNATURES = {
     b"PAR1\x15": ".parquet",
     b"ARROW1": ".arrow",
@@ -44,7 +44,7 @@ def frame_of(sheet: Sheet) -> Frame:
 
 def kind_of_file(path: Path) -> tuple[str, bool]:
     """The usual ending of its format, which is ".csv" for any text; and whether it is packed."""
-    with opened(path) as stored, unpacked(stored, path) as found:
+    with unpacked(path) as found:
         return _kind(path, found.suffix, found.file.read(16)), found.is_packed
 
 
@@ -74,7 +74,7 @@ def read_sheet(
         read = categories.read_parquet if found == ".parquet" else categories.read_feather
         try:
             return Sheet(read(content.raw), options)
-        except _DAMAGE as error:
+        except DAMAGE as error:
             raise DataError(f"{path} is damaged or cut short: {error}") from None
     if found == ".rds":
         from oddsmith.data.r_files import read_r
@@ -104,7 +104,7 @@ def _read_json(content: Content) -> pl.DataFrame:
     advice = "Write one record for each row, in a list or one to a line."
     try:
         body = (pl.read_json if is_list else pl.read_ndjson)(content.text, infer_schema_length=None)
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise DataError(f"{content.path} cannot be read as JSON ({error}). {advice}") from None
     if body.height < 2 and any(dtype.is_nested() for dtype in body.dtypes[-1:]):
         raise DataError(f"{content.path} is not a table. {advice}")

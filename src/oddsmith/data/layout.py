@@ -80,13 +80,17 @@ def header_cells(head: Cells, header: int, options: ReadOptions) -> list[str]:
         if len(filled_cells(upper)) > 1 and _heads_groups(head, position):
             names = [name or group for name, group in zip(names, upper, strict=True)]
         if len(filled_cells(upper)) > 1 and not options.rename_duplicates:
-            groups = itertools.accumulate(upper, lambda left, own: own or left)
+            groups = itertools.accumulate(upper, _own_or_left)
             uses = Counter(names)
             names = [
                 f"{group}_{name}" if name and uses[name] > 1 and group not in ("", name) else name
                 for name, group in zip(names, groups, strict=True)
             ]
     return names
+
+
+def _own_or_left(left: str, own: str) -> str:
+    return own or left
 
 
 def title_notes(head: Cells, header: int, options: ReadOptions) -> list[str]:

@@ -55,8 +55,8 @@ def open_source(
     is_absent = isinstance(data, str | os.PathLike) and not os.path.exists(data) and data != "-"
     if source is None and asked and not is_absent:
         raise OptionError(
-            "stream= and scheduler= apply to Parquet and CSV files, a polars LazyFrame and a Dask "
-            "DataFrame."
+            "stream= and scheduler= apply to Parquet, Feather and CSV files, a polars LazyFrame "
+            "and a Dask DataFrame."
         )
     if source is not None and scheduler is not None:
         from oddsmith.data.streams.workers import connect
@@ -114,17 +114,19 @@ def _files(
     is_packed = any(is_packed for _, is_packed in found)
     packed = kinds.keys() != {".csv"} or is_packed
     is_small = paths[0].stat().st_size * (100 if packed else 2) < limits.CELLS_IN_MEMORY
-    if kinds.keys() == {".parquet"} and not is_packed:
-        from oddsmith.data.streams.parquet import ParquetFiles
+    if kinds.keys() in ({".parquet"}, {".arrow"}) and not is_packed:
+        from oddsmith.data.streams.parquet import TypedFiles
+        from oddsmith.data.streams.typed_files import FeatherFile, ParquetFile
 
-        if may_read_whole and is_small:
+        if may_read_whole and (is_small or ".arrow" in kinds):
             return None
         name = os.path.expanduser(title)
         if not os.path.isfile(name):
             refuse_logged_table(title, paths)
-        parquet = ParquetFiles(paths, options, root_of(name))
-        is_modest = parquet.rows * len(parquet.names) < limits.CELLS_IN_MEMORY / 10
-        return None if may_read_whole and is_modest else parquet
+        kind = FeatherFile if ".arrow" in kinds else ParquetFile
+        typed = TypedFiles(paths, options, root_of(name), kind)
+        is_modest = typed.rows * len(typed.names) < limits.CELLS_IN_MEMORY / 10
+        return None if may_read_whole and is_modest else typed
     if kinds.keys() == {".csv"}:
         if may_read_whole and (is_small or options.stream is False):
             return None
@@ -138,5 +140,5 @@ def _files(
         return None
     raise DataError(
         f"{title} matches {text.listing(kinds.values())}, but files that are read together must "
-        "all be Parquet or all be CSV."
+        "all be Parquet, all Feather or all CSV."
     )

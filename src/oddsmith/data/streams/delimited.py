@@ -15,7 +15,7 @@ import polars as pl
 from oddsmith import limits, text
 from oddsmith.data import delimited, layout, stray_rows
 from oddsmith.data.columns import Factor
-from oddsmith.data.content import UTF_8, Content, opened, unpacked
+from oddsmith.data.content import UTF_8, Content, unpacked
 from oddsmith.data.delimited import Dialect
 from oddsmith.data.options import ReadOptions
 from oddsmith.data.sheet import Sheet
@@ -53,20 +53,15 @@ class _File:
     @classmethod
     def of(cls, path: Path, options: ReadOptions) -> "_File":
         stamp = Stamp.of(path)
-        with (
-            located(stamp.name),
-            stamp.unchanged(),
-            opened(path) as stored,
-            unpacked(stored, path) as found,
-        ):
+        with stamp.unchanged(), unpacked(path) as found:
             packed, start = found.is_packed, found.file.read(_OPENING)
             # A decompressor reads ahead, so a longer sample shows better how tightly it is packed.
             sampled = len(start) + (len(found.file.read(8 * _OPENING)) if packed else 0)
-            size = found.size or stamp.size * sampled / max(stored.tell(), 1)
-            share = len(start) / max(size, 1)
-            if len(start) == _OPENING:
-                start = _whole_lines(start)
-            content = Content(path, options.encoding, start)
+            size = stamp.size * sampled / max(found.stored.tell(), 1)
+        share = max(len(start), 1) / max(size, 1)
+        with located(stamp.name):
+            whole = _whole_lines(start) if len(start) == _OPENING else start
+            content = Content(path, options.encoding, whole)
             dialect = delimited.find_dialect(content.text, options)
         plain = content.encoding in (*UTF_8, "cp1252") and b"\n" in start
         lines = content.text.count(b"\n") or content.text.count(b"\r")
@@ -90,7 +85,7 @@ class _File:
 
     def _cut(self) -> Iterator[tuple[_Place, bytes]]:
         size = limits.CELLS_IN_BATCH * 6
-        with self.stamp.unchanged() as path, opened(path) as stored, unpacked(stored, path) as raw:
+        with self.stamp.unchanged() as path, unpacked(path) as raw:
             file: IO[Any] = io.TextIOWrapper(raw.file, self.encoding) if self.encoding else raw.file
 
             def read(count: int) -> bytes:

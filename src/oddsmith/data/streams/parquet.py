@@ -1,10 +1,7 @@
-"""Parquet files, read a slice of rows and a few columns at a time."""
+"""Parquet or Feather files as one table, with one type for each column."""
 
-import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -18,93 +15,25 @@ from oddsmith.data.sheet import Sheet
 from oddsmith.data.streams.part import Batch, Part
 from oddsmith.data.streams.source import Batched, batch_rows
 from oddsmith.data.streams.stamps import Stamp, check_same_columns
+from oddsmith.data.streams.typed_files import ParquetFile, TypedFile
 from oddsmith.errors import DataError
 
-_LONGEST_GROUP = 1 << 20  # Rows; what pyarrow writes.
 _WORDS = (pl.String, pl.Categorical, pl.Enum)
 _WHOLE_NUMBER = "^(0|-?[1-9][0-9]{0,17})$"
 
 
-@dataclass(frozen=True, eq=False)
-class _File:
-    stamp: Stamp
-    folders: dict[str, pl.Series]  # The columns that its folders' names give, each with one value.
-
-    @contextmanager
-    def scanning(self) -> Iterator[pl.LazyFrame]:
-        with self.stamp.unchanged() as path:
-            try:
-                table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-                own = table.collect_schema() if self.folders else ()
-                added = [
-                    pl.lit(x[0], x.dtype).alias(k) for k, x in self.folders.items() if k not in own
-                ]
-                yield table.with_columns(added) if added else table
-            except (
-                pl.exceptions.PolarsError,
-                pl.exceptions.PanicException,
-                OSError,
-                ValueError,
-            ) as error:
-                reason = str(error).partition("\n")[0]
-                raise DataError(f"{self.stamp.name} is damaged or cut short: {reason}") from None
-
-    @cached_property
-    def schema(self) -> pl.Schema:
-        with self.scanning() as table:
-            return table.collect_schema()
-
-    @cached_property
-    def categorical(self) -> dict[str, bool]:
-        """The columns that were written as categories, and whether each is ordinal."""
-        with self.scanning():
-            return categories.parquet_categories(self.stamp.path, self.schema)
-
-    def levels(self, name: str) -> list[categories.Levels]:
-        """Those that it declares, or else the values that it has."""
-        if self.schema[name] == pl.Enum:
-            return [categories.Levels(tuple(self.schema[name].categories))]
-        with self.scanning() as table:
-            if name in self.categorical:
-                return categories.parquet_levels(self.stamp.path, name, self.categorical[name])
-            values = table.select(pl.selectors.by_name(name)).unique().collect().to_series()
-        return [categories.Levels(tuple(values.drop_nulls()), in_order=False)]
-
-    @cached_property
-    def height(self) -> int:
-        with self.scanning() as table:
-            return int(table.select(pl.len()).collect().item())
-
-    def slices(self, size: int) -> Iterable[tuple[int, int]]:
-        """Of about `size` rows. One that held parts of two row groups would decode more than it."""
-        group = self._group_rows if self.height > size else size
-        run = group * max(round(size / group), 1)
-        pieces = max(round(run / size), 1)
-        starts = (x + run * k // pieces for x in range(0, self.height, run) for k in range(pieces))
-        return itertools.pairwise([0, *(x for x in starts if 0 < x < self.height), self.height])
-
-    @cached_property
-    def _group_rows(self) -> int:
-        """The rows in the first row group, as most writers make them all alike."""
-        with self.scanning() as table:
-            start = table.select(pl.first()).head(_LONGEST_GROUP).collect()
-        return max(start.to_series().chunk_lengths()[0], 1)
-
-    def is_empty(self, name: str) -> bool:
-        with self.scanning() as table:
-            return not table.select(pl.selectors.by_name(name).count()).collect().item()
-
-    def read(self, columns: Sequence[pl.Expr], start: int, stop: int) -> pl.DataFrame:
-        with self.scanning() as table:
-            return table.slice(start, stop - start).select(columns).collect()
-
-
-class ParquetFiles(Batched):
-    def __init__(self, paths: Sequence[Path], options: ReadOptions, root: Path) -> None:
+class TypedFiles(Batched):
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        options: ReadOptions,
+        root: Path,
+        kind: type[TypedFile] = ParquetFile,
+    ) -> None:
         """The names of the folders under `root` give columns."""
-        self._files = list(map(_File, map(Stamp.of, paths), _folder_columns(paths, root)))
+        self._files = list(map(kind, map(Stamp.of, paths), _folder_columns(paths, root)))
         self._types: dict[str, Any] = {}
-        self._filled: dict[str, list[_File]] = {}
+        self._filled: dict[str, list[TypedFile]] = {}
         first = self._files[0]
         super().__init__(first.schema.names(), sum(file.height for file in self._files), options)
         for file in self._files:
@@ -128,7 +57,7 @@ class ParquetFiles(Batched):
                     f"{file.stamp.name} stores {name!r} as {file.schema[name]}, but "
                     f"{first.stamp.name} stores it as {usual}. Make them alike, or leave one out."
                 )
-        if any(name in file.categorical or file.schema[name] == pl.Enum for file in filled):
+        if any(file.is_categorical(name) or file.schema[name] == pl.Enum for file in filled):
             return categories.common_type(name, (x for file in filled for x in file.levels(name)))
         return _widest({usual, *(file.schema[name] for file in others)})
 
@@ -199,7 +128,7 @@ def fault_among(patterns: Iterable[str]) -> str:
     paths = [path for pattern in patterns for path in files_named(pattern)]
     try:
         if paths:
-            files = ParquetFiles(paths, ReadOptions(), root_of(patterns[0]))
+            files = TypedFiles(paths, ReadOptions(), root_of(patterns[0]))
             next(files.batches(files.names))
     except DataError as error:
         return f" {error}"
