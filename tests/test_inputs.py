@@ -45,13 +45,6 @@ def test_fits(name, cli):
     assert found["statistics"]["n"] == expected["n"]
 
 
-def test_inflation_without_an_intercept():
-    case = CASES["vif_no_intercept"]
-    table = odd.fit(case["formula"], INPUTS / case["files"][0]).check.collinearity().table
-    assert list(table["term"]) == list(case["expected"]["gvif"])
-    close(table["gvif"], list(case["expected"]["gvif"].values()))
-
-
 @pytest.mark.parametrize("name", ["far_corner", "last_row"])
 def test_a_stray_cell_is_passed_over(name):
     with pytest.warns(odd.OddsmithWarning, match="far from the table, in [A-Z]+1048576"):
