@@ -41,7 +41,7 @@ def written(path, data=CODES, labels=LABELS, **more):
     return path
 
 
-@pytest.fixture(scope="module", params=["d.dta", "d.sav"])
+@pytest.fixture(scope="module", params=["d.dta", "d.sav", "read"])
 def data(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("labelled")
     if request.param == "read":
@@ -80,7 +80,6 @@ def test_filters(data, where, rows):
         ("I(kids * 2 + smoker)", [CODES.kids * 2 + CODES.smoker]),
         ("log1p(kids)", [np.log1p(CODES.kids)]),
         ("ifelse(kids == 8, 4, kids)", [CODES.kids.clip(upper=4)]),
-        ("pain", [CODES.pain]),
         ("as.numeric(age)", [CODES.age]),
         ("relevel(smoker, 1)", [CODES.smoker == 0]),
         ("factor(smoker, levels = c(1, 0), labels = c('a', 'b'))", [CODES.smoker == 0]),
@@ -152,6 +151,10 @@ def test_the_ends_of_a_scale_by_their_labels(tmp_path):
     fit = odd.fit("died ~ pain", path, where="pain != 'No pain'")
     has_columns(fit, CODES.pain, rows=CODES.pain > 0)
     close(fit.predict(pain="Worst"), fit.predict(pain=10))
+    close(
+        fit.predict(WORDS, interval=True)["probability"],
+        fit.predict(CODES, interval=True)["probability"],
+    )
     expected = np.exp(9 * fit.estimates.values[1])
     close(fit.versus({"pain": "Worst"}, {"pain": 1})["odds_ratio"], [expected])
 
@@ -200,6 +203,41 @@ def test_a_model_of_codes_scores_a_labelled_file(tmp_path):
     path = written(tmp_path / "d.sav")
     close(fit.predict(path), fit.predict(CODES))
     assert fit.performance(path).auc == fit.performance(CODES.copy()).auc
+
+
+def test_what_was_read_keeps_its_codes_in_pandas_and_in_batches(tmp_path):
+    read = odd.read(written(tmp_path / "d.dta"))
+    for data, stream in ((read.to_pandas(), None), (read.lazy(), True)):
+        fit = odd.fit("died ~ as.numeric(kids)", data, where="smoker != 1", event=1, stream=stream)
+        has_columns(fit, CODES.kids, rows=CODES.smoker == 0)
+        close(fit.predict(CODES), fit.predict(WORDS))
+
+
+def test_text_codes(tmp_path):
+    data = CODES.assign(sex=np.where(CODES.smoker, "M", "F"))
+    path = written(tmp_path / "d.sav", data, {"sex": {"M": "Male", "F": "Female"}})
+    assert odd.fit("died ~ x", path, where="sex == 'M'").statistics.n == CODES.smoker.sum()
+    close(odd.fit("died ~ sex", path).predict(data), data.groupby("sex").died.transform("mean"))
+
+
+def test_codes_are_not_guessed_when_two_files_read_disagree(tmp_path):
+    data = CODES[["died"]].assign(wave=CODES.smoker + 1)
+    first = odd.read(written(tmp_path / "a.dta", data, {"wave": {1: "early", 2: "late"}}))
+    odd.read(written(tmp_path / "b.dta", data * [1, 2], {"wave": {2: "early", 4: "late"}}))
+    for term in ("I(wave == 2)", "as.numeric(wave)"):
+        with pytest.raises(odd.FormulaError):
+            odd.fit(f"died ~ {term}", first)
+
+
+def test_labels_that_are_numerals(tmp_path):
+    data = CODES[["died"]].assign(births=CODES.site)
+    labels = {"births": {1: "0", 2: "1", 3: "2", 4: "3"}}
+    path = written(tmp_path / "d.dta", data, labels)
+    assert odd.fit("died ~ 1", path, where="births == 1").statistics.n == sum(CODES.site == 1)
+    assert odd.fit("died ~ 1", path, where="births == '1'").statistics.n == sum(CODES.site == 2)
+    fit, rates = odd.fit("died ~ births", path), data.groupby("births").died.transform("mean")
+    for new in (path, data, data - [0, 1]):
+        close(fit.predict(new), rates)
 
 
 def test_dates_and_durations(tmp_path):

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from support import close, made_up, plain_logistic
 
@@ -100,6 +101,15 @@ def test_units_never_change_in_silence(trained, new, message, source, tmp_path, 
     for use in (model.predict, model.performance, model.monitor):
         with pytest.raises(odd.DataError, match=message):
             use(new)
+
+
+def test_a_workbook_and_its_csv_have_one_unit(tmp_path):
+    book = pl.DataFrame({"y": DATA["y"].to_numpy(), "rate": RATE.to_numpy() / 100})
+    book.write_excel(tmp_path / "d.xlsx", column_formats={"rate": "0.0%"})
+    found = odd.fit("y ~ rate", tmp_path / "d.xlsx").predict(
+        csv(tmp_path / "d.csv", in_unit("{}%"))
+    )
+    close(found, odd.fit("y ~ rate", book).predict())
 
 
 def test_the_unit_of_a_filter_and_plain_numbers():

@@ -1,7 +1,7 @@
 """Value labels: whether a labelled column holds categories or numbers, and what its codes are."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -34,10 +34,16 @@ def remember(columns: Iterable[Any], codebooks: Mapping[str, Codebook]) -> None:
 
 
 def _key(name: str, values: Any) -> tuple[str, tuple[str, ...]] | None:
-    """Only an Enum lists its labels. Text has a few labels among numerals."""
+    """An Enum lists its labels, as it still does in pandas. Text has a few among numerals."""
     dtype: Any = getattr(values, "dtype", None)
-    kind = type(dtype).__name__
-    return (name, tuple(getattr(dtype, "categories", ()))) if kind in ("Enum", "String") else None
+    if type(dtype).__name__ in ("Enum", "String") or getattr(dtype, "ordered", False):
+        return name, tuple(getattr(dtype, "categories", ()))
+    return None
+
+
+def given_out(name: str, labels: tuple[str, ...]) -> dict[str, Codebook]:
+    """The codebook, by name, of a column that `read` gave these categories."""
+    return {name: _given_out[name, labels]} if labels and (name, labels) in _given_out else {}
 
 
 def _recalled(name: str, values: Any, factor: Factor) -> Codebook | None:
@@ -81,7 +87,9 @@ def without_missing(factor: Factor, missing: Collection[str]) -> Factor:
     return factor.with_levels([level for level in factor.levels if level not in absent])
 
 
-def interpreted(name: str, factor: Factor) -> Array | Factor:
+def interpreted(
+    name: str, factor: Factor, row_numbers: Callable[[Array], Array] | None = None
+) -> Array | Factor:
     """Categories if every value has a label, and numbers if only the ends of a scale have one.
 
     Anything between could be either, and has a `problem` that offers both readings.
@@ -98,14 +106,16 @@ def interpreted(name: str, factor: Factor) -> Array | Factor:
     likely = [x for x in labelled if NO_ANSWER.search(x)] or labelled
     codes = [codebook[x] for x in likely] if len(numbers) >= len(labelled) else [*numbers]
     example = ", ".join(map(code_label, codes[:6]))
+    rows = np.flatnonzero(factor.codes == factor.levels.index(likely[0]))
+    where = f" It is {likely[0]!r} in {text.named_rows(row_numbers(rows))}." if row_numbers else ""
     return replace(
         factor,
         kind="labelled",
         problem=f"Column {name!r} has labels for some values ({pairs}) but not for "
-        f"{text.listing(map(code_label, numbers), 4)}, so it could hold categories or numbers. "
+        f"{text.listing(map(code_label, numbers), 4)}, so it could hold categories or "
+        f"numbers.{where} "
         f"Write factor({name}) for categories, or as.numeric({name}) for its codes as numbers. "
-        f"If some codes mean missing, pass them as in missing=[{example}]"
-        f" (--missing), or write na_if({name}, c(...)).",
+        f"If some codes mean missing, pass them as in missing=[{example}] (--missing).",
     )
 
 

@@ -34,7 +34,9 @@ def cleaned(
     """Trim and merge the labels of `raw`; if it is text, also sort and interpret them."""
     if raw.codebook:
         present = codebooks.without_missing(raw, options.missing or ())
-        return codebooks.interpreted(name, present) if raw.kind == "labelled" else present
+        return (
+            codebooks.interpreted(name, present, row_numbers) if raw.kind == "labelled" else present
+        )
     absent = {"", *(options.missing or ())}
     labels = [None if label in absent else label for label in map(tidy, raw.levels)]
     levels = list(dict.fromkeys(label for label in labels if label is not None))

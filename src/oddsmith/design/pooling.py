@@ -74,6 +74,8 @@ class Pool:
                 "categories."
             )
         values, sizes = found.points()[:2]
+        if isinstance(column, Factor):
+            values = replace(values, codebook=column.codebook)
         return Dates(values) if isinstance(column, Dates) else values, sizes
 
     def _sum(self, topic: _Topic, sketch: Callable[[], Any]) -> Any:

@@ -57,13 +57,13 @@ def sheets_and_frames(
     model: Model, path: str, options: ReadOptions, work: Callable[[Sheet, Frame], Result]
 ) -> Iterator[Result]:
     """`work` on each part of a file: on every cell as it was typed, and on the model's columns."""
-    from oddsmith.data import files
+    from oddsmith.data import formats
 
     options = options.following(model.reading)
     source = open_source(path, options, trained=model.reading)
     if source is None:
-        sheet = files.read_sheet(path, options, model.reading, as_text=True)
-        return iter([work(sheet, files.frame_of(sheet))])
+        sheet = formats.read_sheet(path, options, model.reading, as_text=True)
+        return iter([work(sheet, formats.frame_of(sheet))])
     meanings = _typed(model, source, columns_read(model, source, subjects=False), False).meanings
     parts = source.parts(source.names, as_text=source.names)
     return parts.each(

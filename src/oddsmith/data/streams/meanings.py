@@ -13,10 +13,11 @@ import polars as pl
 
 from oddsmith import limits
 from oddsmith.arrays import Array
+from oddsmith.data.codebooks import given_out
 from oddsmith.data.columns import Column, Dates, Factor, InputKind, is_empty, kind_of
 from oddsmith.data.frame import Frame
 from oddsmith.data.layout import is_numeral
-from oddsmith.data.options import MISSING_NUMBER_WORDS
+from oddsmith.data.options import MISSING_AMONG_WORDS, MISSING_NUMBER_WORDS
 from oddsmith.data.sketches import First, Levels, added
 from oddsmith.data.streams.part import Part
 from oddsmith.data.streams.parts import Parts
@@ -66,6 +67,9 @@ def typed(source: Source, columns: Sequence[str], keys: Collection[str] = ()) ->
     empty = Part(None, source.names, 0, source.options).meaning(given)
     empty.notes, empty.column_notes = tuple(source.notes), notes
     empty.units = units
+    empty.codebooks = {
+        k: x.codebook for k, x in blanks.items() if isinstance(x, Factor) and x.codebook
+    }
     unlisted = frozenset(
         name for name, one in found.items() if one.labels is None or one.has_values
     )
@@ -217,6 +221,7 @@ def _table(
     table = source.labelled(name, replace(raw, codes=codes))
     frame = _StandIns(table, [name], len(codes), source.options)
     frame.places = np.array([*(places[x].value for x in raw.levels), ""], dtype=object)[codes]
+    frame.codebooks = given_out(name, raw.levels) if raw.has_order else {}
     frame.column_notes = getattr(table, "column_notes", {})
     column = frame[name][np.arange(len(raw) + 1)]
     notes |= frame.column_notes
@@ -251,7 +256,7 @@ def _missing_words(source: Source, found: _Found) -> list[str]:
         return [
             form(word) for word in MISSING_NUMBER_WORDS for form in (str, str.upper, str.title)
         ] + ["NaN"]
-    return ["NA", "#N/A"] if source.is_text else []
+    return ["NA", *MISSING_AMONG_WORDS] if source.is_text else []
 
 
 def _hash_of_a_word() -> int:
