@@ -298,6 +298,23 @@ def test_categories_keep_their_order(way, tmp_path):
     assert odd.read(path)["grade"].dtype == pl.Enum(GRADES)
 
 
+@pytest.mark.parametrize("ending", ["parquet", "feather"])
+def test_periods_are_the_dates_on_which_they_start(ending, tmp_path):
+    frame = pd.DataFrame({"quarter": pd.PeriodIndex(["2024Q2", None], freq="Q-MAR")})
+    getattr(frame, f"to_{ending}")(tmp_path / f"0.{ending}")
+    for name in ("0", "*"):
+        found = odd.read(tmp_path / f"{name}.{ending}")["quarter"].to_list()
+        assert found == [datetime.datetime(2023, 7, 1), None]
+
+
+def test_a_folder_split_by_a_category(tmp_path):
+    frame = GRADED.astype({"site": "category"}).assign(ward=pd.Categorical(GRADED.age % 3 * 5))
+    frame.to_parquet(tmp_path, partition_cols=["site", "ward"])
+    data = odd.read(tmp_path)
+    assert data["site"].to_list() == sorted(GRADED.site)
+    assert data["ward"].dtype == pl.Enum(["0", "5", "10"])
+
+
 def test_orders_that_conflict_are_refused(tmp_path):
     for k, order in enumerate([GRADES, GRADES[::-1]]):
         grade = pd.Categorical(GRADED.grade, order, ordered=True)

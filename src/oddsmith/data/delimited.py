@@ -221,7 +221,7 @@ def polars_csv(
         null_values={name: word for name, word in dialect.numeric.items() if word} or None,
     )
     body = (table if columns is None else table.select(pl.selectors.by_name(columns))).collect()
-    return pl.DataFrame([_unguarded(x) if x.dtype == pl.String else x for x in body])
+    return body.with_columns(_unguarded(x) for x in body if x.dtype == pl.String)
 
 
 def _unguarded(words: pl.Series) -> pl.Series:

@@ -8,15 +8,13 @@ import polars as pl
 
 from oddsmith import text
 from oddsmith.data import codebooks
-from oddsmith.data.formats import finished, frame_of, read_sheet
+from oddsmith.data.formats import finished, read_sheet
 from oddsmith.data.opening import open_source
 from oddsmith.data.options import Caution, ReadOptions
 from oddsmith.data.streams.source import Batched
 from oddsmith.errors import OddsmithWarning
 from oddsmith.output import PathLike
 from oddsmith.parallel import in_order
-
-__all__ = ["finished", "frame_of", "read", "read_sheet", "variable_labels"]
 
 
 def read(

@@ -1,6 +1,8 @@
 """Telling a file's format, and reading the whole of it as a sheet."""
 
+import re
 from pathlib import Path
+from typing import cast
 
 import polars as pl
 
@@ -9,6 +11,7 @@ from oddsmith.data.columns import same_meaning
 from oddsmith.data.content import Content, unpacked
 from oddsmith.data.frame import Frame
 from oddsmith.data.options import ReadOptions
+from oddsmith.data.periods import periods_as_dates
 from oddsmith.data.sheet import Sheet
 from oddsmith.data.streams.typed_files import DAMAGE
 from oddsmith.errors import DataError
@@ -29,9 +32,8 @@ _SIGNATURES = {
     b"X\n\0\0\0": ".rds",
     b"RDX2\n": ".rds",
     b"RDX3\n": ".rds",
-    b'{"': ".json",
-    b'[{"': ".json",
 }
+_RECORD = re.compile(rb'(\xef\xbb\xbf)?\s*\[?\s*\{\s*"[^"]*"\s*:')  # How JSON starts.
 
 
 def frame_of(sheet: Sheet) -> Frame:
@@ -45,7 +47,7 @@ def frame_of(sheet: Sheet) -> Frame:
 def kind_of_file(path: Path) -> tuple[str, bool]:
     """The usual ending of its format, which is ".csv" for any text; and whether it is packed."""
     with unpacked(path) as found:
-        return _kind(path, found.suffix, found.file.read(16)), found.is_packed
+        return _kind(path, found.suffix, found.file.read(256)), found.is_packed
 
 
 def _kind(path: Path, suffix: str, start: bytes) -> str:
@@ -57,7 +59,9 @@ def _kind(path: Path, suffix: str, start: bytes) -> str:
             f"{path} is not a readable CSV, Excel, Parquet, Arrow, JSON, R, Stata, SPSS or SAS "
             "file. Save the data as one of those."
         )
-    return found or (".json" if suffix in _JSON else suffix if suffix in _LABELLED else ".csv")
+    if found is None and (suffix in _JSON or _RECORD.match(start)):
+        return ".json"
+    return found or (suffix if suffix in _LABELLED else ".csv")
 
 
 def read_sheet(
@@ -73,7 +77,7 @@ def read_sheet(
     if found in (".parquet", ".arrow"):
         read = categories.read_parquet if found == ".parquet" else categories.read_feather
         try:
-            return Sheet(read(content.raw), options)
+            return Sheet(periods_as_dates(read(content.raw).lazy()).collect(), options)
         except DAMAGE as error:
             raise DataError(f"{path} is damaged or cut short: {error}") from None
     if found == ".rds":
@@ -106,7 +110,9 @@ def _read_json(content: Content) -> pl.DataFrame:
         body = (pl.read_json if is_list else pl.read_ndjson)(content.text, infer_schema_length=None)
     except DAMAGE as error:
         raise DataError(f"{content.path} cannot be read as JSON ({error}). {advice}") from None
-    if body.height < 2 and any(dtype.is_nested() for dtype in body.dtypes[-1:]):
+    if body.height < 2 and (
+        all(dtype.is_nested() for dtype in body.dtypes) or body.schema.get("data") == pl.List
+    ):
         raise DataError(f"{content.path} is not a table. {advice}")
     return body
 
@@ -123,10 +129,13 @@ def finished(sheet: Sheet, name: str) -> pl.Series:
     elif words and column.dtype in (pl.String, pl.Categorical, pl.Enum):
         absent = column.cast(pl.String).str.strip_chars().is_in(words)
         column = pl.select(pl.when(~absent).then(column).alias(name)).to_series()
-    if sheet.untyped and column.dtype == pl.Float64 and _whole(column.head(50)) and _whole(column):
-        return column.cast(pl.Int64)
+    is_float = sheet.untyped and column.dtype == pl.Float64
+    if is_float and _as_whole(column.head(50)) is not None:
+        return column if (whole := _as_whole(column)) is None else whole
     return column
 
 
-def _whole(column: pl.Series) -> bool:
-    return bool(((column == column.floor()) & (column.abs() < 2**53)).all())
+def _as_whole(column: pl.Series) -> pl.Series | None:
+    whole = column.cast(pl.Int64, strict=False)
+    is_exact = all(abs(cast(int, end or 0)) < 2**53 for end in (whole.min(), whole.max()))
+    return whole if is_exact and whole.cast(pl.Float64).equals(column) else None

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -90,6 +91,8 @@ def _has_qualtrics_headers(body: pl.DataFrame) -> bool:
 
 
 def _refuse_further_headers(body: pl.DataFrame) -> None:
+    if any(map(is_numeral, chain(*as_cells(body.head(1))))):
+        return
     head = as_cells(body.head(HEAD_ROWS))
     # The longest run is sought, since one row of headers hides the numbers from another.
     for count in range(min(3, len(head) - 3), 0, -1):

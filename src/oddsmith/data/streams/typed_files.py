@@ -13,6 +13,7 @@ import polars as pl
 
 from oddsmith.data import categories
 from oddsmith.data.categories import Levels
+from oddsmith.data.periods import periods_as_dates
 from oddsmith.data.streams.stamps import Stamp
 from oddsmith.errors import DataError
 
@@ -72,7 +73,7 @@ class TypedFile(ABC):
         """Those that it declares, or else the values that it has."""
         if isinstance(dtype := self.schema[name], pl.Enum):
             return [Levels(tuple(dtype.categories))]
-        if self.is_categorical(name):
+        if self.is_categorical(name) and name not in self.folders:
             return self._declared(name)
         with self.scanning() as table:
             values = table.select(pl.selectors.by_name(name)).unique().collect().to_series()
@@ -90,7 +91,7 @@ class TypedFile(ABC):
 class ParquetFile(TypedFile):
     def _scan(self, path: Path, start: int, stop: int | None) -> pl.LazyFrame:
         table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-        return table if stop is None else table.slice(start, stop - start)
+        return periods_as_dates(table if stop is None else table.slice(start, stop - start))
 
     def slices(self, size: int) -> Iterable[tuple[int, int]]:
         """One that held parts of two row groups would decode more than it."""
@@ -110,7 +111,10 @@ class ParquetFile(TypedFile):
     @cached_property
     def _categorical(self) -> dict[str, bool]:
         with self._reading() as path:
-            return categories.parquet_categories(path, self.schema)
+            found = categories.parquet_categories(path, self.schema)
+        # Folders keep no order, so words in their names are plain text.
+        words = {name for name, value in self.folders.items() if value.dtype == pl.String}
+        return {name: ordered for name, ordered in found.items() if name not in words}
 
     def is_categorical(self, name: str) -> bool:
         return name in self._categorical
@@ -151,7 +155,9 @@ class FeatherFile(TypedFile):
     def _scan(self, path: Path, start: int, stop: int | None) -> pl.LazyFrame:
         edges = enumerate(self._contents[0][:-1])
         wanted = None if stop is None else [k for k, edge in edges if start <= edge < stop]
-        return pl.concat(map(categories.from_arrow, self._batches(path, wanted))).lazy()
+        return periods_as_dates(
+            pl.concat(map(categories.from_arrow, self._batches(path, wanted))).lazy()
+        )
 
     def slices(self, size: int) -> Iterable[tuple[int, int]]:
         starts = {edge // size: edge for edge in reversed(self._contents[0][:-1])}

@@ -22,7 +22,7 @@ from oddsmith.data.workbooks.number_formats import BUILT_IN, Unit, number_text, 
 
 _OPENING = 1 << 20
 _LETTERS = string.ascii_uppercase
-_TAG = r"<(?:\w+:)?(?:c|row)(?:\s[^>]*)?>(?:</)?"
+_TAG = r"<(?:[a-z0-9]+:)?(?:c|row)(?:[ \t\r\n][^>]*)?>(?:</)?"
 _MERGE = rb"""mergeCell\s+ref=["']([A-Z]+)([0-9]+):[A-Z]+([0-9]+)"""
 
 
@@ -128,7 +128,7 @@ def _mended(xml: bytes, styles: list[int]) -> tuple[bytes, pl.DataFrame, list[st
     far, notes = strays(rows, columns)
     if far.any():
         places = "|".join(address(int(rows[k]), int(columns[k])) for k in np.flatnonzero(far))
-        xml = _without(xml, f"""r=["'](?:{places})["']""")[0]
+        xml = _without(xml, f'r="(?:{places})"')[0]
     if errors:
         notes.append(
             f"{text.counted(errors, 'cell')} with an error, such as #N/A, read as missing."
@@ -144,7 +144,9 @@ def _without(xml: bytes, attribute: str) -> tuple[bytes, int]:
 
 
 def _attribute(name: str) -> pl.Expr:
-    return pl.col("tag").str.extract(rf"""\s{name}=["'](\w+)""")
+    """Splitting is several times as quick as a regular expression's groups."""
+    rest = pl.col("tag").str.splitn(f' {name}="', 2).struct[1]
+    return rest.str.splitn('"', 2).struct[0]
 
 
 def _filled_cells(xml: bytes) -> pl.DataFrame:
@@ -153,7 +155,7 @@ def _filled_cells(xml: bytes) -> pl.DataFrame:
     cells = tags.drop_nulls().to_frame().lazy()
     reference, count = pl.col("reference"), pl.int_range(pl.len())
     cells = cells.with_columns(
-        reference=_attribute("r"), is_row=pl.col("tag").str.contains(r"^<(?:\w+:)?row")
+        reference=_attribute("r"), is_row=pl.col("tag").str.contains("row", literal=True)
     )
     letters = reference.str.strip_chars_end("0123456789")
     found = cells.with_columns(
