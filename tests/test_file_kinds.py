@@ -354,3 +354,22 @@ def test_a_delta_table_is_refused(tmp_path):
     for path in (tmp_path, tmp_path / "arm=a", tmp_path / "*" / "*.parquet"):
         with pytest.raises(odd.DataError, match="Delta table.*scan_delta"):
             odd.read(path)
+
+
+@pytest.mark.parametrize("name", ["qualtrics.csv", "rownames_default.txt", "spss_null.csv"])
+def test_streaming_finds_the_same_layout(name):
+    formula = "Q4 ~ Q1 + Q3" if name == "qualtrics.csv" else "ill ~ age + smoker"
+    fit, expected = (odd.fit(formula, INPUTS / name, stream=way) for way in (True, False))
+    close(fit.estimates.values, expected.estimates.values)
+
+
+@pytest.mark.parametrize(
+    ("header", "key"), [("V2,V3,note\n", "row_names = true"), ("", "header_row = 0")]
+)
+def test_a_plan_settles_the_layout(header, key, saved):
+    saved(header + lines("{k},{x},{y},", 60))
+    plan = saved(
+        f'data = "d.csv"\noutcome = "V3"\npredictors = ["V2"]\n[read]\n{key}\n', "plan.toml"
+    )
+    expected = odd.fit("y ~ x", saved("x,y\n" + lines("{x},{y}", 60), "clean.csv"))
+    close(odd.analyze(plan).fit.estimates.values, expected.estimates.values)
