@@ -216,6 +216,11 @@ def test_a_workbook_shows_its_units_as_its_csv_export_does(code, shown, tmp_path
     assert sheet.body["x"].to_list() == [*shown, None]
 
 
+def test_a_ledger_shows_its_currency_only_once(tmp_path):
+    path = workbook(tmp_path / "d.xlsx", [["y", "x"], [1, -2.5], [0, (7, "$0")], [0, 3]])
+    assert read_sheet(path, ReadOptions()).body["x"].to_list() == ["-$2.5", "$7", "$3"]
+
+
 def test_cells_without_references(tmp_path):
     path = workbook(tmp_path / "d.xlsx", [["y", "x"], [1, (0.5, "0%")], [0, (0.25, "0%")]])
     rewritten(path, lambda xml: re.sub(' r="[A-Z]*[0-9]+"', "", xml))

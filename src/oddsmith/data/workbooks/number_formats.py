@@ -5,6 +5,8 @@ import unicodedata
 from decimal import Decimal
 from typing import NamedTuple
 
+import polars as pl
+
 
 class Unit(NamedTuple):
     """`shift` is the places by which the decimal point moves: 0.12 shows as 12%."""
@@ -28,6 +30,15 @@ def unit_of(code: str) -> Unit:
 
 def currency_in(shown: str) -> str:
     return next((mark for mark in shown if unicodedata.category(mark) == "Sc"), "")
+
+
+def in_one_currency(cells: pl.Series) -> pl.Series:
+    """Ledgers show the sign on only some of a column's amounts, but it holds for them all."""
+    amounts = cells.filter(cells.str.contains(r"^-?\p{Sc}[0-9.]+$"))
+    signs = amounts.str.extract(r"(\p{Sc})").unique()
+    if len(signs) != 1:
+        return cells
+    return cells.str.replace(r"^(-?)([0-9][0-9.]*)$", "${1}" + signs[0].replace("$", "$$") + "${2}")
 
 
 def number_text(value: float, unit: Unit) -> str:

@@ -11,6 +11,7 @@ from oddsmith.data import layout, stray_rows
 from oddsmith.data.options import Caution, ReadOptions
 from oddsmith.data.sheet import Sheet
 from oddsmith.data.workbooks.grid import Book, Grid
+from oddsmith.data.workbooks.number_formats import in_one_currency
 from oddsmith.data.workbooks.ods import Ods
 from oddsmith.data.workbooks.xls import Xls
 from oddsmith.data.workbooks.xlsx import Xlsb, Xlsx
@@ -36,7 +37,8 @@ def read_workbook(raw: bytes, options: ReadOptions, keep_empty: bool) -> Sheet:
         body, more = stray_rows.data_rows(body, options, keep_empty)
         bodies.append(body)
         notes += [*grid.notes, *more]
-    return Sheet(pl.concat(bodies, how="diagonal"), options, notes, untyped=True)
+    body = pl.DataFrame([in_one_currency(x) for x in pl.concat(bodies, how="diagonal")])
+    return Sheet(body, options, notes, untyped=True)
 
 
 def _opened(raw: bytes) -> Book:
