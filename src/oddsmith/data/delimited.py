@@ -197,7 +197,11 @@ def parse(
             continue
         # polars fills a short line with nulls and says nothing, so count the separators.
         if not body[:, -1].has_nulls() or _all_lines_full(
-            content.text, dialect.skip, dialect.separator, body, keep_empty
+            content.raw if in_place else content.text,
+            dialect.skip,
+            dialect.separator,
+            body,
+            keep_empty,
         ):
             return body
         break
