@@ -15,7 +15,7 @@ import polars as pl
 from common import duration, make_data, make_untidy, report, run, timed
 
 import oddsmith as odd
-from oddsmith.data.examples import example_path
+from oddsmith.loading.examples import example_path
 
 SCRIPT = """
 import sys, pandas as pd, statsmodels.formula.api as smf

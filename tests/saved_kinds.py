@@ -3,7 +3,7 @@
 from support import HERE, made_up
 
 import oddsmith as odd
-from oddsmith.saving import VERSION
+from oddsmith.saving.schema import VERSION
 
 DATA = (
     made_up(0, 240)

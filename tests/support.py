@@ -81,7 +81,7 @@ def plain_logistic(x, y, weights=None, offset=0.0):
 
 
 def matrix_of(fit):
-    return fit.training.rows.matrix.to_array()
+    return fit._model.training.rows.matrix.to_array()
 
 
 def same_table(table, expected, columns=None):

@@ -5,10 +5,10 @@ import pytest
 from support import HERE, agrees, answers, bare, close, example, matrix_of
 
 import oddsmith as odd
-from oddsmith.data.opening import as_frame
 from oddsmith.design import matrix
-from oddsmith.design.spec import Spec
-from oddsmith.design.training import prepare
+from oddsmith.frame.spec import Spec
+from oddsmith.frame.training import prepare
+from oddsmith.loading.opening import as_frame
 
 R = answers("core")
 

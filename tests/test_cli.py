@@ -7,7 +7,7 @@ import pytest
 from support import close, example
 
 import oddsmith as odd
-from oddsmith.data.examples import example_path
+from oddsmith.loading.examples import example_path
 
 DATA, FORMULA = example_path("birthwt"), "low ~ age + smoke + factor(race)"
 

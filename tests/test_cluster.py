@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 from support import MODELS, close, large_and_untidy, same_fit, same_table
 
 import oddsmith as odd
-from oddsmith.design.streamed import StreamedRows
+from oddsmith.streaming.frame import StreamedRows
 
 DATA = large_and_untidy()
 PANDAS = DATA.to_pandas()
@@ -91,8 +91,8 @@ def test_a_killed_worker_changes_nothing(delay, client, monkeypatch):
     fit = odd.fit(formula, frame)
     client.wait_for_workers(2)
     assert victim not in client.run(os.getpid).values()
-    assert (fit.estimates.values == undisturbed.estimates.values).all()
-    assert (fit.estimates.errors == undisturbed.estimates.errors).all()
+    assert (fit._model.estimates.values == undisturbed._model.estimates.values).all()
+    assert (fit._model.estimates.errors == undisturbed._model.estimates.errors).all()
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
@@ -103,7 +103,7 @@ def test_the_command_line_has_workers_read_the_files(ending, client, cli):
     status, printed, _ = cli("fit", *arguments, "--format", "json")
     estimates = [row["estimate"] for row in json.loads(printed)["coefficients"]]
     assert status == 0
-    close(estimates, odd.fit("y ~ x + g", DATA).estimates.values)
+    close(estimates, odd.fit("y ~ x + g", DATA)._model.estimates.values)
     getattr(DATA.with_columns(x=float("inf")), f"write_{ending}")(f"1.{ending}")
     status, _, told = cli("fit", *arguments)
     assert status == 2 and f"In 1.{ending}: x is infinite" in told

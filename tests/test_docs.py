@@ -8,8 +8,8 @@ import pytest
 from support import HERE
 
 import oddsmith as odd
-from oddsmith.data.examples import example_path
 from oddsmith.formula.functions import FUNCTIONS
+from oddsmith.loading.examples import example_path
 
 ROOT = HERE.parent
 PAGES = {

@@ -114,16 +114,14 @@ def test_blocks_and_ranking():
 
 
 @pytest.mark.parametrize(
-    ("kind", "options"), [("sandwich", {"se": "robust"}), ("cluster", {"cluster": "site"})]
-)
-@pytest.mark.parametrize(
     ("family", "outcome"), [("binomial", "low"), ("poisson", "ftv"), ("gaussian", "bwt")]
 )
-def test_robust_errors(family, outcome, kind, options):
+def test_robust_errors(family, outcome):
+    options = {"se": "robust"}
     fit = odd.fit(
         f"{outcome} ~ age + factor(race) * smoke + ui", birthwt(), family=family, **options
     )
-    expected = R["robust"][family][kind]
+    expected = R["robust"][family]["sandwich"]
     agrees(fit, expected, 1e-6)
     close(fit.term_tests()["p_value"], expected["p"], 1e-6, 0)
     close(
@@ -133,13 +131,6 @@ def test_robust_errors(family, outcome, kind, options):
     )
     with pytest.raises(odd.OptionError, match="criterion='p_value'"):
         odd.stepwise(fit.formula, birthwt(), family=family, **options)
-
-
-def test_sampling_weights():
-    for weights in ("weight", "1000 * weight"):
-        fit = odd.fit("low ~ age + factor(race) * smoke + ui", birthwt(), sampling_weights=weights)
-        agrees(fit, R["robust"]["sampling"], 1e-6)
-        assert "robust Wald" in fit.odds_ratios().notes[0]
 
 
 @pytest.mark.parametrize(

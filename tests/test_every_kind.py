@@ -21,7 +21,10 @@ METHODS = {
     "term_tests": lambda f: [f.term_tests(kind) for kind in ("marginal", "sequential", "order")],
     "importance": lambda f: f.importance(),
     "compare": lambda f: odd.compare(f.refit(f.formula.split("~")[0] + "~ 1"), f),
-    "contrast": lambda f: (f.contrast({f.design.names[-1]: 2}), f.wald_test(f.design.names[-1])),
+    "contrast": lambda f: (
+        f.contrast({f._model.design.names[-1]: 2}),
+        f.wald_test(f._model.design.names[-1]),
+    ),
     "versus": lambda f: f.versus({"x": 1}, {"x": 0}),
     "effects": lambda f: (f.effects("x"), f.effects("x", average=True)),
     "crude": lambda f: f.crude_and_adjusted(),

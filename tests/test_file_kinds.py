@@ -18,8 +18,8 @@ import xlsxwriter
 from support import close
 
 import oddsmith as odd
-from oddsmith.data.formats import read_sheet
 from oddsmith.data.options import ReadOptions
+from oddsmith.files.formats import read_sheet
 
 INPUTS = Path(__file__).parent / "inputs"
 TEXT = (INPUTS / "clean.csv").read_bytes()
@@ -58,7 +58,7 @@ def test_archives(name, saved):
     path = saved(PACKED[name], name)
     assert odd.read(path).equals(CLEAN)
     fits = odd.fit("ill ~ age + site", path, stream=True), odd.fit("ill ~ age + site", CLEAN)
-    close(*(fit.estimates.values for fit in fits))
+    close(*(fit._model.estimates.values for fit in fits))
 
 
 @pytest.mark.parametrize("name", list(PACKED)[:4])
@@ -299,7 +299,7 @@ def test_categories_keep_their_order(way, tmp_path):
     formula = "ill ~ as.numeric(grade) + site + ward + step"
     fit, expected = odd.fit(formula, path, stream=stream), odd.fit(formula, frame)
     assert list(fit.coefficients()["term"]) == list(expected.coefficients()["term"])
-    close(fit.estimates.values, expected.estimates.values)
+    close(fit._model.estimates.values, expected._model.estimates.values)
     assert odd.read(path)["grade"].dtype == pl.Enum(GRADES)
 
 
@@ -365,7 +365,7 @@ def test_a_delta_table_is_refused(tmp_path):
 def test_streaming_finds_the_same_layout(name):
     formula = "Q4 ~ Q1 + Q3" if name == "qualtrics.csv" else "ill ~ age + smoker"
     fit, expected = (odd.fit(formula, INPUTS / name, stream=way) for way in (True, False))
-    close(fit.estimates.values, expected.estimates.values)
+    close(fit._model.estimates.values, expected._model.estimates.values)
 
 
 @pytest.mark.parametrize(
@@ -377,4 +377,4 @@ def test_a_plan_settles_the_layout(header, key, saved):
         f'data = "d.csv"\noutcome = "V3"\npredictors = ["V2"]\n[read]\n{key}\n', "plan.toml"
     )
     expected = odd.fit("y ~ x", saved("x,y\n" + lines("{x},{y}", 60), "clean.csv"))
-    close(odd.analyze(plan).fit.estimates.values, expected.estimates.values)
+    close(odd.analyze(plan).fit._model.estimates.values, expected._model.estimates.values)

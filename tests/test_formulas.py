@@ -156,7 +156,7 @@ def test_evident_events(outcome, event):
 
 def test_bands_written_as_text_are_categories():
     bands = np.array(["0", "1", "2", "3", "4-6", "10+"])[np.arange(200) % 6]
-    assert odd.fit("y ~ n", DATA.assign(n=bands)).design.levels["n"] == (
+    assert odd.fit("y ~ n", DATA.assign(n=bands))._model.design.levels["n"] == (
         "0",
         "1",
         "2",
@@ -168,7 +168,7 @@ def test_bands_written_as_text_are_categories():
 
 def levels_and_counts(term, data):
     fit = odd.fit(f"y ~ {term}", data)
-    factor = fit.training.variable(fit.terms[0])
+    factor = fit._model.training.variable(fit.terms[0])
     return dict(zip(factor.levels, factor.counts(), strict=True)), fit
 
 

@@ -12,7 +12,7 @@ import pytest
 from support import close
 
 import oddsmith as odd
-from oddsmith.data.opening import as_frame
+from oddsmith.loading.opening import as_frame
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=300)

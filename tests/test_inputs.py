@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support import close
+from support import answers, close
 
 import oddsmith as odd
 
@@ -43,6 +43,13 @@ def test_fits(name, cli):
     assert list(estimates) == list(expected["coefficients"])
     close(list(estimates.values()), list(expected["coefficients"].values()))
     assert found["statistics"]["n"] == expected["n"]
+
+
+def test_inflation_without_an_intercept():
+    case = CASES["vif_no_intercept"]
+    table = odd.fit(case["formula"], INPUTS / case["files"][0]).check.collinearity().table
+    assert list(table["term"]) == list(case["expected"]["gvif"])
+    close(table["gvif"], answers("designs")["gvif"])  # At full convergence, unlike the case's own.
 
 
 @pytest.mark.parametrize("name", ["far_corner", "last_row"])

@@ -7,7 +7,7 @@ from scipy import stats
 from support import answers, close, example, made_up
 
 import oddsmith as odd
-from oddsmith.data.examples import example_path
+from oddsmith.loading.examples import example_path
 
 
 def found(inspection):

@@ -12,7 +12,7 @@ from support import close, made_up, matrix_of, plain_logistic, same_fit
 
 import oddsmith as odd
 from oddsmith.design import matrix
-from oddsmith.inference.candidates import Candidates
+from oddsmith.fitting.candidates import Candidates
 
 SEEDS = range(6)
 OUTCOMES = {"binomial": "y", "poisson": "count", "gaussian": "amount"}
@@ -84,7 +84,10 @@ def test_dense_and_coded_storage_agree(right, options, monkeypatch):
     monkeypatch.setattr(matrix, "CODED_FROM", 1)
     monkeypatch.setattr(matrix, "CODED_FROM_SIZE", 0)
     coded = odd.fit(f"y ~ {right}", data, **options)
-    assert coded.training.rows.matrix.dense_width < dense.training.rows.matrix.dense_width
+    assert (
+        coded._model.training.rows.matrix.dense_width
+        < dense._model.training.rows.matrix.dense_width
+    )
     same_fit(dense, coded)
     close(dense.term_tests()["statistic"], coded.term_tests()["statistic"], 1e-6)
 
@@ -222,7 +225,7 @@ def test_editing_the_data_afterwards_cannot_corrupt_a_fit():
 
 def test_categorical_order_is_kept_and_text_is_sorted_naturally():
     data = made_up(0, levels=12)
-    assert odd.fit("y ~ g", data).design.levels["g"] == tuple(f"g{k}" for k in range(12))
+    assert odd.fit("y ~ g", data)._model.design.levels["g"] == tuple(f"g{k}" for k in range(12))
     data["h"] = pd.Categorical(data["h"], ["c", "unused", "a", "b"])
     assert list(odd.fit("y ~ h", data).coefficients()["term"]) == ["(Intercept)", "h[a]", "h[b]"]
 

@@ -51,7 +51,7 @@ def data(request, tmp_path_factory):
 
 def has_columns(fit, *columns, rows=slice(None)):
     x = np.column_stack([np.ones(300), *columns])[rows]
-    close(fit.estimates.values, plain_logistic(x, CODES["died"][rows])[0])
+    close(fit._model.estimates.values, plain_logistic(x, CODES["died"][rows])[0])
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_terms_in_the_fit_and_in_new_data(data, term, columns, tmp_path):
     fit = odd.fit(f"died ~ {term}", data)
     has_columns(fit, *columns)
     fit.save(tmp_path / "m.json")
-    expected = np.column_stack([np.ones(300), *columns]) @ fit.estimates.values
+    expected = np.column_stack([np.ones(300), *columns]) @ fit._model.estimates.values
     CODES.to_csv(tmp_path / "codes.csv")
     WORDS.to_csv(tmp_path / "words.csv")
     for model in (fit, odd.load(tmp_path / "m.json")):
@@ -102,7 +102,7 @@ def test_terms_in_the_fit_and_in_new_data(data, term, columns, tmp_path):
 @pytest.mark.parametrize(("event", "sign"), [(1, 1), ("1", 1), ("Died", 1), (0, -1), (None, 1)])
 def test_the_event_by_code_or_label(data, event, sign):
     fit = odd.fit("died ~ x", data, event=event)
-    close(sign * fit.estimates.values, odd.fit("died ~ x", CODES).estimates.values)
+    close(sign * fit._model.estimates.values, odd.fit("died ~ x", CODES)._model.estimates.values)
 
 
 @pytest.mark.parametrize("name", ["age", "site"])
@@ -126,7 +126,7 @@ def test_settling_a_code_for_missing(term, options, tmp_path):
     fit = odd.fit(f"died ~ {term}", path, **options)
     has_columns(fit, CODES.age, rows=CODES.age < 999)
     fit.save(tmp_path / "m.json")
-    expected = fit.estimates.values @ [np.ones(300), CODES.age.where(CODES.age < 999)]
+    expected = fit._model.estimates.values @ [np.ones(300), CODES.age.where(CODES.age < 999)]
     only_niu = written(tmp_path / "niu.dta", CODES[:1])
     for new, rows in ((path, 300), (CODES, 300), (WORDS, 300), (only_niu, 1)):
         found = odd.load(tmp_path / "m.json").predict(new, scale="link", interval=True)
@@ -155,7 +155,7 @@ def test_the_ends_of_a_scale_by_their_labels(tmp_path):
         fit.predict(WORDS, interval=True)["probability"],
         fit.predict(CODES, interval=True)["probability"],
     )
-    expected = np.exp(9 * fit.estimates.values[1])
+    expected = np.exp(9 * fit._model.estimates.values[1])
     close(fit.versus({"pain": "Worst"}, {"pain": 1})["odds_ratio"], [expected])
 
 
@@ -165,8 +165,8 @@ def test_values_chosen_by_code(data):
         fit.predict(smoker=1, kids=8, pain=10, x=0),
         fit.predict(smoker="Yes", kids="Eight", pain=10, x=0),
     )
-    names = fit.design.names
-    expected = np.exp(fit.estimates.values[names.index("kids[Eight]")])
+    names = fit._model.design.names
+    expected = np.exp(fit._model.estimates.values[names.index("kids[Eight]")])
     close(fit.versus({"kids": 8}, {"kids": 0})["odds_ratio"], [expected])
     assert (
         fit.odds_ratios(at={"smoker": 1}).to_csv() == fit.odds_ratios(at={"smoker": "Yes"}).to_csv()

@@ -1,20 +1,16 @@
 """Levels that do not exist, units, IDs, codes for missing, and proportions."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from support import close, made_up, plain_logistic
+from support import HERE, close, made_up, plain_logistic
 
 import oddsmith as odd
-from oddsmith import saving
-from oddsmith.data.opening import as_frame
-from oddsmith.design.spec import Spec
-from oddsmith.design.training import prepare, scope_of
 from oddsmith.formula.parser import names_for, parse_expression
-from oddsmith.inference.suspect_values import missing_code_notes
+from oddsmith.frame.spec import Spec
+from oddsmith.frame.training import prepare, scope_of
+from oddsmith.loading.opening import as_frame
 
 DATA = made_up(0)
 RATE = (DATA["x"] * 5 + 30).round(1)
@@ -120,20 +116,13 @@ def test_the_unit_of_a_filter_and_plain_numbers():
     close(fit.predict(rate=30), fit.predict(rate="30%"))
 
 
-def test_units_of_a_model_from_the_first_release(tmp_path):
-    def as_released(fit):
-        content = json.loads(saving.dumps(fit))
-        header = {key: content.pop(key) for key in ("format", "version", "written_by", "checksum")}
-        del content["design"]["learned"]["conventions"]
-        return odd.Fit.of(
-            saving.loads(json.dumps(header | content | {"checksum": saving._checksum(content)}))
-        )
-
-    percentages = csv(tmp_path / "d.csv", in_unit("{}%"))
-    fit = odd.fit("y ~ rate", percentages)
-    close(as_released(fit).predict(percentages), fit.predict())
-    with pytest.raises(odd.DataError, match="12 or 0.12"):
-        as_released(odd.fit("y ~ rate", DATA.assign(rate=RATE / 100))).predict(percentages)
+def test_units_of_models_in_the_first_format():
+    folder = HERE / "saved" / "version1" / "units"
+    expected = pd.read_csv(folder / "expected.csv")
+    for source in ("csv", "xlsx"):  # That release read a workbook's 12% as 0.12, and a CSV's as 12.
+        model = odd.load(folder / f"from_{source}.json")
+        for rows in ("rows.csv", "rows.xlsx"):
+            close(model.predict(folder / rows), expected[source])
 
 
 @pytest.mark.parametrize(
@@ -162,10 +151,10 @@ def test_what_a_dot_takes_for_an_id(stream, tmp_path):
 def test_a_fit_notes_the_code_that_an_inspection_finds(stream, tmp_path):
     data = DATA.assign(age=np.where(DATA.index % 33 == 0, 999, (RATE + 20).round()))
     path = csv(tmp_path / "d.csv", data)
-    (note,) = missing_code_notes(odd.fit("y ~ age + z", path, stream=stream))
+    (note,) = odd.fit("y ~ age + z", path, stream=stream).notes
     assert note.startswith("age is 999 in 10 rows")
     assert any(note.startswith(finding) for finding in odd.inspect(data).findings["finding"])
-    assert not missing_code_notes(odd.fit("y ~ na_if(age, 999)", path, stream=stream))
+    assert not any("code" in x for x in odd.fit("y ~ na_if(age, 999)", path, stream=stream).notes)
 
 
 @streamed_or_not
@@ -178,8 +167,8 @@ def test_a_proportion_with_its_trials(left, stream, tmp_path):
     fit = odd.fit(f"{left} ~ x", path, weights="n", stream=stream)
     both = np.c_[np.ones(14), np.r_[x, x]]
     beta, covariance, _ = plain_logistic(both, np.repeat([1, 0], 7), np.r_[events, n - events])
-    close(fit.estimates.values, beta)
-    close(fit.estimates.errors, np.sqrt(covariance.diagonal()))
+    close(fit._model.estimates.values, beta)
+    close(fit._model.estimates.errors, np.sqrt(covariance.diagonal()))
     fit.save(tmp_path / "m.json")
     assert odd.load(tmp_path / "m.json").monitor(path).periods["n"] == 40
     with pytest.raises(odd.DataError, match="no possible count in row"):

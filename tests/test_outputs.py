@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 
 import oddsmith as odd
-from oddsmith.data.examples import example_path
+from oddsmith.loading.examples import example_path
 
 FORMULA = "low ~ age + smoke"
 COMMAND = [sys.executable, "-m", "oddsmith"]

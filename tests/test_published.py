@@ -56,7 +56,7 @@ def figures(fit):
         }
         found[f"odds_ratio[{name}]"] = np.exp(min(row["estimate"], 50))
     for name, value in zip(
-        ("min", "q1", "median", "q3", "max"), residual_quantiles(fit), strict=True
+        ("min", "q1", "median", "q3", "max"), residual_quantiles(fit._model), strict=True
     ):
         found[f"deviance_residual[{name}]"] = value
     return found

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from support import close, example
 
 import oddsmith as odd
-from oddsmith.data.examples import example_path
+from oddsmith.loading.examples import example_path
 
 MODELS = {"pima": "diabetes ~ .", "titanic": "survived ~ sex + age + passengerClass"}
 

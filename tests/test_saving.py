@@ -70,7 +70,7 @@ def test_a_file_holds_no_rows(tmp_path):
     [
         (lambda text: text[:500], "cut short"),
         (lambda text: "[1, 2]", "not a model"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer release"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "newer release"),
         (lambda text: text.replace('"finite": [', '"finite": [1, '), "damaged"),
         (lambda text: text.replace("0.1", "0.2"), "damaged"),
     ],

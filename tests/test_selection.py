@@ -5,7 +5,7 @@ import pytest
 from support import answers, close, example, made_up, matrix_of
 
 import oddsmith as odd
-from oddsmith.design import folds
+from oddsmith.variance import folds
 
 OUTCOMES = {"binomial": "y", "poisson": "count", "gaussian": "amount"}
 
@@ -44,13 +44,15 @@ def test_lasso_optimality_on_awkward_designs(seed):
     fit = odd.penalized("y ~ .", data, seed=seed)
     x, beta = matrix_of(fit)[:, 1:], fit.coefficients()["estimate"][1:]
     pull = (x - x.mean(axis=0)).T @ (data["y"] - fit.predict()) / rows
-    bound = fit.search["lambda"] * x.std(axis=0)
+    bound = fit._model.search["lambda"] * x.std(axis=0)
     close(pull[beta != 0], (bound * np.sign(beta))[beta != 0], 1e-5)
     assert (np.abs(pull) <= bound * (1 + 1e-5) + 1e-12).all()
 
 
 def fold_frames(data, fit, count, seed):
-    for part in folds.partition(fit.scope or fit.training, np.ones(count), folds.generator(seed)):
+    for part in folds.partition(
+        fit._model.scope or fit._model.training, np.ones(count), folds.generator(seed)
+    ):
         yield data[part == 0], data[part == 1]
 
 
@@ -70,9 +72,12 @@ def test_the_penalty_is_cross_validated():
         [np.mean(losses), np.std(losses, ddof=1) / 5**0.5],
         1e-5,
     )
-    assert least == np.argmin(path["cv_deviance"]) and fit.search["lambda"] == path["lambda"][least]
     assert (
-        odd.penalized(formula, data, folds=5, seed=3, penalty="1se").search["lambda"]
+        least == np.argmin(path["cv_deviance"])
+        and fit._model.search["lambda"] == path["lambda"][least]
+    )
+    assert (
+        odd.penalized(formula, data, folds=5, seed=3, penalty="1se")._model.search["lambda"]
         == path["lambda"][lenient]
     )
     assert np.isnan(fit.coefficients()["p_value"]).all()

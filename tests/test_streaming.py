@@ -20,7 +20,7 @@ import oddsmith as odd
 from oddsmith import limits
 from oddsmith.arrays import mean_and_sd, quantiles
 from oddsmith.data.tally import Tally
-from oddsmith.design import clusters
+from oddsmith.frame import cluster_sums
 from oddsmith.solvers import cone
 
 DATA = large_and_untidy()
@@ -42,7 +42,7 @@ def written(folder, data=DATA, ending="parquet", cuts=(700, 700, 701, 4100)):
 
 
 def is_streamed(fit):
-    return type(fit.training).__name__ == "Streamed"
+    return type(fit._model.training).__name__ == "Streamed"
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -132,7 +132,7 @@ def test_stepwise_takes_the_same_path(options, tmp_path):
 def test_clusters_and_constraints_too_many_to_hold(tmp_path, monkeypatch):
     source, complete = written(tmp_path), "I(x + z > 0) ~ x + z"
     expected = odd.fit("y ~ x + h", DATA, cluster="patient"), odd.fit(complete, DATA)
-    monkeypatch.setattr(clusters, "_HELD", 2000)
+    monkeypatch.setattr(cluster_sums, "_HELD", 2000)
     monkeypatch.setattr(cone, "_HELD", 10)
     monkeypatch.setattr(limits, "LEVELS", 100)
     fit = odd.fit("y ~ x + h", source, cluster="patient")
@@ -260,8 +260,8 @@ SAVED_AS = {
 def test_text_files_as_people_save_them(how, tmp_path):
     (path := tmp_path / "data.csv").write_bytes(SAVED_AS[how])
     fit, expected = (odd.fit("y ~ x + factor(k) + g", path, stream=way) for way in (True, False))
-    close(fit.estimates.values, expected.estimates.values)
-    assert fit.exclusions == expected.exclusions and fit.statistics.n >= len(DATA)
+    close(fit._model.estimates.values, expected._model.estimates.values)
+    assert fit._model.exclusions == expected._model.exclusions and fit.statistics.n >= len(DATA)
 
 
 def test_doubts_about_text_are_judged_on_all_the_rows(tmp_path):

@@ -13,7 +13,7 @@ import pytest
 from support import HERE, close, example, made_up
 
 import oddsmith as odd
-from oddsmith.data.examples import example_path
+from oddsmith.loading.examples import example_path
 from oddsmith.report.sentences import effect_sentence
 
 EXAMPLES = HERE.parent / "examples"
@@ -201,19 +201,24 @@ def test_a_drafted_plan_states_each_choice():
         age=np.where(k % 30, 20 + k % 47, 999),
     )
     study = odd.analyze(data, outcome="y")
-    assert study.fit.terms == ["x", "h", "age"] and study.fit.spec.cluster == "patient_id"
+    assert study.fit.terms == ["x", "h", "age"] and study.fit._model.spec.cluster == "patient_id"
     assert study.fit.statistics.n == np.count_nonzero(k % 30)
     assert all(
         words in " ".join(study.plan.choices)
         for words in ("patient_id", "Left out z", "Left out later", "na_if(age, 999)")
     )
     separated = odd.analyze(example("endometrial"), outcome="HG")
-    assert separated.fit.estimator == "firth" and "separated" in separated.plan.choices[-1]
+    assert (
+        separated.fit._model.estimator.name == "firth" and "separated" in separated.plan.choices[-1]
+    )
 
 
 def test_a_failing_part_does_not_cost_the_report(monkeypatch, tmp_path):
-    monkeypatch.setattr("oddsmith.diagnostics.form.link_test", lambda _: 1 / 0)
-    monkeypatch.setattr("oddsmith.plots.checks.influence", lambda *_: 1 / 0)
+    def fail(*_):
+        raise odd.FitError("It did not converge.")
+
+    monkeypatch.setattr("oddsmith.diagnostics.form.link_test", fail)
+    monkeypatch.setattr("oddsmith.plots.checks.influence", fail)
     (path,) = odd.analyze(PLAN).report(tmp_path / "r.html")
     assert all(
         phrase in words(path)
@@ -266,7 +271,7 @@ def test_sentences(cells, expected):
         "variables": {"t": "treatment"},
     }
     study = odd.analyze(plan, data=data)
-    sentence = effect_sentence(study.fit, study.effects, 1, study.wording)
+    sentence = effect_sentence(study.model, study.effects, 1, study.wording)
     assert expected in sentence and not re.search("risk|cause[sd]|no effect", sentence)
 
 
@@ -274,6 +279,6 @@ def test_a_tiny_unit_keeps_its_digits():
     data = made_up(0).assign(x=lambda d: d["x"] * 1e5)
     study = odd.analyze({"outcome": "y", "predictors": "x"}, data=data)
     shown = re.search(
-        r"odds ratio ([\d.]+)", effect_sentence(study.fit, study.effects, 0, study.wording)
+        r"odds ratio ([\d.]+)", effect_sentence(study.model, study.effects, 0, study.wording)
     )[1]
     close(float(shown) - 1, study.fit.coefficients()["estimate"][1], 0.2, 0)

@@ -10,8 +10,8 @@ from sklearn.utils.estimator_checks import check_estimator
 from support import HERE, answers, close, example, made_up, plain_logistic
 
 import oddsmith as odd
-from oddsmith.design import folds
 from oddsmith.validation.replay import Replayer
+from oddsmith.variance import folds
 
 R = answers("predict")
 FOLDER = HERE / "hazards"
@@ -134,7 +134,7 @@ def test_folds_never_outnumber_the_events():
     close(table.row("auc")["apparent"], values["auc_apparent"])
     from oddsmith.validation.figures import held_out
 
-    (alone,) = held_out(Replayer(fit), np.eye(60), lambda _: None)
+    (alone,) = held_out(Replayer(fit._model), np.eye(60), lambda _: None)
     close(
         [alone["brier"][0], alone["log_loss"][0]],
         [values["leave_one_out_brier"], values["leave_one_out_log_loss"]],
@@ -144,7 +144,7 @@ def test_folds_never_outnumber_the_events():
 
 @pytest.mark.parametrize("options", [{}, {"weights": "w"}, {"cluster": "I(round(10 * z))"}])
 def test_folds_are_stratified_and_keep_clusters_whole(options):
-    training = odd.fit("y ~ x", DATA, **options).training
+    training = odd.fit("y ~ x", DATA, **options)._model.training
     parts = folds.partition(training, np.ones(7), folds.generator(0))
     close(parts.sum(axis=0), folds.subject_counts(training))
     if "cluster" in options:
@@ -164,7 +164,7 @@ def test_folds_are_stratified_and_keep_clusters_whole(options):
 )
 def test_the_bootstrap_equals_refitting_by_hand(build):
     fit, gaps = build(DATA), []
-    for counts in folds.bootstrap(fit.training, 5, folds.generator(4)):
+    for counts in folds.bootstrap(fit._model.training, 5, folds.generator(4)):
         sample = DATA.loc[DATA.index.repeat(counts.astype(int))]
         refit = build(sample)
         own, original = (

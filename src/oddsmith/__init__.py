@@ -34,20 +34,19 @@ _HOMES = {
     "best_subset": "api",
     "Inspection": "api",
     "inspect": "api",
-    "Fit": "api",
+    "Fit": "fitted",
     "fit": "api",
     "stepwise": "api",
     "compare": "inference.compare",
-    "example": "data.examples",
-    "read": "data.files",
-    "variable_labels": "data.files",
+    "example": "loading.examples",
+    "read": "loading.read",
+    "variable_labels": "loading.read",
     "Table": "table",
 }
 
 if TYPE_CHECKING:
     from oddsmith.analysis import Study, analyze
     from oddsmith.api import (
-        Fit,
         Inspection,
         best_subset,
         crosstab,
@@ -57,10 +56,11 @@ if TYPE_CHECKING:
         penalized,
         stepwise,
     )
-    from oddsmith.data.examples import example
-    from oddsmith.data.files import read, variable_labels
     from oddsmith.estimator import Classifier
+    from oddsmith.fitted import Fit
     from oddsmith.inference.compare import compare
+    from oddsmith.loading.examples import example
+    from oddsmith.loading.read import read, variable_labels
     from oddsmith.table import Table
 else:
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from oddsmith.api import Fit
 from oddsmith.data.options import ReadOptions
 from oddsmith.errors import OptionError
+from oddsmith.fitted import Fit
 from oddsmith.report import plain
 from oddsmith.report import study as study_report
 from oddsmith.study import draft
@@ -22,7 +22,7 @@ class Study(Results):
 
     @property
     def fit(self) -> Fit:
-        return Fit.of(self.model)
+        return Fit(self.model)
 
     report = study_report.report
 

@@ -66,3 +66,14 @@ def subject_sample(rows: int, size: int, counts: Array | None = None) -> Array:
     total = rows if counts is None else int(counts.sum())
     drawn = np.random.default_rng(0).choice(total, min(size, total), replace=False)
     return drawn if counts is None else np.searchsorted(np.cumsum(counts), drawn, side="right")
+
+
+def coded(keys: Array) -> tuple[Array, Array]:
+    """The distinct whole numbers among `keys`, in order, and each one's position among those."""
+    if len(keys) > 1000:
+        low, high = int(keys.min()), int(keys.max())
+        if high - low < len(keys) and high < 2**62:  # Counting is far quicker than sorting.
+            places = np.subtract(keys, low, dtype=np.intp, casting="unsafe")
+            present = np.bincount(places) > 0
+            return np.flatnonzero(present) + low, (np.cumsum(present) - 1).take(places)
+    return np.unique(keys, return_inverse=True)

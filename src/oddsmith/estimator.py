@@ -9,11 +9,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from oddsmith import api, saving
+from oddsmith import api
 from oddsmith.arrays import Array
 from oddsmith.data.frame import Frame
-from oddsmith.data.opening import as_frame
+from oddsmith.fitted import from_text
 from oddsmith.inference.predict import score_frame
+from oddsmith.loading.opening import as_frame
+from oddsmith.model import record_of
+from oddsmith.saving import file
 
 _OUTCOME = "(outcome)"
 
@@ -43,10 +46,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __getstate__(self) -> dict[str, Any]:
         """The model goes as it would be saved, and so without its rows."""
         state = dict(super().__getstate__())
-        return state | ({"fit_": saving.dumps(self.fit_)} if "fit_" in state else {})
+        return state | ({"fit_": file.dumps(record_of(self.fit_))} if "fit_" in state else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        model = {"fit_": api.Fit.of(saving.loads(state["fit_"]))} if "fit_" in state else {}
+        model = {"fit_": from_text(state["fit_"])} if "fit_" in state else {}
         super().__setstate__(state | model)
 
     def fit(self, X: Any, y: Any) -> Classifier:
@@ -70,10 +73,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Array:
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, skip_check_array=self.terms is not None)
-        scores = score_frame(self.fit_, self._frame(X), ranges=False)
+        scores = score_frame(model := record_of(self.fit_), self._frame(X), ranges=False)
         if scores.failures:
             raise ValueError(scores.notices().messages()[0])
-        return self.fit_.family.mean(np.column_stack([-scores.linear, scores.linear]))
+        return model.kind.mean(np.column_stack([-scores.linear, scores.linear]))
 
     def predict(self, X: Any) -> Array:
         risks = self.predict_proba(X)[:, 1]

@@ -4,27 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from math import nan
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
-from oddsmith.arrays import Array
 from oddsmith.data.options import ReadOptions
 from oddsmith.design.coding import Design
-from oddsmith.design.exclusions import Exclusions
-from oddsmith.design.families import FAMILIES, Family
-from oddsmith.design.outcome import Outcome
-from oddsmith.design.rows import Rows
-from oddsmith.design.spec import Spec
-from oddsmith.design.streamed import AnyTraining
-from oddsmith.design.summaries import Summary
-from oddsmith.design.training import Training
-from oddsmith.errors import DataError, NotApplicableError, needs_memory
+from oddsmith.errors import NotApplicableError, OddsmithError, OptionError, needs_memory
+from oddsmith.estimates import Estimates
 from oddsmith.formula.terms import term_label
+from oddsmith.frame.exclusions import Exclusions
+from oddsmith.frame.model_frame import ModelFrame
+from oddsmith.frame.parameters import Parameters, kind_for
+from oddsmith.frame.spec import Spec
+from oddsmith.frame.summaries import Summary
+from oddsmith.frame.training import Training
+from oddsmith.models.kind import Ability, Effect, Kind
+from oddsmith.models.outcome import Outcome
 from oddsmith.solvers.likelihood import Solution
 from oddsmith.table import Table
+from oddsmith.variance.estimators import Variance
 
 
 @dataclass(frozen=True)
@@ -56,42 +55,32 @@ class Statistics:
     adj_r_squared: float = nan
 
 
-@dataclass(frozen=True, eq=False)
-class Separation:
-    """The estimate is the finite part plus an endless multiple of `free @ inside`."""
+class Note(NamedTuple):
+    """A "warning" leads a summary. Every table of estimates repeats it, and any "caveat"."""
 
-    free: Array
-    inside: Array
-    signs: Array  # For each coefficient: 0 if finite, -1 or 1 if infinite, NaN if undetermined.
+    code: str
+    text: str
+    severity: Literal["warning", "caveat", "note"] = "note"
 
 
-@dataclass(frozen=True, eq=False)
-class Estimates:
-    """The coefficients of the design's columns, and their covariance as `root @ root.T`.
+class Estimator(NamedTuple):
+    name: str
+    suffix: str  # Follows a summary's title.
+    words: str  # Follows "fitted by".
+    adjective: str = ""  # Goes before "likelihood ratio".
+    shrinks: bool = False  # On purpose, so that it has no errors, and a zero drops a term.
+    is_maximum_likelihood: bool = False
 
-    The root keeps standard errors accurate on badly conditioned designs, where the covariance
-    itself would cancel away.
-    """
 
-    finite: Array
-    root: Array
-    aliased: Array
-    null: Array  # For each aliased column, a combination that is zero in every training row.
-    separation: Separation | None = None
-    df: float = np.inf  # Of the t distribution for Wald inference.
-
-    @property
-    def values(self) -> Array:
-        values = self.finite.copy()
-        if self.separation is not None:
-            signs = self.separation.signs
-            values[signs != 0] = signs[signs != 0] * np.inf
-        values[self.aliased] = nan
-        return values
-
-    @property
-    def errors(self) -> Array:
-        return np.where(np.isfinite(self.values), np.linalg.norm(self.root, axis=1), nan)
+ESTIMATORS = {
+    own.name: own
+    for own in (
+        Estimator("ml", "", "maximum likelihood", is_maximum_likelihood=True),
+        Estimator("firth", " by Firth's method", "Firth's penalised likelihood", "penalised "),
+        Estimator("elastic net", " with a penalty", "penalised likelihood", shrinks=True),
+        Estimator("recalibrated", ", recalibrated", "recalibration"),
+    )
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +98,7 @@ class Baseline:
 
     missing: dict[str, float]  # The share of `offered` subjects that lacked each input.
     offered: float
-    scores: Summary  # Of the linear predictor.
+    scores: Summary  # Of the risk score.
     measures: dict[str, list[float]]  # Each one's expected value and standard error.
 
 
@@ -120,33 +109,44 @@ class Model:
     design: Design
     reading: ReadOptions
     estimates: Estimates
+    estimator: Estimator
+    variance: Variance
     exclusions: Exclusions
-    remarks: tuple[str, ...]
-    separated: bool
+    notes: tuple[Note, ...]
     summaries: Mapping[str, Summary]
     ranges: Mapping[str, tuple[float, float]]
-    measure: Callable[[], Statistics]
+    measure: Callable[[Model], Statistics]
     # A model that was loaded from a file has neither of these.
-    training: AnyTraining | None = None
+    training: ModelFrame | None = None
     solution: Solution | None = None
-
-    caveats: tuple[str, ...] = ()  # The remarks that every table of estimates repeats.
-    estimator: str = "ml"  # Or "firth", "penalized" or "recalibrated".
     selection: Table | None = None
     path: Table | None = None  # A penalised fit's coefficients, for each row of `selection`.
     search: Mapping[str, Any] = field(default_factory=dict)  # The settings of the search.
     recipe: Callable[[Training], Model] | None = None  # Repeats the search on a resample, ...
-    scope: AnyTraining | None = None  # ... of these rows, which hold every candidate term.
+    scope: ModelFrame | None = None  # ... of these rows, which hold every candidate term.
     cutoff: Cutoff | None = None
     baseline: Baseline | None = None  # Set where there are no training rows to work it out from.
 
     @cached_property
     def statistics(self) -> Statistics:
-        return self.measure()
+        return self.measure(self)
+
+    @cached_property
+    def kind(self) -> Kind:
+        return kind_for(self.spec, self.outcome, self.design.right)
 
     @property
-    def family(self) -> Family:
-        return FAMILIES[self.spec.family]
+    def effect(self) -> Effect:
+        return self.kind.labels.effect
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return Parameters(self.design, self.kind)
+
+    @cached_property
+    def reported(self) -> Estimates:
+        """The estimates in the order, and with the signs, of `parameters.names`."""
+        return self.estimates.reported(self.parameters)
 
     @property
     def formula(self) -> str:
@@ -158,24 +158,22 @@ class Model:
         return [term_label(term) for term in self.design.terms]
 
     @property
+    def active_terms(self) -> list[tuple[str, ...]]:
+        """Without those that a penalty has shrunk to zero."""
+        columns, values = self.design.columns, self.estimates.finite
+        return [t for t in columns if not self.estimator.shrinks or values[columns[t]].any()]
+
+    @property
     def event(self) -> str | None:
         return self.outcome.event
 
-    @cached_property
-    def unseen_cells(self) -> Array:
-        """For each aliased column, whether it stands for combinations that training never saw.
+    @property
+    def separated(self) -> bool:
+        """Whether the data are, even if the estimates are finite."""
+        return bool(self.said("separation"))
 
-        The others belong to a term that simply repeats earlier ones, and is no longer in the model.
-        """
-        design, aliased = self.design, self.estimates.aliased.tolist()
-        terms = [tuple(design.cells[j]) for j in aliased]
-        partly = [
-            not design.levels.keys().isdisjoint(t) and not set(design.columns[t]) <= set(aliased)
-            for t in terms
-        ]
-        return np.array(
-            [len(t) > 1 or some for t, some in zip(terms, partly, strict=True)], dtype=bool
-        )
+    def said(self, *codes: str) -> list[str]:
+        return [note.text for note in self.notes if note.code in codes]
 
     @property
     def footer(self) -> str:
@@ -183,87 +181,102 @@ class Model:
         subject = "Event" if self.event is not None else "Outcome"
         return f"{subject}: {self.outcome.description}. {self.exclusions.sentence()}"
 
+    @property
+    def caveats(self) -> list[str]:
+        """What every table of estimates or tests must say."""
+        return [*(note.text for note in self.notes if note.severity != "note"), self.footer]
 
-def any_training_of(model: Model, what: str) -> AnyTraining:
-    """The training rows, checked against edits to data that is too large to have been copied."""
-    if model.training is None:
-        raise NotApplicableError(
-            f"{what} needs the training rows, which a saved model does not hold: fit it again."
+    @cached_property
+    def abilities(self) -> Ability:
+        spec, training = self.spec, self.training
+        found = self.kind.abilities
+        for ability, has in (
+            (Ability.ERRORS, not self.estimator.shrinks),
+            (Ability.ROWS, training is not None),
+            (Ability.ALL_ROWS, training is not None and training.is_in_memory),
+            (Ability.MAXIMUM, self.solution is not None),
+            (Ability.LIKELIHOOD, self.solution is not None and not self.variance.is_robust),
+            (Ability.RISKS, spec.design != "case-control" or spec.prevalence is not None),
+        ):
+            found |= ability if has else Ability(0)
+        return found
+
+    def can(self, ability: Ability) -> bool:
+        return ability in self.abilities
+
+    def requires(self, ability: Ability, what: str) -> None:
+        """Refuse `what`, in one sentence, unless the model can do all of `ability`."""
+        if not self.can(ability):
+            raise self._refusal(next(iter(ability & ~self.abilities)), what)
+
+    def frame(self, what: str) -> ModelFrame:
+        """The training rows, checked against edits to data too large to have been copied."""
+        self.requires(Ability.ROWS, what)
+        assert self.training is not None
+        self.training.check_unchanged()
+        return self.training
+
+    def held(self, what: str) -> Training:
+        """The training rows, for analyses that need them all at once."""
+        training: Training = self.frame(what).in_memory(what)
+        return training
+
+    def solved(self, what: str) -> Solution:
+        self.requires(Ability.MAXIMUM, what)
+        self.frame(what)
+        assert self.solution is not None
+        return self.solution
+
+    def _refusal(self, lacking: Ability, what: str) -> OddsmithError:
+        if lacking in Ability.MAXIMUM | Ability.LIKELIHOOD and self.solution is None:
+            lacking = Ability.ROWS if self.can(Ability.ERRORS) else Ability.ERRORS
+        if lacking is Ability.ALL_ROWS and self.training is not None:
+            return needs_memory(what)
+        model = self.kind.labels.name
+        reasons = {
+            Ability.BINARY: f"needs the risk of a yes-or-no outcome, which {model} does not give",
+            Ability.PROBABILITIES: f"needs predicted probabilities, which {model} does not give",
+            Ability.ERRORS: "does not apply to a penalised fit, whose estimates are shrunk on "
+            "purpose and have no standard errors",
+            Ability.LIKELIHOOD: "rests on the likelihood, which robust errors set aside",
+            Ability.RISKS: "cannot be had from case-control data, where the share of cases was "
+            "chosen by design, unless the fit is given the population's prevalence=",
+        } | dict.fromkeys(
+            (Ability.ROWS, Ability.ALL_ROWS),
+            "needs the training rows, which a saved or recalibrated model does not hold: fit it "
+            "again",
         )
-    if model.solution is not None:
-        check_unchanged(model.solution)
-    return model.training
+        return NotApplicableError(f"{what} {reasons.get(lacking, f'does not apply to {model}')}.")
 
 
-def training_of(model: Model, what: str) -> Training:
-    """For analyses that need all the rows at once."""
-    return held(any_training_of(model, what), what)
+class Wrapper:
+    """What users hold in a model's place, so that the record's fields stay out of their way."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
 
 
-def held(training: AnyTraining, what: str) -> Training:
-    if not isinstance(training, Training):
-        raise needs_memory(what)
-    return training
+def record_of(fit: object, complaint: str = "That is not a fit.") -> Model:
+    if not isinstance(fit, Model | Wrapper):
+        raise OptionError(complaint)
+    return fit if isinstance(fit, Model) else fit._model
 
 
-def check_unchanged(solution: Solution) -> None:
-    is_plain = solution.separated is None and solution.penalised is None
-    if is_plain and isinstance(solution.rows, Rows) and len(solution.rows) > 20_000:
-        value = solution.rows.evaluate(solution.maximum.coefficients).value
-        rounding = 1e-9 + 1e-13 * abs(solution.rows.mean_outcome) * np.sqrt(
-            abs(value) * len(solution.rows)
-        )
-        if not np.isclose(value, solution.maximum.value, rtol=1e-9, atol=rounding):
-            raise DataError(
-                "The data were changed in place after the model was fitted: fit it again."
-            )
+def known_statistics(statistics: Statistics) -> Callable[[Model], Statistics]:
+    """A model's `measure`, where it has no rows to work them out from."""
+    return partial(_given, statistics)
 
 
-def any_solution_of(model: Model, what: str) -> tuple[AnyTraining, Solution]:
-    """For analyses that rest on a likelihood's maximum."""
-    require_errors(model, what)
-    training = any_training_of(model, what)
-    if model.solution is None:
-        raise NotApplicableError(f"{what} does not apply to a {model.estimator} model.")
-    return training, model.solution
-
-
-def solution_of(model: Model, what: str) -> tuple[Training, Solution]:
-    training, solution = any_solution_of(model, what)
-    return held(training, what), solution
-
-
-def require_errors(model: Model, what: str) -> None:
-    if model.estimator == "penalized":
-        raise NotApplicableError(
-            f"{what} does not apply to a penalised fit, whose estimates are shrunk on purpose and "
-            "have no standard errors."
-        )
-
-
-def require_binomial(model: Model, what: str) -> None:
-    if model.spec.family != "binomial":
-        raise NotApplicableError(
-            f"{what} applies to a yes-or-no outcome, and this is a {model.spec.family} model."
-        )
-
-
-def withholds_risks(model: Model) -> bool:
-    return model.spec.design == "case-control" and model.spec.prevalence is None
-
-
-def require_risks(model: Model, what: str) -> None:
-    if withholds_risks(model):
-        raise NotApplicableError(
-            f"{what} cannot be had from case-control data, where the share of cases was chosen by "
-            "design, unless the fit is given the population's prevalence=."
-        )
+def _given(statistics: Statistics, _: Model) -> Statistics:
+    return statistics
 
 
 def design_note(spec: Spec) -> str:
     """What is assumed wherever risks are shown."""
     if spec.prevalence is not None:
         return f"Case-control data, corrected to a prevalence of {spec.prevalence:g}."
+    if spec.sampling_weights is not None:
+        return "Risks are weighted by the sampling weights."
     if spec.design is not None:
         return f"Risks assume the stated {spec.design} design."
     return "Risks assume a cohort or cross-sectional design: rows were not sampled by outcome."

@@ -2,7 +2,7 @@ invisible(Sys.setlocale("LC_COLLATE", "C"))
 library(splines)
 
 example_data <- function(name) {
-  path <- file.path("../../src/oddsmith/data/datasets", paste0(name, ".csv"))
+  path <- file.path("../../src/oddsmith/datasets", paste0(name, ".csv"))
   read.csv(path, na.strings = "", stringsAsFactors = TRUE)
 }
 

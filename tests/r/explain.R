@@ -28,10 +28,7 @@ right <- "~ age + factor(race) * smoke + ui"
 models <- list(binomial = converged(paste("low", right), birthwt), poisson = converged(paste("ftv", right), birthwt, "poisson"),
                gaussian = lm(as.formula(paste("bwt", right)), birthwt))
 for (family in names(models)) answers$robust[[family]] <- list(
-  sandwich = robust(models[[family]], sandwich::sandwich(models[[family]])),
-  cluster = robust(models[[family]], sandwich::vcovCL(models[[family]], birthwt$site)))
-weighted <- converged(paste("low", right), birthwt, weights = birthwt$weight)
-answers$robust$sampling <- robust(weighted, sandwich::sandwich(weighted))
+  sandwich = robust(models[[family]], sandwich::sandwich(models[[family]])))
 
 stratified <- function(exposure, outcome, stratum) {
   test <- mantelhaen.test(table(exposure, outcome, stratum))

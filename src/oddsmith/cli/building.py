@@ -9,9 +9,8 @@ from oddsmith.cli.options import Modelling, Reading, Seed, listed, number_or_tex
 from oddsmith.errors import OptionError, check_choice
 
 if TYPE_CHECKING:
-    from oddsmith.api import Fit
+    from oddsmith.fitted import Fit
 
-_PENALTIES = {"lasso": 1.0, "ridge": 0.0, "elastic-net": 0.5}
 Keep = Annotated[list[str] | None, option("Terms that always stay.", "TERM,...")]
 
 
@@ -40,6 +39,7 @@ class Searching:
     ) -> "Fit":
         """`usual` is the search to run when no option implies one."""
         from oddsmith import api
+        from oddsmith.selection.search import L1_RATIOS, Selection
 
         given: dict[str, Any] = {
             k: v
@@ -52,29 +52,25 @@ class Searching:
         search = self.search or implied
         if search is None:
             return api.fit(formula, data, **modelling.keywords())
-        check_choice("--search", search, ["stepwise", "best-subset", *_PENALTIES])
+        check_choice("--search", search, ["stepwise", "best-subset", *L1_RATIOS])
         takes = {
             "stepwise": {"direction", "criterion", "enter", "leave", "validation"},
             "best-subset": {"criterion", "validation"},
         }
         for name in given.keys() - takes.get(search, {"l1_ratio", "penalty"}) - {"keep"}:
             raise OptionError(f"--{name.replace('_', '-')} does not apply to --search {search}.")
-        given |= {
-            "keep": listed(self.keep),
-            "folds": self.folds,
-            "seed": self.seed,
-            **modelling.keywords(),
-        }
-        if self.validation is not None:
-            given["validation"] = reading.open(self.validation)
-        if search in _PENALTIES:
-            given = {
-                "l1_ratio": _PENALTIES[search],
-                **given,
-                "penalty": number_or_text(self.penalty or "min"),
-            }
-            return api.penalized(formula, data, **given)
-        return (api.stepwise if search == "stepwise" else api.best_subset)(formula, data, **given)
+        keep, validation = listed(given.pop("keep", None)), given.pop("validation", None)
+        if search in L1_RATIOS:
+            penalty = number_or_text(self.penalty or "min")
+            search, given = (
+                "elastic-net",
+                {"l1_ratio": L1_RATIOS[search], **given, "penalty": penalty},
+            )
+        selection = Selection(search, folds=self.folds, **given)  # type: ignore[arg-type]
+        validation = validation and reading.open(validation)
+        return api.searched(
+            formula, data, modelling.keywords(), selection, keep, self.seed, validation
+        )
 
 
 @dataclass

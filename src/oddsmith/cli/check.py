@@ -26,6 +26,7 @@ def check(
     """
     from oddsmith import api
     from oddsmith.diagnostics.checks import verdicts
+    from oddsmith.model import record_of
     from oddsmith.report.document import Bullets, Paragraph
 
     outputs = model_outputs(None, plot, data)
@@ -39,9 +40,9 @@ def check(
     figures = figures if details or format == "json" else {}
     sentences = [f"[{x.status}] {name}: {x.verdict}" for name, x in checks.items()]
     blocks = [
-        *(table.without_notes([model.footer]) for table in figures.values()),
+        *(table.without_notes([record_of(model).footer]) for table in figures.values()),
         Bullets(sentences, f"Checks of {model.formula}"),
-        Paragraph(model.footer),
+        Paragraph(record_of(model).footer),
     ]
     outputs.write(model)
-    show(format, {"checks": verdicts(model, checks), **figures}, blocks=blocks)  # type: ignore[arg-type]
+    show(format, {"checks": verdicts(record_of(model), checks), **figures}, blocks=blocks)  # type: ignore[arg-type]

@@ -41,6 +41,7 @@ def explain(
 ) -> None:
     """Show one exposure's effect: crude, adjusted, standardised and by stratum."""
     from oddsmith import api
+    from oddsmith.model import record_of
     from oddsmith.report.document import Paragraph
 
     outputs = model_outputs(None, plot, data)
@@ -57,7 +58,7 @@ def explain(
             notes.append(str(error))
     if by is not None:
         tables |= model.effect_modification(exposure, by, **choices).tables()
-    notes += [*model.notes, model.footer]
+    notes += [*model.notes, record_of(model).footer]
     outputs.write(model)
     show(
         format,

@@ -26,13 +26,14 @@ def monitor(
 ) -> None:
     """Compare new data with a model's training data. Exits with 1 if there is an alert."""
     from oddsmith import api
+    from oddsmith.model import record_of
 
     if (recalibrate is None) != (save is None):
         raise OptionError("--recalibrate and --save go together.")
     outputs = Outputs(model, data)
     outputs.add_model(save)
     fit = api.load(model)
-    frame = reading.open(data, scheduler, fit.reading)
+    frame = reading.open(data, scheduler, record_of(fit).reading)
     updated = None if recalibrate is None else fit.recalibrate(frame, recalibrate, design)
     found = fit.monitor(frame, period, every)
     signals = found.signals if period is None else found.signals.take(found.signals["alert"])

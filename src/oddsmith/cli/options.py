@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from oddsmith.errors import OptionError
+from oddsmith.frame.spec import Options
 
 if TYPE_CHECKING:
     from oddsmith.data.frame import Frame
     from oddsmith.data.options import ReadOptions
-    from oddsmith.data.streams.source import Source
-    from oddsmith.design.request import FitOptions
+    from oddsmith.loading.request import FitOptions
+    from oddsmith.streaming.source import Source
 
 
 def option(help: str, metavar: str | None = None) -> Any:
@@ -80,24 +81,30 @@ class Reading:
     def open(
         self, path: str, scheduler: str | None = None, trained: "ReadOptions | None" = None
     ) -> "Frame | Source":
-        from oddsmith.data.opening import open_data
+        from oddsmith.loading.opening import open_data
 
         return open_data(path, self.options(), scheduler, trained)
 
 
+def model_options(unset: bool = False) -> type:
+    """A dataclass of the options of a fit. With `unset`, every default is None."""
+
+    def typed(own: "dataclasses.Field[Any]") -> Any:
+        kind = float if isinstance(own.metadata["example"], float) else str
+        return Annotated[
+            kind | None,
+            option(own.metadata["meaning"], "COLUMN" if own.metadata["is_column"] else None),
+        ]
+
+    chosen = dataclasses.fields(Options)
+    return dataclasses.make_dataclass(
+        "ModelOptions", [(own.name, typed(own), None if unset else own.default) for own in chosen]
+    )
+
+
 @dataclass
-class Modelling:
-    event: Annotated[str | None, option("The outcome value to model.")] = None
-    family: Annotated[str, option("binomial, poisson or gaussian.")] = "binomial"
-    method: Annotated[str, option("ml or firth.")] = "ml"
-    weights: Annotated[str | None, option("The subjects in each row.", "COLUMN")] = None
-    sampling_weights: Annotated[str | None, option("Weights of any other kind.", "COLUMN")] = None
-    se: Annotated[str, option("model or robust.")] = "model"
-    cluster: Annotated[str | None, option("Groups of dependent rows.", "COLUMN")] = None
-    where: Annotated[str | None, option('A row filter, such as "age >= 18".')] = None
+class Modelling(model_options()):  # type: ignore[misc]
     derive: Annotated[list[str] | None, option("A new variable.", "NAME=EXPRESSION")] = None
-    design: Annotated[str | None, option("cohort, cross-sectional, trial or case-control.")] = None
-    prevalence: Annotated[float | None, option("Corrects a case-control intercept.")] = None
 
     def keywords(self) -> "FitOptions":
         given: Any = {**dataclasses.asdict(self), "derive": assignments("--derive", self.derive)}

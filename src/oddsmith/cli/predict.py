@@ -7,7 +7,7 @@ from oddsmith.output import ROWS
 
 if TYPE_CHECKING:
     from oddsmith.data.frame import Frame
-    from oddsmith.data.sheet import Sheet
+    from oddsmith.files.sheet import Sheet
 
 
 def predict(
@@ -23,25 +23,29 @@ def predict(
     reading: Reading,
 ) -> None:
     """Write every row of the data, with its prediction, interval and class."""
+    import numpy as np
+
     from oddsmith import api, text
-    from oddsmith.data import writers, writing
+    from oddsmith.files import writers, writing
     from oddsmith.inference.new_data import sheets_and_frames
     from oddsmith.inference.notices import Notices
     from oddsmith.inference.predict import predicted_part
-    from oddsmith.model import require_risks
+    from oddsmith.model import record_of
+    from oddsmith.models.kind import Ability
     from oddsmith.validation import thresholds
 
     if out is not None:
         Outputs(model, data).claim(out, ROWS)
         ROWS.ending_of(out)
-    fit = api.load(model)
-    require_risks(fit, "A probability")
-    value = thresholds.cutoff_of(fit, cutoff) if fit.spec.family == "binomial" else None
+    fit = record_of(api.load(model))
+    fit.requires(Ability.RISKS, "A probability")
+    value = thresholds.cutoff_of(fit, cutoff) if fit.can(Ability.BINARY) else None
 
     def scored(sheet: "Sheet", frame: "Frame") -> tuple[Any, Notices, list[str]]:
         columns, notices = predicted_part(fit, "response", level, frame)
-        if value is not None:
-            columns["class"] = thresholds.classes(fit, columns["probability"], value)
+        if fit.can(Ability.PROBABILITIES):
+            risks = np.array([x for name, x in columns.items() if name.startswith("probability")])
+            columns["class"] = thresholds.classes(fit, risks if value is None else risks[0], cutoff)
             columns["note"] = columns.pop("note")
         return writing.beside(sheet, columns, out), notices, sheet.notes
 

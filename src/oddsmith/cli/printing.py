@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from oddsmith.text import printable
 
 if TYPE_CHECKING:
-    from oddsmith.api import Fit
+    from oddsmith.fitted import Fit
     from oddsmith.report.document import Block
     from oddsmith.table import Table
 
@@ -59,6 +59,7 @@ def show_fit(
     after: Mapping[str, Table],
 ) -> None:
     """The summary of a fit, between other tables that need not repeat what it says."""
+    from oddsmith.model import record_of
     from oddsmith.report.document import Paragraph
     from oddsmith.report.summary import summary_blocks
     from oddsmith.table import for_json
@@ -76,8 +77,10 @@ def show_fit(
         show(style, tables, fit.notes, facts={"statistics": statistics, **facts})
         return
 
+    model = record_of(fit)
+
     def trimmed(tables: Mapping[str, Table]) -> list[Block]:
-        return [table.without_notes([*fit.notes, fit.footer]) for table in tables.values()]
+        return [table.without_notes([*fit.notes, model.footer]) for table in tables.values()]
 
     more = [Paragraph(f"Equation: {fit.equation()}"), *trimmed(after)]
-    show(style, {}, blocks=[*trimmed(before), *summary_blocks(fit, interval, level, more)])
+    show(style, {}, blocks=[*trimmed(before), *summary_blocks(model, interval, level, more)])

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from oddsmith.cli.options import Data, Reading, listed, option
+from oddsmith.cli.options import Data, Reading, listed, model_options, option
 from oddsmith.cli.outputs import Outputs
 from oddsmith.cli.printing import tell
 from oddsmith.errors import OptionError, check_choice
@@ -18,19 +18,12 @@ Out = Annotated[str | None, option("The report to write: .html or .docx.", "FILE
 
 
 @dataclass
-class Drafting:
+class Drafting(model_options(unset=True)):  # type: ignore[misc]
     outcome: Annotated[str | None, option("The outcome's column.", "COLUMN")] = None
-    event: Annotated[str | None, option("The outcome value to model.")] = None
     goal: Annotated[str | None, option("explanation (the default) or prediction.")] = None
     exposure: Annotated[list[str] | None, option("What the question is about.", "COLUMN,...")] = (
         None
     )
-    design: Annotated[str | None, option("cohort, cross-sectional, trial or case-control.")] = None
-    prevalence: Annotated[float | None, option("Restores risks to a case-control study.")] = None
-    where: Annotated[str | None, option('A row filter, such as "age >= 18".')] = None
-    weights: Annotated[str | None, option("The subjects in each row.", "COLUMN")] = None
-    sampling_weights: Annotated[str | None, option("Weights of any other kind.", "COLUMN")] = None
-    cluster: Annotated[str | None, option("Groups of dependent rows.", "COLUMN")] = None
     seed: Annotated[int | None, option("The seed of any random choice.")] = None
 
     def given(self) -> dict[str, Any]:
@@ -63,7 +56,7 @@ def init(
     reading: Reading,
 ) -> None:
     """Draft an analysis plan from an inspection of the data."""
-    from oddsmith.data.opening import as_frame
+    from oddsmith.loading.opening import as_frame
     from oddsmith.study.draft import draft
 
     if drafting.outcome is None or data == "-":

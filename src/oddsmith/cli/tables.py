@@ -8,7 +8,7 @@ from oddsmith.cli.options import Level, assignments, listed, number_or_text, opt
 from oddsmith.errors import check_choice
 
 if TYPE_CHECKING:
-    from oddsmith.api import Fit
+    from oddsmith.fitted import Fit
     from oddsmith.table import Table
 
 _NAMES = (
@@ -60,12 +60,14 @@ class Showing(Stating):
 
     def tables(self, fit: "Fit", style: str) -> "dict[str, Table]":
         """By default people see the ratios, and programs only what they ask for."""
-        from oddsmith.effects.ratios import effect_table, effects_of, measure_name
+        from oddsmith.effects.ratios import effect_table, effects_of
+        from oddsmith.model import record_of
+        from oddsmith.models.kind import Ability
 
-        choices, level = self.choices(), self.level
+        choices, level, model = self.choices(), self.level, record_of(fit)
         makers: dict[str, Callable[[], Any]] = {
-            "odds-ratios": lambda: effect_table(fit, effects_of(fit, **choices)),
-            "pairs": lambda: effect_table(fit, effects_of(fit, pairwise=True, **choices)),
+            "odds-ratios": lambda: effect_table(model, effects_of(model, **choices)),
+            "pairs": lambda: effect_table(model, effects_of(model, pairwise=True, **choices)),
             "crude": lambda: fit.crude_and_adjusted(**choices),
             "term-tests": fit.term_tests,
             "sequential": lambda: fit.term_tests("sequential"),
@@ -81,13 +83,14 @@ class Showing(Stating):
             "decision-curve": fit.decision_curve,
         }
         found, wanted = self._asked_for(fit), listed(self.show)
-        usual = style not in ("csv", "json") and fit.terms and fit.family.ratio_name
+        usual = style not in ("csv", "json") and fit.terms and not model.can(Ability.DISPERSION)
+        usual = usual and (model.can(Ability.ALL_ROWS) or not model.effect.is_averaged)
         if self.show is None and not found and (usual or self.step or self.at or self.between):
             wanted = ["odds-ratios", *["classification"] * (fit.cutoff is not None)]
         for name in wanted:
             check_choice("--show", name, makers)
             key, made = (
-                f"{measure_name(fit)}s" if name == "odds-ratios" else name.replace("-", "_"),
+                f"{model.effect.column}s" if name == "odds-ratios" else name.replace("-", "_"),
                 makers[name](),
             )
             found |= made.tables() if hasattr(made, "tables") else {key: made}
@@ -95,6 +98,8 @@ class Showing(Stating):
 
     def _asked_for(self, fit: "Fit") -> "dict[str, Table]":
         from oddsmith.inference.compare import compare
+        from oddsmith.model import record_of
+        from oddsmith.models.kind import Ability
 
         found = {}
         how: dict[str, Any] = {"interval": self.interval or "auto", "level": self.level}
@@ -118,7 +123,7 @@ class Showing(Stating):
         if self.against:
             other_fit = fit.refit(self.against)
             found["comparison"] = compare(other_fit, fit)
-            if fit.spec.family == "binomial":
+            if record_of(fit).can(Ability.BINARY):
                 found["auc_comparison"] = fit.compare_auc(other_fit, level=self.level)
         return found
 

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -37,11 +36,11 @@ def validate(
     reading: Reading,
 ) -> None:
     """Estimate how a model will do on new subjects, repeating any search in each resample."""
-    from oddsmith.design.request import prepared_in_memory
+    from oddsmith.loading.request import prepared_in_memory
     from oddsmith.report.document import Paragraph
 
     if modelling.method in _RESAMPLINGS:  # In Python, both choices are called method.
-        resampling, modelling = modelling.method, replace(modelling, method="ml")
+        resampling, modelling.method = modelling.method, "ml"
     outputs = model_outputs(save, plot, data, new, searching.validation)
     opened = reading.open(data)
     if new is None or rivals:

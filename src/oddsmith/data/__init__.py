@@ -1,1 +1,1 @@
-"""Frames and files, turned into typed columns."""
+"""Frames from any library, turned into typed columns."""

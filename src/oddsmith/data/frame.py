@@ -20,7 +20,7 @@ from oddsmith.data.columns import Codebook, Column, Factor, same_meaning, tidy
 from oddsmith.data.edits import EditWatch
 from oddsmith.data.labels import cleaned
 from oddsmith.data.options import ReadOptions
-from oddsmith.data.units import sign_of
+from oddsmith.data.unit_signs import sign_of
 from oddsmith.errors import DataError, nearest_hint
 from oddsmith.parallel import in_order
 

@@ -1,1 +1,1 @@
-"""From terms to columns, and the one pass over rows that every solver uses."""
+"""From terms to columns, and the rows of those columns that solvers work on."""

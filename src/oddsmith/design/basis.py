@@ -6,7 +6,7 @@ again. This reaches the accuracy of a QR decomposition without holding the matri
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol, Self
 
@@ -52,8 +52,27 @@ class Basis:
     aliased: Array
     null: Array  # For each aliased column, a combination of columns that is zero in every row.
     null_reach: Array  # The largest magnitude in each of the design's columns.
+    of_columns: "Basis | None" = None  # The design's own, if this has extra parameters too.
+
+    def extended(self, extra: int) -> "Basis":
+        """With more parameters after the design's columns, which stay as they are."""
+        if not extra:
+            return self
+        return replace(
+            self,
+            width=self.width + extra,
+            kept=np.append(self.kept, self.width + np.arange(extra)),
+            reach=np.append(self.reach, np.ones(extra)),
+            centre=np.pad(self.centre, (0, extra)),
+            mixing=np.pad(self.mixing, ((0, extra), (0, 0))),
+            null=np.pad(self.null, ((0, extra), (0, 0))),
+            null_reach=np.append(self.null_reach, np.ones(extra)),
+            of_columns=self,
+        )
 
     def applied(self, matrix: ModelMatrix) -> ModelMatrix:
+        if self.of_columns is not None:
+            return self.of_columns.applied(matrix)
         if len(self.mixed):
             return matrix.recombined(self.kept, self.mixed, (self.centre, self.mixing))
         return (

@@ -10,6 +10,7 @@ from oddsmith.arrays import Array, or_ones, product
 from oddsmith.parallel import scratch, spare
 
 _TILE = 512  # Rows transposed at a time, so that both sides stay in cache.
+_FEW_GROUPS = 12  # Up to this many, a dense product is quicker than a sparse one.
 
 
 @dataclass(frozen=True)
@@ -94,13 +95,14 @@ class Block:
                 gram[other.slots, term.slots] = gram[term.slots, other.slots].T
         return gram
 
-    def group_sums(self, per_row: Array, groups: Array) -> tuple[Array, Array]:
-        """The groups present, and the sum of per_row * x within each."""
-        present, members = np.unique(groups, return_inverse=True)
-        grouping = Coded(slice(0, len(present)), members, None)
-        sums = [_scatter(grouping, per_row) @ self.dense.T]
-        sums += [_cross_table(grouping, term, per_row) for term in self.coded]
-        return present, np.hstack(sums)
+    def level_sums(self, per_row: Array, codes: Array, count: int) -> Array:
+        """The sum of per_row * x within each of `count` groups, one group a row."""
+        grouping = Coded(slice(0, count), codes, None)
+        if count <= _FEW_GROUPS:
+            sums = [((codes == np.arange(count)[:, None]) * per_row) @ self.dense.T]
+        else:
+            sums = [_scatter(grouping, per_row) @ self.dense.T]
+        return np.hstack(sums + [_cross_table(grouping, term, per_row) for term in self.coded])
 
     def mapped(self, function: np.ufunc) -> "Block":
         """With a function, which must keep 0 and 1 as they are, applied to every entry."""

@@ -6,6 +6,7 @@ import copy
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -206,12 +207,28 @@ class ModelMatrix:
 
     def group_sums(self, per_row: Array, groups: Array, count: int) -> Array:
         """The sum of per_row * x within each of `count` groups, one group a row."""
+
+        def sums(block: Block, span: slice) -> tuple[Array | slice, Array]:
+            if count * 8 < span.stop - span.start:
+                return slice(None), block.level_sums(per_row[span], groups[span], count)
+            present, members = np.unique(groups[span], return_inverse=True)
+            return present, block.level_sums(per_row[span], members, len(present))
+
         total = np.zeros((count, self.slot_count))
-        for present, sums in self.each(
-            lambda block, span: block.group_sums(per_row[span], groups[span])
-        ):
-            total[present] += sums
+        for present, own in self.each(sums):
+            total[present] += own
         return self.gather(total)
+
+    def beside(self, label: str, factor: Factor) -> ModelMatrix:
+        """With one more term, whose `factor` has an entry for each of these rows."""
+        design, rows = self.design, slice(None) if self._index is None else self._index
+        wider = replace(
+            design,
+            right=replace(design.right, terms=(*design.terms, (label,))),
+            levels=design.levels | {label: factor.levels},
+        )
+        values = {name: self._values[name][rows] for name in design.right.variables}
+        return ModelMatrix(wider, values | {label: factor}, self.height)
 
     def largest(self) -> Array:
         return self.gather(np.max(list(self.each(lambda block, _: block.largest())), axis=0))

@@ -1,4 +1,4 @@
-"""The source of rows that solvers ask for the log likelihood, gradient and information."""
+"""The rows that solvers ask for the log likelihood, gradient and information."""
 
 from __future__ import annotations
 
@@ -9,90 +9,159 @@ from functools import cached_property
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
-from scipy import special
 
-from oddsmith.arrays import Array, mean_and_sd, pick, product
+from oddsmith.arrays import Array, pick, product
 from oddsmith.design.basis import Basis, Columns
-from oddsmith.design.blocks import Block
-from oddsmith.design.drawing import drawn_rows
-from oddsmith.design.families import Family
 from oddsmith.design.matrix import ModelMatrix
-from oddsmith.parallel import in_order, spare
+from oddsmith.design.scores import Scores
+from oddsmith.design.subsample import drawn_rows
 
 Result = TypeVar("Result")
-
-_BATCH_SIZE = 60_000  # Linear predictors worked on at a time when many fits advance together.
 SAMPLE_FROM_ROWS = 16_000
 
 
-class Point(NamedTuple):
+class Derivatives(NamedTuple):
+    """`value` is the log likelihood, less any part that the parameters cannot change."""
+
     value: float
     gradient: Array
     information: Array | None = None
+
+
+class Totals(NamedTuple):
+    rows: int
+    zeros: int  # Rows whose outcome is zero.
+    weight: float
+    outcome: float
+    by_level: Array | None  # The weight in each level of an outcome that has several.
+
+    @classmethod
+    def of(cls, y: Array, weights: Array | None, levels: int) -> Totals:
+        zeros = len(y) - int(np.count_nonzero(y))
+        by_level = np.bincount(y.astype(np.intp), weights, levels) if levels else None
+        if weights is None:
+            outcome = y.sum(dtype=None if y.dtype.kind in "iu" else float)
+            return cls(len(y), zeros, len(y), float(outcome), by_level)
+        return cls(len(y), zeros, float(weights.sum()), float(weights @ y), by_level)
+
+    @property
+    def mean(self) -> float:
+        return self.outcome / self.weight
+
+    def scaled(self, factor: float) -> Totals:
+        by_level = None if self.by_level is None else self.by_level * factor
+        return Totals(self.rows, self.zeros, self.weight * factor, self.outcome * factor, by_level)
+
+
+class Likelihood(ABC):
+    """The part of a kind of model that solvers use.
+
+    The parameters are a coefficient for each of the design's columns, and then `extra` more.
+    """
+
+    extra = 0
+    levels = 0  # Of the outcome, if the likelihood needs the weight in each.
+    # How fast a row's log curvature can change with its linear predictor; None if without bound.
+    curvature_bound: float | None = None
+
+    @abstractmethod
+    def start(self, rows: RowSource) -> Array:
+        """Zero slopes. Without an offset, this is the best such fit."""
+
+    @abstractmethod
+    def evaluate(self, rows: Rows, parameters: Array, information: bool) -> Derivatives: ...
+
+    @abstractmethod
+    def scores(self, rows: Rows, parameters: Array) -> Scores:
+        """What each row adds to the gradient."""
+
+    @abstractmethod
+    def open_side(self, y: Array) -> Array:
+        """The way, -1 or 1, in which a row's linear predictor can run off for ever; else 0."""
+
+    def evaluate_many(
+        self, rows: Rows, parameters: Array, weights: Array | None
+    ) -> tuple[Array, Array]:
+        found = [
+            self.evaluate(rows if weights is None else replace(rows, weights=weights[k]), x, False)
+            for k, x in enumerate(parameters)
+        ]
+        return np.array([x.value for x in found]), np.array([x.gradient for x in found])
+
+    def inequalities(self, rows: Rows) -> tuple[Rows, Array] | None:
+        """Rows with no extra parameters that are separated just where these are, and the source
+        of each; None if `rows` serve as they stand.
+        """
+        return None
+
+    def response(self, y: Array) -> Array:
+        """The outcome in the form that `evaluate` wants, which `Rows` keeps."""
+        return y.astype(float, copy=False)
+
+    def unit(self, rows: Rows) -> float:
+        """The natural size of a linear predictor."""
+        return 1.0
+
+    def constants(self, rows: RowSource) -> tuple[float, float]:
+        """The value of a perfect fit, and what the log likelihood has that the value lacks."""
+        return 0.0, 0.0
 
 
 class RowSource(ABC):
     """Rows in memory, or in parts that are each rows in memory."""
 
     matrix: Columns
-    family: Family
-    reach: Array  # About how far a change of 1 in each coefficient can move a linear predictor.
+    likelihood: Likelihood
+    reach: Array  # About how far a change of 1 in each parameter can move a linear predictor.
+    totals: Totals
+    typical: Rows  # All the rows, or a weighted sample of them.
+
+    def __len__(self) -> int:
+        return self.totals.rows
+
+    @property
+    @abstractmethod
+    def information_cost(self) -> float:
+        """The cost of a pass that forms the information, in passes that do not."""
 
     @abstractmethod
-    def __len__(self) -> int: ...
-    @property
-    @abstractmethod
-    def total_weight(self) -> float: ...
-    @property
-    @abstractmethod
-    def mean_outcome(self) -> float: ...
-    @property
-    @abstractmethod
-    def has_zeros(self) -> bool: ...
-    @property
-    @abstractmethod
-    def mean_offset(self) -> float: ...
-    @property
-    @abstractmethod
-    def unit(self) -> float: ...
-    @property
-    @abstractmethod
-    def information_cost(self) -> float: ...
-    @abstractmethod
     def total(self, work: Callable[[Rows], Result], doing: str) -> Result: ...
+
     @abstractmethod
-    def where(self, test: RowTest) -> Self: ...
+    def transformed(self, change: Callable[[Rows], Rows]) -> Self: ...
+
     @abstractmethod
     def in_basis(self, basis: Basis) -> Self: ...
+
     @abstractmethod
     def sample(self) -> Rows | None: ...
+
     @abstractmethod
-    def evaluate(self, coefficients: Array, information: bool = False) -> Point: ...
+    def evaluate(self, parameters: Array, information: bool = False) -> Derivatives: ...
+
     @abstractmethod
-    def evaluate_many(
-        self, coefficients: Array, weights: Array | None = None
-    ) -> tuple[Array, Array]: ...
+    def evaluate_many(self, parameters: Array, weights: Array | None = None) -> tuple[Array, Array]:
+        """The value and gradient at each row of `parameters`, each under its own `weights`."""
+
+    @cached_property
+    def unit(self) -> float:
+        return self.likelihood.unit(self.typical) if len(self.typical) > 1 else 1.0
 
     @cached_property
     def constants(self) -> tuple[float, float]:
-        """The value of a perfect fit, and what the log likelihood has that the value lacks."""
-        return (
-            self.total(_poisson_constants, "Counting") if self.family.name == "poisson" else (0, 0)
-        )
+        return self.likelihood.constants(self)
+
+    def start(self) -> Array:
+        return self.likelihood.start(self)
 
 
 RowTest = Callable[["Rows"], Array]
 
 
-def _poisson_constants(rows: Rows) -> tuple[float, float]:
-    factorials = np.sum(np.asarray(product(special.gammaln(rows.y + 1.0), rows.weights)))
-    return rows.family.saturated_value(rows.y, rows.weights), -float(factorials)
-
-
 @dataclass(frozen=True, eq=False)
 class Rows(RowSource):
     matrix: ModelMatrix
-    family: Family
+    likelihood: Likelihood
     y: Array
     weights: Array | None = None
     offset: Array | None = None
@@ -102,37 +171,19 @@ class Rows(RowSource):
         return self.matrix.height
 
     @cached_property
-    def _response(self) -> Array:
-        return self.family.response(self.y)
+    def response(self) -> Array:
+        return self.likelihood.response(self.y)
 
     @cached_property
-    def total_weight(self) -> float:
-        return float(len(self) if self.weights is None else self.weights.sum())
-
-    @cached_property
-    def mean_outcome(self) -> float:
-        total = self.y.sum(dtype=float) if self.weights is None else self.weights @ self.y
-        return float(total) / self.total_weight
+    def totals(self) -> Totals:  # type: ignore[override]
+        return Totals.of(self.y, self.weights, self.likelihood.levels)
 
     @property
-    def has_zeros(self) -> bool:
-        return not self.y.all()
-
-    @property
-    def mean_offset(self) -> float:
-        return 0.0 if self.offset is None else float(self.offset.mean())
-
-    @cached_property
-    def unit(self) -> float:
-        """The natural size of a linear predictor."""
-        if self.family.name != "gaussian":
-            return 1.0
-        mean, sd = mean_and_sd(self._response if self.offset is None else self.y - self.offset)
-        return sd + 1e-5 * abs(mean) or 1.0
+    def typical(self) -> Rows:  # type: ignore[override]
+        return self
 
     @property
     def information_cost(self) -> float:
-        """The cost of a pass that forms the information, in passes that do not."""
         size = self.matrix.dense_width
         if len(self) * size**2 + self.matrix.width**3 < 1e6:
             return 1.0
@@ -141,11 +192,14 @@ class Rows(RowSource):
     def total(self, work: Callable[[Rows], Result], doing: str) -> Result:
         return work(self)
 
-    def where(self, test: RowTest) -> Rows:
-        return self.subset(np.flatnonzero(test(self))) if len(self) else self
+    def transformed(self, change: Callable[[Rows], Rows]) -> Rows:
+        return change(self)
 
     def in_basis(self, basis: Basis) -> Rows:
-        return replace(self, matrix=basis.applied(self.matrix), reach=basis.reach)
+        other = replace(self, matrix=basis.applied(self.matrix), reach=basis.reach)
+        if "totals" in vars(self):
+            vars(other)["totals"] = self.totals
+        return other
 
     def subset(self, rows: Array) -> Rows:
         return replace(
@@ -164,74 +218,17 @@ class Rows(RowSource):
         )
         if len(self) < SAMPLE_FROM_ROWS or size * 4 > len(self) or size < 5 * self.matrix.width:
             return None
-        chosen, stands_for = drawn_rows(self.y, size, self.family.name, *self.matrix.variables())
+        chosen, stands_for = drawn_rows(self.y, size, *self.matrix.variables())
         part = self.subset(chosen)
         return replace(part, weights=product(part.weights, stands_for))
 
     def linear(self, coefficients: Array) -> Array:
+        """The columns times their coefficients, plus any offset."""
         values = self.matrix.times(coefficients)
         return values if self.offset is None else np.add(values, self.offset, out=values)
 
-    def evaluate(self, coefficients: Array, information: bool = False) -> Point:
-        by_slot, response = self.matrix.spread(coefficients), self._response
+    def evaluate(self, parameters: Array, information: bool = False) -> Derivatives:
+        return self.likelihood.evaluate(self, parameters, information)
 
-        def sums(block: Block, span: slice) -> tuple[Array, Array, Array | None]:
-            weights = pick(self.weights, span)
-            return self._block_sums(block, span, by_slot, response, weights, information)
-
-        parts = self.matrix.each(sums)
-        value, excess, gram = next(parts)
-        for more in parts:
-            value, excess = value + more[0], excess + more[1]
-            if gram is not None:
-                gram += more[2]
-        return Point(
-            float(value),
-            -self.matrix.gather(excess),
-            None if gram is None else self.matrix.gather_square(gram),
-        )
-
-    def evaluate_many(
-        self, coefficients: Array, weights: Array | None = None
-    ) -> tuple[Array, Array]:
-        """The value and gradient at each row of `coefficients`, each under its own `weights`."""
-        by_slot, response, spans = (
-            self.matrix.spread(coefficients),
-            self._response,
-            self.matrix.spans,
-        )
-        step = max(_BATCH_SIZE // (spans[0].stop - spans[0].start), 12)
-        batches = [slice(start, start + step) for start in range(0, len(coefficients), step)]
-
-        def sums(block: Block, span: slice) -> tuple[Array, Array]:
-            def batch_sums(batch: slice) -> tuple[Array, Array, Array | None]:
-                own = pick(self.weights, span) if weights is None else weights[batch, span]
-                with np.errstate(all="ignore"):
-                    return self._block_sums(block, span, by_slot[batch], response, own, False)
-
-            values, excesses, _ = zip(*in_order(batch_sums, batches), strict=True)
-            return np.concatenate(values), np.concatenate(excesses)
-
-        values, excess = np.zeros(len(coefficients)), np.zeros(by_slot.shape)
-        for part in self.matrix.each(sums):
-            values += part[0]
-            excess += part[1]
-        return values, -self.matrix.gather(excess)
-
-    def _block_sums(
-        self,
-        block: Block,
-        span: slice,
-        coefficients: Array,
-        response: Array,
-        weights: Array | None,
-        information: bool,
-    ) -> tuple[Array, Array, Array | None]:
-        shape = *coefficients.shape[:-1], span.stop - span.start
-        linear = block.times(coefficients, out=spare("linear", shape))
-        if self.offset is not None:
-            linear += self.offset[span]
-        value, excess, curvature = self.family.contributions(
-            linear, response[span], weights, information
-        )
-        return value, block.transposed_times(excess), block.gram(curvature) if information else None
+    def evaluate_many(self, parameters: Array, weights: Array | None = None) -> tuple[Array, Array]:
+        return self.likelihood.evaluate_many(self, parameters, weights)

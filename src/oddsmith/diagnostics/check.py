@@ -10,10 +10,10 @@ import numpy as np
 
 from oddsmith.arrays import Array, or_ones
 from oddsmith.data.columns import Factor
-from oddsmith.design.training import Training
 from oddsmith.formula.values import Matrix
+from oddsmith.frame.training import Training
 from oddsmith.inference.residuals import training_linear
-from oddsmith.model import Model, training_of
+from oddsmith.model import Model
 from oddsmith.table import Table
 
 Status = Literal["ok", "caution", "problem", "not applicable"]
@@ -44,9 +44,11 @@ def graded(p_value: float) -> Status:
     return "problem" if p_value < 0.01 else "caution" if p_value < 0.05 else "ok"
 
 
-def dependence_note(model: Model) -> list[str]:
-    caveat = "This treats subjects as independent and equally weighted, so here it is only a guide."
-    return [caveat] if model.spec.cluster or model.spec.sampling_weights else []
+def without_test(table: Table, model: Model) -> Check:
+    """The figures of a check whose test is only for independent, equally weighted subjects."""
+    under = "sampling weights" if model.spec.sampling_weights else "clusters or strata"
+    why = f"This check has no valid test under {under}; the link test serves in its place."
+    return Check(table, "not applicable", why)
 
 
 @dataclass(frozen=True)
@@ -68,23 +70,28 @@ class Fitted:
 
     @cached_property
     def training(self) -> Training:
-        return training_of(self.model, "This check")
+        return self.model.held("This check")
 
     @cached_property
     def linear(self) -> Array:
         return training_linear(self.model, "This check")
 
     @cached_property
+    def risk_score(self) -> Array:
+        """One linear predictor, where there are several that differ only by a constant."""
+        return self.model.kind.risk_score(self.linear) if self.model.kind.cuts else self.linear
+
+    @cached_property
     def weights(self) -> Array:
         weights = self.training.rows.weights
-        return or_ones(weights, len(self.linear))
+        return or_ones(weights, len(self.training.rows))
 
     @cached_property
     def patterns(self) -> Groups:
         """Rows with the same value of every variable."""
         training = self.training
         columns = [training.variable(label) for label in training.design.right.variables]
-        return self._grouped(_fingerprints([*columns, training.offset], len(self.linear)))
+        return self._grouped(_fingerprints([*columns, training.offset], len(training.rows)))
 
     @cached_property
     def rows(self) -> Groups:
@@ -101,7 +108,7 @@ class Fitted:
         _, first, of_row = np.unique(keys, return_index=True, return_inverse=True)
         sizes = np.bincount(of_row, self.weights)
         observed = np.bincount(of_row, self.weights * self.training.rows.y) / sizes
-        return Groups(of_row, first, sizes, observed, self.linear[first])
+        return Groups(of_row, first, sizes, observed, self.linear[..., first])
 
 
 def _fingerprints(variables: Iterable[Array | Factor | Matrix | None], height: int) -> Array:

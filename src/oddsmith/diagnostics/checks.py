@@ -3,10 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from oddsmith.diagnostics import collinearity, form, goodness, influence, sample_size
 from oddsmith.diagnostics.check import Check, Fitted, nothing_to_test
-from oddsmith.errors import FitError, OddsmithError
+from oddsmith.diagnostics.proportional_odds import proportional_odds
+from oddsmith.errors import DataError, FitError, LimitError, NotApplicableError
 from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.parallel import one_blas_thread
 from oddsmith.table import Table
 
@@ -30,6 +34,11 @@ class Checks:
         """Every check by name. One that cannot run says why, and does not stop the rest."""
         runs: dict[str, Callable[[], Check]] = {
             "separation": self.separation,
+            **(
+                {"proportional odds": self.proportional_odds}
+                if self._model.can(Ability.CUTS)
+                else {}
+            ),
             "Hosmer-Lemeshow": self.hosmer_lemeshow,
             "link test": self.link_test,
             "linearity": self.linearity,
@@ -40,33 +49,39 @@ class Checks:
             "sample size": self.sample_size,
         }
         found = {}
+        if self._model.training is not None:
+            self._model.training.check_unchanged()
         for name, run in runs.items():
             try:
                 found[name] = run()
-            except (FitError, ArithmeticError, ValueError) as error:  # LinAlgError is a ValueError.
+            except (NotApplicableError, LimitError) as error:
+                found[name] = nothing_to_test(name, str(error))
+            except (FitError, DataError, np.linalg.LinAlgError) as error:
                 verdict = f"The check of {name} could not be done: {str(error).rstrip('.')}."
                 found[name] = Check(Table({}, name), "caution", verdict)
-            except OddsmithError as error:
-                found[name] = nothing_to_test(name, str(error))
         return found
 
     def separation(self) -> Check:
         """Whether some predictors foretell the outcome perfectly."""
         model, table = self._model, Table({}, "Separation")
-        if model.spec.family == "gaussian" or model.estimator == "penalized":
+        if model.can(Ability.DISPERSION) or model.estimator.shrinks:
             return nothing_to_test(
                 table.title, "Separation does not affect a linear or a penalised fit."
             )
         if model.separated:
-            return Check(
-                table, "caution" if model.estimator == "firth" else "problem", model.remarks[0]
-            )
+            is_finite = model.estimates.separation is None
+            return Check(table, "caution" if is_finite else "problem", model.said("separation")[0])
         return Check(table, "ok", "The outcomes overlap, so every estimate is finite.")
+
+    @one_blas_thread
+    def proportional_odds(self) -> Check:
+        """For an ordinal model, the odds ratios at each cut, and a test of each term's."""
+        return proportional_odds(self._model)
 
     def hosmer_lemeshow(self, data: Any = None, groups: int = 10) -> Check:
         """Observed against expected events in tenths of risk, in the training rows or in `data`."""
         if data is None:
-            return goodness.hosmer_lemeshow(self._fitted, groups)
+            return goodness.hosmer_lemeshow(self._model, groups)
         return goodness.hosmer_lemeshow_on(self._model, data, groups)
 
     def link_test(self) -> Check:

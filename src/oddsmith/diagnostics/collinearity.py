@@ -7,9 +7,11 @@ from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.design.rows import Rows
 from oddsmith.diagnostics.check import Check, Status, nothing_to_test
+from oddsmith.fitting.estimate import refitted
 from oddsmith.formula.terms import term_label
-from oddsmith.inference import profiles
-from oddsmith.model import Model, require_errors
+from oddsmith.inference import reference_grid
+from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.solvers.newton import inverse_root
 from oddsmith.table import Table
 
@@ -18,8 +20,10 @@ _TITLE = "Collinearity"
 
 def collinearity(model: Model) -> Check:
     """`gvif` comes from the estimates' covariance, as in R's car; `vif` from the columns alone."""
-    require_errors(model, "A variance inflation factor")
-    design, usable = model.design, np.isfinite(model.estimates.values)
+    model.requires(Ability.ERRORS, "A variance inflation factor")
+    if not model.design.right.intercept:  # Otherwise every column would overlap with the mean.
+        model = refitted(model, model.design.terms, "Without an intercept, variance inflation")
+    design, usable = model.design, model.estimates.is_finite
     own = {term: [j for j in columns if usable[j]] for term, columns in design.columns.items()}
     own = {term: columns for term, columns in own.items() if columns}
     if len(own) < 2:
@@ -28,10 +32,9 @@ def collinearity(model: Model) -> Check:
     sets = list(own.values())
     dfs, gvif = np.array(list(map(len, sets))), _inflation(model.estimates.root, sets)
     plain = np.full(len(sets), np.nan)
-    if model.solution is not None:
-        part = model.solution.finite
-        gram = part.rows.total(_gram, "Comparing the columns")
-        plain = _inflation(part.basis.to_design(inverse_root(gram)), sets)
+    if (solution := model.solution) is not None and solution.separated is None:
+        gram, basis = solution.rows.total(_gram, "Comparing the columns"), solution.basis
+        plain = _inflation((basis.of_columns or basis).to_design(inverse_root(gram)), sets)
     if np.isnan(gvif).all():
         return nothing_to_test(
             _TITLE, "There are too few clusters to estimate the whole covariance."
@@ -39,7 +42,10 @@ def collinearity(model: Model) -> Check:
     per_df = gvif ** (1 / dfs)
     # Powers and products are collinear with their parts by construction, and do no harm.
     shared = {
-        x for labels in profiles.predictors(design).values() if len(labels) > 1 for x in labels
+        x
+        for labels in reference_grid.predictors(design).values()
+        if len(labels) > 1
+        for x in labels
     }
     shared |= {label for term in design.terms if len(term) > 1 for label in term}
     separate = np.array([shared.isdisjoint(term) for term in own])

@@ -4,15 +4,16 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array, quantiles
-from oddsmith.design.training import Training
 from oddsmith.diagnostics.check import Check, Fitted, graded, nothing_to_test
 from oddsmith.fitting.auxiliary import regress_on
+from oddsmith.fitting.candidates import Candidates
+from oddsmith.fitting.one_term_tests import plain_term_tests, score_tests
+from oddsmith.formula.terms import Term
 from oddsmith.formula.values import Matrix
-from oddsmith.inference import profiles
-from oddsmith.inference.candidates import Candidates
+from oddsmith.frame.training import Training
+from oddsmith.inference import reference_grid
 from oddsmith.inference.coefficients import coefficients
-from oddsmith.inference.term_tests import one_term_tests, plain_term_tests
-from oddsmith.model import solution_of
+from oddsmith.model import Model
 from oddsmith.parallel import in_order
 from oddsmith.table import Table
 
@@ -21,7 +22,7 @@ _AT_ONCE = 20  # Predictors whose spline columns are in memory together.
 
 def link_test(fitted: Fitted) -> Check:
     """Refit on the linear predictor and its square. The square should add nothing."""
-    model, linear, title = fitted.model, fitted.linear, "Link test"
+    model, linear, title = fitted.model, fitted.risk_score, "Link test"
     finite = np.isfinite(linear)
     if (
         len(np.unique(linear[finite][:1000].round(9))) < 3
@@ -37,14 +38,15 @@ def link_test(fitted: Fitted) -> Check:
         return nothing_to_test(
             title, "There is nothing to test: the model fits each covariate pattern exactly."
         )
-    refit = regress_on(
-        fitted.training.spec,
-        fitted.training.subjects,
-        np.where(finite, linear, np.nan),
-        "eta + I(eta^2)",
-    )
+    score, subjects = np.where(finite, linear, np.nan), fitted.training.subjects
+    refit = regress_on(model.spec, subjects, score, "eta + I(eta^2)")
     table = coefficients(refit)
-    statistic, p_value = float(table["statistic"][2]), float(table["p_value"][2])
+    statistic, p_value = float(table["statistic"][-1]), float(table["p_value"][-1])
+    notes = ["eta is the model's linear predictor.", model.footer]
+    if model.spec.is_complex and not np.isnan(p_value):
+        line, square = refit.design.terms
+        _, (statistic,), (p_value,) = score_tests(refit.held("This check"), (line,), [square])
+        notes.insert(1, "The verdict is from the design-based score test of its square.")
     if np.isnan(p_value):
         return nothing_to_test(
             title,
@@ -56,7 +58,6 @@ def link_test(fitted: Fitted) -> Check:
         if status == "ok"
         else f"The link test suggests a missing curve or interaction ({text.p_phrase(p_value)})."
     )
-    notes = ["eta is the model's linear predictor.", model.footer]
     return Check(Table(table.to_dict(), title, notes), status, verdict, statistic, 1, p_value)
 
 
@@ -64,7 +65,7 @@ def straight_lines(fitted: Fitted) -> list[str]:
     """The numbers that enter the model as a straight line, and have enough values to bend."""
     design, training = fitted.model.design, fitted.training
     found = []
-    for name, labels in profiles.predictors(design).items():
+    for name, labels in reference_grid.predictors(design).items():
         values = training.variable(name) if labels == [name] and (name,) in design.columns else None
         if isinstance(values, np.ndarray) and any(
             len(np.unique(values[:rows])) >= 5 for rows in (200, None)
@@ -76,7 +77,8 @@ def straight_lines(fitted: Fitted) -> list[str]:
 def linearity(fitted: Fitted) -> Check:
     """Test each straight line against a natural spline with knots at the tertiles."""
     model, title = fitted.model, "Linearity"
-    training, _ = solution_of(model, "The linearity test")
+    model.solved("The linearity test")
+    training = fitted.training
     names = straight_lines(fitted)
     if not names:
         return nothing_to_test(
@@ -84,8 +86,6 @@ def linearity(fitted: Fitted) -> Check:
             "There is nothing to test: no number with five or more values enters as a straight "
             "line.",
         )
-    # Not Firth's test: on splines of skewed values, those fits are slow and may not converge.
-    tests = one_term_tests if model.spec.robust else plain_term_tests
     parts = []
     for start in range(0, len(names), _AT_ONCE):
         some = names[start : start + _AT_ONCE]
@@ -93,9 +93,7 @@ def linearity(fitted: Fitted) -> Check:
         wider = training.extended(
             {f"curve in {x}": (x, bend) for x, bend in zip(some, bends, strict=True)}
         )
-        near = np.pad(model.estimates.finite, (0, wider.design.width - model.design.width))
-        candidates = Candidates(wider, None if model.separated or model.spec.prevalence else near)
-        parts.append(tests(candidates, model.design.terms, list(wider.design.terms[-len(some) :])))
+        parts.append(_tests(model, wider, list(wider.design.terms[-len(some) :])))
     dfs, statistics, p_values = np.hstack(parts)
     corrected = np.nan_to_num(p_values * len(names), nan=1)
     bent = [
@@ -119,6 +117,16 @@ def linearity(fitted: Fitted) -> Check:
         {"term": names, "df": dfs, "statistic": statistics, "p_value": p_values}, title, notes
     )
     return Check(table, graded(corrected.min()), verdict)
+
+
+def _tests(model: Model, wider: Training, curves: list[Term]) -> tuple[Array, ...]:
+    if model.variance.is_robust:
+        return score_tests(wider, model.design.terms, curves)
+    near = np.zeros(wider.parameters.count)
+    near[wider.parameters.of(model.design.terms)] = model.estimates.finite
+    candidates = Candidates(wider, None if model.separated or model.spec.prevalence else near)
+    # Not Firth's test: on splines of skewed values, those fits are slow and may not converge.
+    return plain_term_tests(candidates, model.design.terms, curves)
 
 
 def _bends(training: Training, name: str) -> Matrix:

@@ -7,46 +7,30 @@ import numpy as np
 from scipy import special
 
 from oddsmith import text
-from oddsmith.arrays import Array
-from oddsmith.design.streamed import Streamed
-from oddsmith.diagnostics.check import Check, Fitted, dependence_note, graded, nothing_to_test
+from oddsmith.arrays import Array, or_ones
+from oddsmith.diagnostics.check import Check, Fitted, graded, nothing_to_test, without_test
+from oddsmith.distributions import chi_square_tail
 from oddsmith.errors import NotApplicableError, check_whole
-from oddsmith.fitting.wald import chi_square_tail
-from oddsmith.inference.outcomes import pooled_training, scored_outcomes
+from oddsmith.inference.outcomes import scored_outcomes, training_scores
 from oddsmith.inference.proportions import quantile_groups
 from oddsmith.inference.residuals import grouped_residuals
 from oddsmith.inference.scored import Scored
-from oddsmith.model import Model, require_binomial
+from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.table import Table
 
 _TITLE, _BY_PATTERN = "Hosmer-Lemeshow test", "Pearson test by covariate pattern"
 
 
-def hosmer_lemeshow(fitted: Fitted, groups: int = 10) -> Check:
-    model = fitted.model
-    require_binomial(model, "The Hosmer-Lemeshow test")
+def hosmer_lemeshow(model: Model, groups: int = 10) -> Check:
+    model.requires(Ability.BINARY, "The Hosmer-Lemeshow test")
     check_whole("groups", groups, 3)
-    if isinstance(model.training, Streamed):
-        return _on_streamed_rows(model, pooled_training(model, model.training), groups)
-    scored = Scored(fitted.training.subjects, fitted.linear, True, model.footer)
-    risks = scored.risks
-    few = len(np.unique(risks[:1000])) <= groups and len(fitted.patterns.sizes) <= groups
-    if few:
-        patterns = fitted.patterns
-        of_row = np.argsort(np.argsort(patterns.linear))[patterns.of_row]
-        spent, title = model.statistics.parameters, _BY_PATTERN
-    else:
-        of_row, spent, title = quantile_groups(risks, groups, scored.subjects.counts), 2, _TITLE
-    return calibration_test(model, scored, of_row, spent, title, groups)
-
-
-def _on_streamed_rows(model: Model, scored: Scored, groups: int) -> Check:
-    """Each distinct prediction stands for a covariate pattern."""
-    scored = replace(scored.exact_at_quantiles(groups), note=model.footer)
-    distinct, of_row = np.unique(scored.linear, return_inverse=True)
-    if len(distinct) <= groups:
-        spent = model.statistics.parameters
-        return calibration_test(model, scored, of_row, spent, _BY_PATTERN, groups)
+    scored = replace(training_scores(model, None).exact_at_quantiles(groups), note=model.footer)
+    if len(np.unique(scored.linear[:1000])) <= groups:
+        distinct, of_row = np.unique(scored.linear, return_inverse=True)
+        if len(distinct) <= groups:  # Each stands for a covariate pattern.
+            spent = model.statistics.parameters
+            return calibration_test(model, scored, of_row, spent, _BY_PATTERN, groups)
     of_row = quantile_groups(scored.risks, groups, scored.subjects.counts)
     return calibration_test(model, scored, of_row, 2, _TITLE, groups)
 
@@ -79,7 +63,7 @@ def calibration_test(
             f"{text.short(100 * gap, 2)} percentage points in a group."
         )
         status = "caution" if gap < 0.02 and sizes.sum() > 10_000 else status
-    notes = dependence_note(model)
+    notes = []
     if len(sizes) < wanted:
         notes.append(
             f"Tied predictions stay together, so {len(sizes)} groups were formed, not {wanted}."
@@ -93,9 +77,10 @@ def calibration_test(
         "observed": observed,
         "expected": expected,
     }
-    return Check(
-        Table(columns, title, [*notes, scored.note]), status, verdict, statistic, df, p_value
-    )
+    table = Table(columns, title, [*notes, scored.note])
+    if scored.sampling_design(model.spec) is not None:
+        return without_test(table, model)
+    return Check(table, status, verdict, statistic, df, p_value)
 
 
 def binned_residuals(fitted: Fitted, bins: int | None = None) -> Check:
@@ -103,10 +88,11 @@ def binned_residuals(fitted: Fitted, bins: int | None = None) -> Check:
     model, training, title = fitted.model, fitted.training, "Binned residuals"
     bins = int(np.clip(math.sqrt(training.n), 3, 40)) if bins is None else bins
     check_whole("bins", bins, 2)
-    means = model.family.mean(fitted.linear)
+    means = model.kind.mean(fitted.linear)
     of_row = quantile_groups(means, bins, training.subjects.counts)
-    scale = model.statistics.sigma**2 if model.spec.family == "gaussian" else 1
-    variances = fitted.weights * model.family.variance(fitted.linear) * scale
+    scale = model.statistics.sigma**2 if model.can(Ability.DISPERSION) else 1
+    squares = fitted.weights**2 / or_ones(training.subjects.counts, len(means))
+    variances = squares * model.kind.variance(fitted.linear) * scale
     sums = np.array(
         [
             np.bincount(of_row, x)
@@ -141,23 +127,21 @@ def binned_residuals(fitted: Fitted, bins: int | None = None) -> Check:
         "limit": limit,
         "outside": outside,
     }
-    return Check(
-        Table(columns, title, [*dependence_note(model), model.footer]),
-        graded(p_value),
-        verdict,
-        p_value=p_value,
-    )
+    table = Table(columns, title, [model.footer])
+    if model.spec.is_complex:
+        return without_test(table, model)
+    return Check(table, graded(p_value), verdict, p_value=p_value)
 
 
 def overdispersion(fitted: Fitted) -> Check:
     """Whether counts vary more than the binomial or Poisson distribution allows."""
     model, title = fitted.model, "Overdispersion"
-    if model.spec.family == "gaussian" or (
-        model.spec.family == "binomial" and not model.outcome.grouped
-    ):
+    if not (model.can(Ability.COUNTS) or (model.outcome.grouped and model.can(Ability.BINARY))):
         raise NotApplicableError(
             "Overdispersion is a property of counts, and this outcome is not a count."
         )
+    if model.spec.sampling_weights is not None:
+        return nothing_to_test(title, "A survey's errors do not rest on how the counts vary.")
     groups = fitted.rows
     units = len(groups.sizes) if model.outcome.grouped else fitted.training.n
     df = units - model.statistics.parameters
@@ -176,7 +160,7 @@ def overdispersion(fitted: Fitted) -> Check:
     remedy = (
         "cluster= with a column that names each row" if model.outcome.grouped else "se='robust'"
     )
-    allowed_for = model.spec.cluster or (model.spec.robust and not model.outcome.grouped)
+    allowed_for = model.spec.cluster or (model.variance.is_robust and not model.outcome.grouped)
     if status == "ok":
         verdict += ", which chance can explain."
     elif allowed_for:
@@ -193,8 +177,8 @@ def overdispersion(fitted: Fitted) -> Check:
 
 def hosmer_lemeshow_on(model: Model, data: object, groups: int) -> Check:
     """On new data nothing was fitted, so every group is a degree of freedom."""
-    require_binomial(model, "The Hosmer-Lemeshow test")
+    model.requires(Ability.BINARY, "The Hosmer-Lemeshow test")
     check_whole("groups", groups, 3)
     scored = scored_outcomes(model, data).exact_at_quantiles(groups)
     of_row = quantile_groups(scored.risks, groups, scored.subjects.counts)
-    return calibration_test(model, scored, of_row, 0, _TITLE, groups)
+    return calibration_test(model, scored, of_row, 2 * scored.is_apparent, _TITLE, groups)

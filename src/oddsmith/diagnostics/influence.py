@@ -7,9 +7,9 @@ from oddsmith.arrays import Array
 from oddsmith.diagnostics.check import Check, Fitted, Groups, Status, nothing_to_test
 from oddsmith.errors import check_choice, check_whole
 from oddsmith.inference.residuals import grouped_residuals
-from oddsmith.model import solution_of
-from oddsmith.solvers.newton import inverse_root
+from oddsmith.models.kind import Ability
 from oddsmith.table import Table
+from oddsmith.variance.estimators import bread_of
 
 _LARGE_GROUP = 20
 
@@ -20,29 +20,27 @@ def influence(fitted: Fitted, by: str = "pattern", top: int | None = 10) -> Chec
     if top is not None:
         check_whole("top", top, 1)
     model, title = fitted.model, f"Influence by {'covariate pattern' if by == 'pattern' else 'row'}"
-    training, solution = solution_of(model, "Influence")
-    if solution.separated is not None and solution.separated.overlap is None:
+    solution, training = model.solved("Influence"), fitted.training
+    if solution.separated is not None and solution.separated.is_complete:
         return nothing_to_test(
             title, "There is nothing to measure: the outcome is completely separated."
         )
+
     groups = fitted.patterns if by == "pattern" else fitted.rows
-    curvature = groups.sizes * model.family.variance(groups.linear)
-    part = solution.finite
-    information = (
-        part.rows.evaluate(part.maximum.coefficients, True).information
-        if part.penalised
-        else part.maximum.information
-    )
-    root = inverse_root(np.asarray(information))
-    lengths = np.zeros(len(fitted.linear))
-    lengths[np.isfinite(fitted.linear)] = part.held.matrix.squared_lengths(root)
-    leverage = curvature * lengths[groups.first]
+    root = bread_of(model.kind, solution)
+    scale = model.statistics.sigma if model.can(Ability.DISPERSION) else 1.0
+    if model.spec.sampling_weights is not None:  # Changes count in the design's standard errors.
+        spread = np.linalg.lstsq(solution.basis.to_design(root), model.estimates.root)[0]
+        scale = float(np.sqrt(np.sum(spread**2) / len(spread)))
+    if not model.can(Ability.LEVERAGE):
+        return _by_scores(fitted, groups, root / scale, title, top)
+    curvature = groups.sizes * model.kind.working_weights(groups.linear)
+    leverage = curvature * solution.held.matrix.squared_lengths(root)[groups.first]
     if (leverage[curvature > 0] > 1 - 1e-8).all():
         return nothing_to_test(
             title, "There is nothing to measure: the model fits each covariate pattern exactly."
         )
     room = np.where(leverage > 1 - 1e-8, np.nan, 1 - leverage)
-    scale = model.statistics.sigma if model.spec.family == "gaussian" else 1.0
     pearson, deviance = (
         grouped_residuals(model, groups.linear, groups.observed, groups.sizes, kind)
         for kind in ("pearson", "deviance")
@@ -56,7 +54,7 @@ def influence(fitted: Fitted, by: str = "pattern", top: int | None = 10) -> Chec
         "row": numbers[groups.first[shown]],
         "n": groups.sizes[shown],
         "observed": groups.observed[shown],
-        "fitted": model.family.mean(groups.linear[shown]),
+        "fitted": model.kind.mean(groups.linear[shown]),
         "leverage": leverage[shown],
     }
     if by == "pattern":
@@ -71,24 +69,42 @@ def influence(fitted: Fitted, by: str = "pattern", top: int | None = 10) -> Chec
             "first row."
         )
     else:
-        columns["cooks_distance"] = delta_beta[shown] / len(root)
-        design_root = part.basis.to_design(root)
+        columns["cooks_distance"] = delta_beta[shown] / root.shape[1]
+        design_root = solution.basis.to_design(root)
         x = training.rows.matrix.subset(groups.first[shown]).times(design_root @ design_root.T)
         with np.errstate(all="ignore"):
             others = np.sqrt(
-                (deviance @ deviance - deviance**2 / room) / (len(room) - len(root) - 1)
+                (deviance @ deviance - deviance**2 / room) / (len(room) - root.shape[1] - 1)
             )
             dfbetas = (
                 x
                 * (np.sqrt(curvature) * deviance / room / others)[shown]
                 / np.linalg.norm(design_root, axis=1)[:, None]
             )
-        finite = np.flatnonzero(np.isfinite(model.estimates.values))
+        finite = np.flatnonzero(model.estimates.is_finite)
         columns |= {f"dfbetas[{model.design.names[j]}]": dfbetas[j] for j in finite}
         note = "Leverage, Cook's distance and DFBETAS, as R gives them."
     return Check(
         Table(columns, title, [note, model.footer]), *_verdict(delta_beta, groups, numbers)
     )
+
+
+def _by_scores(fitted: Fitted, groups: Groups, root: Array, title: str, top: int | None) -> Check:
+    """Without a hat matrix, the change is one Newton step from leaving the group out."""
+    model, solution = fitted.model, fitted.model.solved("Influence")
+    scores = model.kind.scores(solution.held, solution.parameters)
+    delta_beta = np.square(scores.sums(groups.of_row, len(groups.sizes)) @ root).sum(axis=1)
+    shown = np.argsort(groups.first) if top is None else _largest(delta_beta, top)
+    numbers = fitted.training.row_numbers()
+    columns = {
+        "row": numbers[groups.first[shown]],
+        "n": groups.sizes[shown],
+        "observed": groups.observed[shown],
+        "fitted": model.kind.mean(groups.linear[..., shown]),
+        "delta_beta": delta_beta[shown],
+    }
+    notes = ["observed and fitted are mean levels, counted from 0.", model.footer]
+    return Check(Table(columns, title, notes), *_verdict(delta_beta, groups, numbers))
 
 
 def _largest(values: Array, count: int) -> Array:

@@ -7,7 +7,10 @@ from scipy import special
 from oddsmith import text
 from oddsmith.diagnostics.check import Check, Status, nothing_to_test
 from oddsmith.errors import check_fraction
+from oddsmith.frame.model_frame import ModelFrame
+from oddsmith.inference.submodels import supremum
 from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.table import Table
 
 
@@ -15,37 +18,30 @@ def sample_size(model: Model, r_squared: float | None = None) -> Check:
     """Subjects and events per parameter, and Riley's criteria for a prediction model.
 
     `r_squared` is the Cox-Snell R² that Riley's criteria anticipate; by default the model's own,
-    shrunk for optimism. After a search, every candidate parameter counts.
+    shrunk for optimism. After a search, the model of all the candidates counts.
     """
     statistics, title = model.statistics, "Sample size"
-    fitted = statistics.parameters - model.design.right.intercept
-    parameters = (
-        fitted if model.scope is None else model.scope.design.width - model.design.right.intercept
-    )
-    if model.estimator == "penalized":
-        parameters = model.design.width - 1
+    largest = model.training if model.estimator.shrinks else model.scope
+    fitted = statistics.parameters - model.parameters.base
+    parameters = fitted
+    if largest is not None or model.estimator.shrinks:
+        parameters = (largest or model).parameters.count - model.parameters.base
     if not parameters:
         return nothing_to_test(title, "The model has only an intercept.")
     n, notes = statistics.n, []
     needed = {"15 subjects per parameter": 15.0 * parameters}
+    has_events = not math.isnan(statistics.events)
     rarer = (
-        min(statistics.events, n - statistics.events)
-        if model.spec.family == "binomial"
-        else statistics.events
+        statistics.events if model.event is None else min(statistics.events, n - statistics.events)
     )
-    if model.spec.family != "gaussian":
+    if has_events:
         needed["10 events per parameter"] = 10 * parameters * n / rarer
     basic = max(needed.values())
-    if model.spec.family == "binomial":
+    if model.can(Ability.BINARY):
         share = statistics.events / n
         ceiling = -math.expm1(-2 * float(special.entr([share, 1 - share]).sum()))
         if r_squared is None:
-            ratio = statistics.null_deviance - statistics.deviance
-            r_squared = (
-                statistics.cox_snell_r2 * (1 - parameters / ratio)
-                if ratio > parameters
-                else 0.15 * ceiling
-            )
+            r_squared = _anticipated(model, largest, parameters) or 0.15 * ceiling
         check_fraction("r_squared", r_squared)
         r_squared = min(r_squared, ceiling)
         for name, shrinkage in (
@@ -61,7 +57,7 @@ def sample_size(model: Model, r_squared: float | None = None) -> Check:
             f"{r_squared:.3f}."
         )
     per = f"{text.short(n / parameters, 3)} subjects"
-    if model.spec.family != "gaussian":
+    if has_events:
         per += (
             f" and {text.short(rarer / parameters, 3)} "
             f"{'events' if rarer == statistics.events else 'non-events'}"
@@ -85,3 +81,17 @@ def sample_size(model: Model, r_squared: float | None = None) -> Check:
         status,
         verdict,
     )
+
+
+def _anticipated(model: Model, largest: ModelFrame | None, parameters: int) -> float | None:
+    """None if half of the fit or more may be chance, which leaves little to go by."""
+    statistics = model.statistics
+    if math.isnan(statistics.cox_snell_r2):
+        return None
+    deviance = statistics.deviance
+    if largest is not None and parameters < statistics.n / 2:
+        deviance = float(largest.deviance(supremum(largest.rows).value))
+    ratio = statistics.null_deviance - deviance
+    if ratio < 2 * parameters:
+        return None
+    return -math.expm1(-ratio / statistics.n) * (1 - parameters / ratio)

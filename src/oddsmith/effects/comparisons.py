@@ -4,14 +4,16 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array
+from oddsmith.data.columns import Factor
 from oddsmith.errors import LimitError, OptionError
-from oddsmith.inference import profiles
+from oddsmith.inference import reference_grid
 from oddsmith.model import Model
 
 _MOST_SETTINGS = 24  # Past this many combinations, modifiers are varied one at a time.
@@ -41,18 +43,20 @@ class Choices:
 
 
 def choices_of(model: Model, step: Any, between: Any, at: Any, pairwise: bool) -> Choices:
-    known = profiles.predictors(model.design)
+    known = reference_grid.predictors(model.design)
 
     def by_predictor(option: str, given: Any) -> dict[str, Any]:
         if given is not None and not isinstance(given, Mapping):
             raise OptionError(f"{option} takes a dict, such as {option}={{'age': ...}}.")
         return {
-            profiles.find_name(model, name, known): value for name, value in (given or {}).items()
+            reference_grid.find_name(model, name, known): value
+            for name, value in (given or {}).items()
         }
 
     def values(name: str, given: Any) -> list[Any]:
         return [
-            profiles.checked_value(model, name, x) for x in (given if np.ndim(given) else [given])
+            reference_grid.checked_value(model, name, x)
+            for x in (given if np.ndim(given) else [given])
         ]
 
     steps = by_predictor("step", step)
@@ -91,15 +95,17 @@ def modifiers(model: Model, name: str, known: Mapping[str, list[str]]) -> list[s
 def comparisons(
     model: Model, choices: Choices, only: Sequence[str] | None = None
 ) -> list[Comparison]:
-    known = profiles.predictors(model.design)
+    known = reference_grid.predictors(model.design)
     plain = all(len(term) == 1 for term in model.design.terms) and all(
         v == [k] for k, v in known.items()
     )
     found = []
-    for name in known if only is None else [profiles.find_name(model, x, known) for x in only]:
+    for name in (
+        known if only is None else [reference_grid.find_name(model, x, known) for x in only]
+    ):
         changes = _changes(model, name, known[name] == [name], choices)
         for setting in _settings(model, [] if plain else modifiers(model, name, known), choices):
-            where = f" at {profiles.described(model, setting)}" if setting else ""
+            where = f" at {reference_grid.described(model, setting)}" if setting else ""
             found += [
                 Comparison(name, *change[:3], change[3] + where, setting) for change in changes
             ]
@@ -158,23 +164,37 @@ def _changes(
     points = (
         [middle + choices.step[name]] if name in choices.step else model.summaries[name].landmarks
     )
+    if name not in choices.step and name not in choices.between:
+        points = sorted({*points, *_ends_past_a_jump(model, name, list(points))})
     low, *highs = choices.between.get(name) or [middle, *(x for x in points if x != middle)]
+    shown = partial(reference_grid.shown, model, name)
     return [
         (
             "points",
             low,
             high,
-            f"{name}[{profiles.shown(model, name, high)} vs {profiles.shown(model, name, low)}]",
+            f"{name}[{shown(high)} vs {shown(low)}]",
         )
         for high in highs
     ]
+
+
+def _ends_past_a_jump(model: Model, name: str, points: list[Any]) -> list[float]:
+    """The least or greatest value, if only it moves a term such as I(x > 100)."""
+    jumps = [x for x in reference_grid.predictors(model.design)[name] if x in model.design.levels]
+    if not jumps:
+        return []
+    ends = model.summaries[name].quartiles[::4]
+    values = reference_grid.encode_columns(model, {name: [*ends, *points]}, len(points) + 2).values
+    codes = [x.codes for x in map(values.get, jumps) if isinstance(x, Factor)]
+    return [end for k, end in enumerate(ends) if any(x[k] not in x[2:] for x in codes)]
 
 
 def contrast_matrix(model: Model, listed: Sequence[Comparison]) -> Array:
     """The difference in the model's columns for each comparison; NaN if a profile has no coding."""
     if not listed:
         return np.zeros((0, model.design.width))
-    known = profiles.predictors(model.design)
+    known = reference_grid.predictors(model.design)
     # A plain number that takes no part cancels out, and zero spares the work of finding its median.
     idle = {
         x: 0.0
@@ -182,5 +202,5 @@ def contrast_matrix(model: Model, listed: Sequence[Comparison]) -> Array:
         if own == [x] and x not in model.design.levels and x not in model.design.parts
     }
     pairs = [{**idle, **c.at, c.predictor: value} for c in listed for value in (c.low, c.high)]
-    columns = profiles.profile_columns(model, pairs)
+    columns = reference_grid.profile_columns(model, pairs)
     return np.asarray(columns[1::2] - columns[::2])

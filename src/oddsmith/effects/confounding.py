@@ -1,48 +1,36 @@
 """How much an effect owes to the other variables in the model."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from oddsmith import text
 from oddsmith.arrays import Array
+from oddsmith.distributions import critical_value
 from oddsmith.effects import margins
+from oddsmith.effects.averages import averaged, population_weights
 from oddsmith.effects.ratios import (
     Effects,
     effects_of,
     estimate_comparisons,
-    measure_name,
     method_note,
-    on_effect_scale,
 )
 from oddsmith.errors import NotApplicableError, OptionError
-from oddsmith.fitting.estimate import fit_model
-from oddsmith.fitting.wald import critical_value
-from oddsmith.formula.terms import Term
-from oddsmith.inference import profiles
-from oddsmith.inference.coefficients import caveats
+from oddsmith.fitting.estimate import refitted
+from oddsmith.inference import reference_grid
 from oddsmith.model import (
     Model,
-    any_solution_of,
     design_note,
-    require_binomial,
-    require_risks,
-    solution_of,
 )
+from oddsmith.models.kind import ODDS_RATIO, Ability
 from oddsmith.parallel import one_blas_thread
 from oddsmith.table import Table
 
 
-def refitted(model: Model, terms: Iterable[Term], what: str) -> Model:
-    """Other terms on the same rows."""
-    fit = fit_model(any_solution_of(model, what)[0].only(terms).with_intercept())
-    return replace(fit, summaries=model.summaries)
-
-
 def crude_model(model: Model, names: Iterable[str]) -> Model:
-    known = profiles.predictors(model.design)
+    known = reference_grid.predictors(model.design)
     labels = {label for name in names for label in known[name]}
     return refitted(
         model, (term for term in model.design.terms if labels.issuperset(term)), "A crude estimate"
@@ -67,17 +55,15 @@ def crude_estimates(model: Model, adjusted: Effects, interval: str = "auto") -> 
 def _change(model: Model, other: Array, adjusted: Array) -> Array:
     """How far `other` is from the fully adjusted estimate, as a percentage of that."""
     with np.errstate(all="ignore"):
-        return np.asarray(
-            100 * (on_effect_scale(model, other) / on_effect_scale(model, adjusted) - 1)
-        )
+        return np.asarray(100 * (model.effect.shown(other) / model.effect.shown(adjusted) - 1))
 
 
 @one_blas_thread
 def crude_and_adjusted(
-    model: Model, variables: str | Sequence[str] | None = None, **options: Any
+    model: Model, /, variables: str | Sequence[str] | None = None, **options: Any
 ) -> Table:
     """Crude beside adjusted ratios, on the same rows. Takes the options of `odds_ratios`."""
-    any_solution_of(model, "A crude estimate")
+    model.solved("A crude estimate")
     adjusted = effects_of(model, variables, **options)
     return crude_table(
         model, adjusted, crude_estimates(model, adjusted, options.get("interval", "auto"))
@@ -85,13 +71,13 @@ def crude_and_adjusted(
 
 
 def crude_only(model: Model, crude: Array) -> Table:
-    names = measure_name(model), "conf_low", "conf_high"
-    return Table(dict(zip(names, on_effect_scale(model, crude), strict=True)))
+    names = model.effect.column, "conf_low", "conf_high"
+    return Table(dict(zip(names, model.effect.shown(crude), strict=True)))
 
 
 def crude_table(model: Model, adjusted: Effects, crude: Array) -> Table:
     found, labels = adjusted.found, [comparison.label for comparison in adjusted.comparisons]
-    names = measure_name(model), "conf_low", "conf_high"
+    names = model.effect.column, "conf_low", "conf_high"
     with np.errstate(invalid="ignore"):
         reverses = crude[0] * found.estimate < -1e-18
         # An estimate that only wobbles across zero has reversed in name alone.
@@ -100,7 +86,7 @@ def crude_table(model: Model, adjusted: Effects, crude: Array) -> Table:
         "term": np.array(labels, dtype=object),
         **{f"crude_{name}": x for name, x in crude_only(model, crude).to_dict().items()},
         **{
-            k: on_effect_scale(model, x)
+            k: model.effect.shown(x)
             for k, x in zip(names, (found.estimate, found.low, found.high), strict=True)
         },
         "p_value": found.p_value,
@@ -115,17 +101,17 @@ def crude_table(model: Model, adjusted: Effects, crude: Array) -> Table:
             f"Adjustment reverses the direction of {text.listing(columns['term'][clear], 4)} "
             "(Simpson's paradox)."
         )
-    title = f"Crude and adjusted {model.family.ratio_name or 'difference'}s"
-    return Table(columns, title, [*notes, *caveats(model)])
+    title = f"Crude and adjusted {model.effect.name}s"
+    return Table(columns, title, [*notes, *model.caveats])
 
 
 @one_blas_thread
-def confounders(model: Model, exposure: str, **options: Any) -> Table:
+def confounders(model: Model, /, exposure: str, **options: Any) -> Table:
     """The exposure's ratio with each covariate left out in turn, and its change in percent."""
-    any_solution_of(model, "The change in estimate")
+    model.solved("The change in estimate")
     options["interval"] = "wald"
     known, full = (
-        profiles.predictors(model.design),
+        reference_grid.predictors(model.design),
         effects_of(model, exposure, **options),
     )
     shown = [i for i, comparison in enumerate(full.comparisons) if comparison.kind != "reference"]
@@ -146,20 +132,20 @@ def confounders(model: Model, exposure: str, **options: Any) -> Table:
         )
         estimates = estimate_comparisons(smaller, listed, "wald", full.level).found.estimate
         figures = (
-            on_effect_scale(model, estimates),
+            model.effect.shown(estimates),
             _change(model, estimates, adjusted),
             np.sign(estimates) * np.sign(adjusted) < 0,
         )
         rows += [(c.label, name, *row) for c, *row in zip(listed, *figures, strict=True)]
     rows.sort(key=lambda row: [c.label for c in listed].index(row[0]))
     notes = ["A change of 10% or more is the usual sign of confounding."]
-    if model.spec.family == "binomial":
+    if model.effect == ODDS_RATIO:
         notes.append(
             "An odds ratio also moves when any strong risk factor is added, confounder or not; "
             "standardized() tells the two apart."
         )
-    names = "term", "left_out", measure_name(model), "change_percent", "reverses"
-    return Table.from_rows(names, rows, "Change in estimate", [*notes, *caveats(model)])
+    names = "term", "left_out", model.effect.column, "change_percent", "reverses"
+    return Table.from_rows(names, rows, "Change in estimate", [*notes, *model.caveats])
 
 
 @one_blas_thread
@@ -170,64 +156,64 @@ def standardized(
 
     The first value is the reference. By default the values are the levels, or the quartiles.
     """
-    require_binomial(model, "A standardised risk")
-    require_risks(model, "A standardised risk")
-    training, _ = solution_of(model, "A standardised risk")
-    name = profiles.find_name(model, exposure, profiles.predictors(model.design))
+    model.requires(Ability.PROBABILITIES | Ability.RISKS | Ability.MAXIMUM, "A standardised risk")
+    training = model.held("A standardised risk")
+    name = reference_grid.find_name(model, exposure, reference_grid.predictors(model.design))
     chosen = (
         margins.grid_values(model, name, False)
         if values is None
-        else [profiles.checked_value(model, name, x) for x in values]
+        else [reference_grid.checked_value(model, name, x) for x in values]
     )
     if len(chosen) < 2:
         raise OptionError(f"Standardising compares at least two values of {name}.")
-    frame, weights = training.subjects.frame, margins.population_weights(training)
-    risks, gradients = map(
-        np.array,
-        zip(*(margins.averaged(model, frame, weights, {name: x}) for x in chosen), strict=True),
+    population, settings = (
+        (training.subjects.frame, population_weights(training)),
+        [{name: x} for x in chosen],
     )
+    risks, gradients = averaged(model, *population, settings)
     alone = crude_model(model, [name])
-    crude = np.array(
-        [
-            margins.averaged(alone, frame, weights, {name: x})[0] if alone.terms else np.nan
-            for x in chosen
-        ]
-    )
-    labels = [f"{name}[{profiles.shown(model, name, x)}]" for x in chosen]
-    z, family, rows = critical_value(level), model.family, []
-    with np.errstate(all="ignore"):
-        scales: list[
-            tuple[str, Any, Array, Any]
-        ] = [  # A measure, the scale of its limits, that scale's slope, and the way back.
-            ("risk", family.link, 1 / (risks * (1 - risks)), family.mean),
-            ("risk ratio", np.log, 1 / risks, np.exp),
-            ("risk difference", np.positive, np.ones(len(risks)), np.positive),
-            ("marginal odds ratio", family.link, 1 / (risks * (1 - risks)), np.exp),
-        ]
-        for measure, forth, slopes, back in scales:
-            against = np.eye(len(risks))
-            if measure != "risk":
-                against = against[1:] - against[0]
-            for weights_, label in zip(against, labels[-len(against) :], strict=True):
-                used = weights_ != 0
-                centre, raw = (weights_[used] @ forth(x[used]) for x in (risks, crude))
-                margin = z * margins.spread_of(model, (weights_ * slopes)[used] @ gradients[used])
-                rows.append(
-                    (
-                        label,
-                        measure,
-                        *back(np.array([centre, centre - margin, centre + margin, raw])),
-                    )
-                )
+    crude = averaged(alone, *population, settings)[0] if alone.terms else np.nan * risks
+    labels = [f"{name}[{reference_grid.shown(model, name, x)}]" for x in chosen]
+    outcomes = model.kind.outcomes
+    rows = [
+        (*outcomes[k : k + 1], *row)
+        for k in range(risks.shape[1])
+        for row in _risk_measures(model, labels, risks[:, k], gradients[:, k], crude[:, k], level)
+    ]
     notes = [
         "Each risk is the mean prediction if all subjects had that value; ratios and differences "
         f"are against {labels[0]}.",
         f"{100 * level:g}% delta-method limits, given the sample's covariates.",
-        "A gap between the crude and the marginal odds ratio is confounding. A further gap to the "
-        "model's own odds ratio is non-collapsibility.",
+        "A gap between the crude and the marginal odds ratio is confounding."
+        + " A further gap to the model's own odds ratio is non-collapsibility."
+        * (model.effect == ODDS_RATIO and not outcomes),
         design_note(model.spec),
     ]
-    names = "term", "measure", "estimate", "conf_low", "conf_high", "crude"
-    return Table.from_rows(
-        names, rows, f"Standardised risks of {model.outcome.description}", [*notes, *caveats(model)]
-    )
+    names = *["outcome"][: len(outcomes)], "term", "measure", "estimate", "conf_low", "conf_high"
+    title = f"Standardised risks of {model.outcome.description}"
+    return Table.from_rows((*names, "crude"), rows, title, [*notes, *model.caveats])
+
+
+@np.errstate(all="ignore")
+def _risk_measures(
+    model: Model, labels: list[str], risks: Array, gradients: Array, crude: Array, level: float
+) -> list[tuple[Any, ...]]:
+    z, rows = critical_value(level, model.estimates.reference.df), []
+    # A measure, the scale of its limits, that scale's slope, and the way back.
+    scales: list[tuple[str, Any, Array, Any]] = [
+        ("risk", special.logit, 1 / (risks * (1 - risks)), special.expit),
+        ("risk ratio", np.log, 1 / risks, np.exp),
+        ("risk difference", np.positive, np.ones(len(risks)), np.positive),
+        ("marginal odds ratio", special.logit, 1 / (risks * (1 - risks)), np.exp),
+    ]
+    for measure, forth, slopes, back in scales:
+        against = np.eye(len(risks))
+        if measure != "risk":
+            against = against[1:] - against[0]
+        for weights, label in zip(against, labels[-len(against) :], strict=True):
+            used = weights != 0
+            centre, raw = (weights[used] @ forth(x[used]) for x in (risks, crude))
+            margin = z * model.estimates.spread((weights * slopes)[used] @ gradients[used])
+            figures = np.array([centre, centre - margin, centre + margin, raw])
+            rows.append((label, measure, *back(figures)))
+    return rows

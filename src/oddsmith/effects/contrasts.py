@@ -7,14 +7,14 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array
-from oddsmith.effects.ratios import measure_name, method_note, on_effect_scale, wants_profile
-from oddsmith.errors import OptionError, nearest_hint
-from oddsmith.fitting.wald import chi_square_tail, f_tail, wald_statistic
+from oddsmith.effects.ratios import method_note
+from oddsmith.errors import NotApplicableError, OptionError, nearest_hint
 from oddsmith.formula.terms import term_label
-from oddsmith.inference import profiles
-from oddsmith.inference.coefficients import caveats
-from oddsmith.inference.contrasts import estimate_contrasts
-from oddsmith.model import Model, require_errors
+from oddsmith.inference import reference_grid
+from oddsmith.inference.contrasts import estimate_contrasts, wants_profile
+from oddsmith.inference.hypotheses import Wald
+from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.table import Table
 
 Weights = Mapping[str, float]
@@ -46,50 +46,47 @@ def versus(
         raise OptionError('Give two profiles: versus({"age": 60}, {"age": 40}).')
     first, second = (
         {
-            (name := profiles.find_name(model, key)): profiles.checked_value(model, name, value)
+            (name := reference_grid.find_name(model, key)): reference_grid.checked_value(
+                model, name, value
+            )
             for key, value in one.items()
         }
         for one in (profile, reference)
     )
-    high, low = profiles.profile_columns(model, [second | first, first | second])
+    high, low = reference_grid.profile_columns(model, [second | first, first | second])
     if np.isnan(high + low).any():
         raise OptionError("A profile has a value at which one of the model's terms is undefined.")
-    label = f"{profiles.described(model, first)} vs {profiles.described(model, second)}"
-    held = profiles.held_constant(model, first | second)
-    notes = [f"Both have {profiles.described(model, held)}."] if held else []
-    return _table(model, (high - low)[None], [label], interval, level, notes)
+    label = f"{reference_grid.described(model, first)} vs {reference_grid.described(model, second)}"
+    held = reference_grid.held_constant(model, first | second)
+    notes = [f"Both have {reference_grid.described(model, held)}."] if held else []
+    return _table(
+        model, model.parameters.from_columns((high - low)[None]), [label], interval, level, notes
+    )
 
 
 def wald_test(model: Model, *hypotheses: str | Weights) -> Table:
     """The joint test that some terms, coefficients or contrasts are all zero."""
-    require_errors(model, "A Wald test")
+    model.requires(Ability.ERRORS, "A Wald test")
     if not hypotheses:
         raise OptionError('Name terms or coefficients: wald_test("stage", "sex:stage").')
-    design = model.design
-    by_term = {term_label(term): columns for term, columns in design.columns.items()}
+    by_term = {term_label(term): columns for term, columns in model.design.columns.items()}
     rows = [
-        np.eye(design.width)[by_term[one]]
+        np.eye(model.parameters.count)[by_term[one]]
         if isinstance(one, str) and one in by_term
         else _vector(model, {one: 1} if isinstance(one, str) else one)[None]
         for one in hypotheses
     ]
-    statistic, df = wald_statistic(model.estimates, np.vstack(rows))
-    p_value, kind = chi_square_tail(statistic, df), "chi-square"
-    if model.spec.family == "gaussian":
-        statistic /= max(df, 1)
-        p_value, kind = f_tail(statistic, df, model.estimates.df), "F"
+    test, reference = Wald(model).of_contrasts(np.vstack(rows)), model.estimates.reference
+    if test.refusal:
+        raise NotApplicableError(test.refusal)
     label = ", ".join(one if isinstance(one, str) else _written(one) for one in hypotheses)
-    notes = [f"{'Robust ' * model.spec.robust}Wald {kind}.", *caveats(model)]
-    return Table.from_rows(
-        ("term", "df", "statistic", "p_value"),
-        [(label, df, statistic, float(p_value))],
-        "Joint test",
-        notes,
-    )
+    how = text.capitalised(f"{model.variance.adjective}Wald {reference.joint_name}.")
+    names = "term", "df", "statistic", "p_value"
+    return Table.from_rows(names, [(label, *test[:3])], "Joint test", [how, *model.caveats])
 
 
 def _vector(model: Model, weights: Weights) -> Array:
-    names = model.design.names
+    names = model.parameters.names
     if not isinstance(weights, Mapping) or not all(
         isinstance(x, int | float | np.number) and np.isfinite(x) for x in weights.values()
     ):
@@ -102,7 +99,7 @@ def _vector(model: Model, weights: Weights) -> Array:
                 f"{text.listing(names, 20)}.{nearest_hint(str(name), names)}"
             )
         vector[names.index(name)] = weight
-    return vector
+    return model.parameters.of_named(vector)
 
 
 def _written(weights: Weights) -> str:
@@ -116,24 +113,33 @@ def _written(weights: Weights) -> str:
 def _table(
     model: Model, rows: Array, labels: Sequence[str], interval: str, level: float, notes: list[str]
 ) -> Table:
-    found = estimate_contrasts(model, rows, level, bool(wants_profile(model, interval)))
+    found = estimate_contrasts(model, rows, level, _profiled(model, rows, interval))
+    effect = model.effect
     columns = {
         "term": labels,
-        measure_name(model): on_effect_scale(model, found.estimate),
-        "conf_low": on_effect_scale(model, found.low),
-        "conf_high": on_effect_scale(model, found.high),
+        "difference" if effect.is_averaged else effect.column: model.effect.shown(found.estimate),
+        "conf_low": model.effect.shown(found.low),
+        "conf_high": model.effect.shown(found.high),
         "p_value": found.p_value,
         "estimate": found.estimate,
         "std_error": found.std_error,
     }
     notes = [method_note(model, found, level, labels), *notes]
-    if model.family.ratio_name:
+    if effect.is_averaged:
+        notes.append(f"Differences are on the {model.kind.labels.scale} scale.")
+    if effect.is_ratio:
         notes.append(
             "The limits are of the ratio; the estimate and its error are on the "
-            f"{model.family.scale_name} scale."
+            f"{model.kind.labels.scale} scale."
         )
         if model.design.right.intercept and rows[:, 0].any():
             notes.append(
                 "A contrast that holds the intercept gives odds or a rate, and not a ratio of them."
             )
-    return Table(columns, "Contrasts", [*notes, *caveats(model)], blank="NA")
+    return Table(columns, "Contrasts", [*notes, *model.caveats], blank="NA")
+
+
+def _profiled(model: Model, rows: Array, interval: str) -> Array | bool | None:
+    profiled = wants_profile(model, interval)
+    thresholds = rows[:, model.parameters.of([])].any(axis=1) & bool(model.kind.cuts)
+    return np.asarray(~thresholds & bool(profiled)) if thresholds.any() else profiled

@@ -8,15 +8,17 @@ from scipy import special
 
 from oddsmith.arrays import Array
 from oddsmith.data.columns import Factor, as_factor
-from oddsmith.design.training import Training
+from oddsmith.design.cells import Cells
+from oddsmith.distributions import chi_square_tail, critical_value
+from oddsmith.effects.prevalence import prevalence_tables
 from oddsmith.errors import OptionError
-from oddsmith.fitting.cells import Cells
-from oddsmith.fitting.estimate import check_outcome_varies, prevalence_shift
-from oddsmith.fitting.wald import chi_square_tail, critical_value
 from oddsmith.formula.values import Matrix
-from oddsmith.inference.proportions import tally, wilson
+from oddsmith.frame.training import Training
+from oddsmith.inference.proportions import tally
 from oddsmith.model import design_note
+from oddsmith.models.kind import Ability
 from oddsmith.table import Table, Tables
+from oddsmith.variance.proportions import wilson
 
 _MOST_NUMBERS = 20
 _LIMITS = ("conf_low", "conf_high")
@@ -33,19 +35,14 @@ class CrossTable(Tables):
 def cross_table(training: Training, level: float) -> CrossTable:
     """The formula's first variable is the exposure, and any others define the strata."""
     spec, outcome = training.spec, training.source.outcome
-    if (
-        spec.family != "binomial"
-        or spec.robust
-        or spec.method != "ml"
-        or training.offset is not None
-    ):
-        raise OptionError(
-            "A cross-table counts independent subjects with a yes-or-no outcome. For other data, "
-            "use fit()."
-        )
+    is_plain = spec.method == "ml" and spec.se == "model" and training.offset is None
+    if not (is_plain and training.kind.can(Ability.RETROSPECTIVE)):
+        raise OptionError("A cross-table counts a yes-or-no outcome. For other data, use fit().")
+    training.require_varied_outcome()
+    if spec.is_complex:
+        return _under_design(training, level)
     if not training.design.terms:
         raise OptionError('Name an exposure, as in "low ~ smoke".')
-    check_outcome_varies(training)
     name, *by = training.design.right.variables
     exposure, *stratifiers = (_categories(training, label) for label in (name, *by))
     y, counts = training.rows.y, training.subjects.counts
@@ -86,6 +83,18 @@ def cross_table(training: Training, level: float) -> CrossTable:
     )
 
 
+def _under_design(training: Training, level: float) -> CrossTable:
+    names = list(training.design.right.variables)
+    if len(names) > 1 or training.spec.design == "case-control":
+        raise OptionError(
+            "With clusters or a survey's design, a cross-table has one exposure and no "
+            "case-control sampling. For more, use fit()."
+        )
+    groups = _categories(training, names[0]) if names else None
+    counts, measures, tests = prevalence_tables(training, "".join(names), groups, level)
+    return CrossTable(counts, measures, None, tests)
+
+
 def _categories(training: Training, label: str) -> Factor:
     value = training.variable(label)
     if isinstance(value, Matrix) or (
@@ -104,7 +113,7 @@ def _has_risks(training: Training) -> bool:
 def _risks(training: Training, sizes: Array, events: Array, level: float) -> Array:
     """Each group's risk and limits, moved to the population's prevalence if that was given."""
     found = np.array(wilson(events, sizes, level))
-    shift = prevalence_shift(training)
+    shift = training.prevalence_shift
     return np.asarray(special.expit(special.logit(found) + shift)) if shift else found
 
 

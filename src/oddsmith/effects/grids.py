@@ -8,11 +8,11 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array
-from oddsmith.design.training import Training
 from oddsmith.effects import margins
 from oddsmith.errors import NotApplicableError, OptionError
-from oddsmith.inference import profiles
-from oddsmith.model import Model, require_binomial, require_risks
+from oddsmith.inference import reference_grid
+from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.table import Table
 
 _MOST_GROUPS = 12
@@ -40,6 +40,12 @@ def effect_view(
     found = margins.effects(model, *asked, **options)  # type: ignore[arg-type]
     varied, measure = [name for name in names if name], found.columns[-3]
     values = {name: found[column] for name, column in zip(varied, found.columns, strict=False)}
+    outcomes = found[found.columns[-4]] if len(found.columns) > len(varied) + 3 else None
+    if outcomes is not None and (len(varied) > 2 or points or other):
+        raise NotApplicableError(
+            "Each level of the outcome has a curve of its own, which leaves no room for a third "
+            "variable, points or a second model."
+        )
     for name in varied[1:]:
         if len(set(values[name])) > _MOST_GROUPS:
             raise OptionError(
@@ -59,6 +65,9 @@ def effect_view(
         }
 
     places = placed(values, len(found))
+    if outcomes is not None:  # The levels take the place of by=, which takes that of panel=.
+        places |= {"by": outcomes, "panel": places["by" if names[1] else "panel"]}
+        names = [names[0], model.outcome.description, names[1] or names[2]]
     table = Table(
         {
             **places,
@@ -69,7 +78,7 @@ def effect_view(
     )
     seen = None
     if points:
-        if measure == "linear_predictor" and model.spec.family != "gaussian":
+        if measure == "linear_predictor" and not model.can(Ability.DISPERSION):
             raise OptionError("Observed points can be drawn only with scale='response'.")
         columns, y = margins.observed_points(model, varied)
         nearest = {
@@ -95,7 +104,7 @@ def effect_view(
 
 
 def _labels(model: Model, name: str, values: Array) -> Array:
-    shown = {value: profiles.shown(model, name, value) for value in set(values.tolist())}
+    shown = {value: reference_grid.shown(model, name, value) for value in set(values.tolist())}
     return np.array([shown[value] for value in values.tolist()], dtype=object)
 
 
@@ -111,10 +120,10 @@ def _second_model(
     model: Model, other: Model, values: Mapping[str, Array], measure: str, options: dict[str, Any]
 ) -> Array:
     """Its prediction at each row of the first model's grid. It may lack some of the variables."""
-    if not isinstance(other, Model) or (other.spec.family, other.event) != (
-        model.spec.family,
+    if (other.kind.labels.response, other.event) != (
+        model.kind.labels.response,
         model.event,
-    ):
+    ) or other.kind.outcomes:
         raise OptionError("compare= takes a second fit of the same outcome.")
     shared = [name for name in values if name in other.summaries]
     if not shared:
@@ -139,9 +148,10 @@ def _second_model(
 
 def _scale_title(model: Model, measure: str) -> str:
     subject = model.outcome.description
-    if measure != "linear_predictor" or model.spec.family == "gaussian":
-        return f"Probability of {subject}" if measure == "probability" else f"Mean {subject}"
-    return f"Log odds of {subject}" if model.spec.family == "binomial" else f"Log of mean {subject}"
+    if measure == "linear_predictor":
+        return model.kind.labels.link_axis.format(subject)
+    each = "each level of " * bool(model.kind.outcomes)
+    return f"Probability of {each}{subject}" if measure == "probability" else f"Mean {subject}"
 
 
 def overview(
@@ -149,7 +159,7 @@ def overview(
 ) -> tuple[list[Table], str, str]:
     """A table for each of up to 12 predictors, the title of their scale, and a note."""
     known = (
-        [x for x in profiles.predictors(model.design) if x in model.summaries]
+        [x for x in reference_grid.predictors(model.design) if x in model.summaries]
         if names is None
         else names
     )
@@ -175,8 +185,8 @@ def overview(
 
 
 def boundary_view(model: Model, x: str, y: str, by: str | None, cutoff: float) -> View:
-    require_binomial(model, "A decision boundary")
-    require_risks(model, "A decision boundary")
+    model.requires(Ability.BINARY, "A decision boundary")
+    model.requires(Ability.RISKS, "A decision boundary")
     names = ["" if name is None else margins.varied_name(model, name) for name in (x, y, by)]
     axes = {name: margins.grid_values(model, name, True) for name in names[:2]}
     if any(len(values) < 3 or isinstance(values[0], str) for values in axes.values()):
@@ -188,9 +198,9 @@ def boundary_view(model: Model, x: str, y: str, by: str | None, cutoff: float) -
     if group and len(set(group[0])) > _MOST_GROUPS:
         raise OptionError(f"{names[2]} has over {_MOST_GROUPS} levels, which is too many to draw.")
     groups = _labels(model, names[2], group[0]) if group else np.full(len(found), "", dtype=object)
-    margin = found["linear_predictor"] - model.family.link(np.array(cutoff))
+    margin = found["linear_predictor"] - model.kind.link(np.array(cutoff))
     seen = None
-    if isinstance(model.training, Training):
+    if model.can(Ability.ALL_ROWS):
         (seen_x, seen_y, *seen_by), outcome = margins.observed_points(
             model, [name for name in names if name]
         )

@@ -8,63 +8,20 @@ from typing import Any
 import numpy as np
 
 from oddsmith import text
-from oddsmith.arrays import Array, or_ones, subject_sample
+from oddsmith.arrays import Array, subject_sample
 from oddsmith.data.columns import Factor
-from oddsmith.data.frame import Frame
-from oddsmith.design.new_rows import encode_new
-from oddsmith.design.training import Training
+from oddsmith.effects.averages import averaged, population_weights
 from oddsmith.errors import LimitError, OptionError, check_choice
-from oddsmith.inference import profiles
-from oddsmith.inference.predict import Scores, score, with_limits
-from oddsmith.inference.scored import at_prevalence
-from oddsmith.model import Model, design_note, require_risks, training_of, withholds_risks
+from oddsmith.inference import reference_grid
+from oddsmith.inference.predict import outcome_names, score, with_limits
+from oddsmith.model import Model, design_note
+from oddsmith.models.kind import Ability
 from oddsmith.parallel import one_blas_thread
 from oddsmith.table import Table
 
 _CURVE_POINTS = 60
 _AVERAGED_ROWS = 10_000
 _MOST_POINTS = 100_000
-
-
-def population_weights(training: Training) -> Array:
-    """Row weights that make the sample stand for its population."""
-    rows = training.rows
-    weights = or_ones(rows.weights, len(rows))
-    return at_prevalence(weights, rows.y, training.spec.prevalence)
-
-
-def averaged(
-    model: Model, frame: Frame, weights: Array, setting: Mapping[str, Any]
-) -> tuple[float, Array]:
-    """The mean prediction if every row had `setting`, and its gradient in the coefficients."""
-    given = {
-        name: profiles.as_column(model, name, [value])[np.zeros(frame.height, dtype=np.intp)]
-        for name, value in setting.items()
-    }
-    replaced = {
-        model.design.nodes[name].inputs[0]
-        for name in setting
-        if model.design.nodes[name].kind == "column"
-    }
-    others = Frame.of(
-        {name: frame[name] for name in model.design.inputs if name not in replaced}, frame.height
-    )
-    rows = encode_new(model.design, others, given)
-    linear = score(model, rows, strict=False).linear
-    mean = float(weights @ model.family.mean(linear) / weights.sum())
-    if np.isnan(mean) or not np.isfinite(linear).any():
-        return mean, np.full(model.design.width, np.nan)
-    return mean, rows.matrix.transposed_times(
-        weights * model.family.variance(linear)
-    ) / weights.sum()
-
-
-def spread_of(model: Model, gradients: Array) -> Array:
-    """The delta method's standard errors."""
-    errors = np.linalg.norm(gradients @ model.estimates.root, axis=-1)
-    return np.where(
-        np.isnan(gradients.sum(axis=-1)) | (model.estimator == "penalized"), np.nan, errors
-    )
 
 
 def grid_values(model: Model, name: str, is_axis: bool) -> list[Any]:
@@ -78,7 +35,7 @@ def grid_values(model: Model, name: str, is_axis: bool) -> list[Any]:
 
 def varied_name(model: Model, name: str) -> str:
     """A column that enters only as a factor, as in factor(race), is varied by its levels."""
-    found = profiles.find_name(model, name)
+    found = reference_grid.find_name(model, name)
     users = [
         x
         for x, node in model.design.right.variables.items()
@@ -111,10 +68,10 @@ def effects(
         average: Average over the training rows in place of holding the others still.
         scale: "response" or "link". Case-control data default to "link".
     """
-    scale = scale or ("link" if withholds_risks(model) else "response")
+    scale = scale or ("response" if model.can(Ability.RISKS) else "link")
     check_choice("scale", scale, ("response", "link"))
     if scale == "response":
-        require_risks(model, "A probability (unlike scale='link')")
+        model.requires(Ability.RISKS, "A probability (unlike scale='link')")
     names = [varied_name(model, name) for name in (variable, by, panel) if name is not None]
     if len(set(names)) < len(names):
         raise OptionError("Name different variables for the axis, by= and panel=.")
@@ -125,17 +82,25 @@ def effects(
     ]
     held = {name: own[0] for name, own in values.items() if name not in names}
     if average:
-        scores, how = _averages(model, grid)
-        notes = [how + (f" All have {profiles.described(model, held)}." if held else "")]
+        centres, errors, how = _averages(model, grid, scale)
+        notes = [how + (f" All have {reference_grid.described(model, held)}." if held else "")]
     else:
-        scores = score(model, profiles.encode_profiles(model, grid), errors=True, strict=False)
-        held |= profiles.held_constant(model, values)
-        notes = [f"Other variables at {profiles.described(model, held)}."] if held else []
-    notes.append(f"{100 * level:g}% limits, formed on the {model.family.scale_name} scale.")
-    if model.spec.family == "binomial" and scale == "response":
+        limits = score(
+            model, reference_grid.encode_profiles(model, grid), scale, strict=False
+        ).limits
+        assert limits is not None
+        (centres, errors), held = limits, held | reference_grid.held_constant(model, values)
+        notes = [f"Other variables at {reference_grid.described(model, held)}."] if held else []
+    notes.append(f"{100 * level:g}% limits, formed on the {model.kind.labels.scale} scale.")
+    if model.can(Ability.PROBABILITIES) and scale == "response":
         notes.append(design_note(model.spec))
-    found = with_limits(model, scores, scale, level)
-    columns = {name + " " * (name in found): [row[name] for row in grid] for name in names}
+    found = with_limits(model, centres.ravel(), errors.ravel(), scale, level)
+    if parts := outcome_names(model, scale):
+        found = {"outcome": np.repeat(np.array(parts, dtype=object), len(grid)), **found}
+    columns = {
+        name + " " * (name in found): [row[name] for row in grid] * max(len(parts), 1)
+        for name in names
+    }
     title = f"Predicted {model.outcome.description}, by {text.listing(names)}"
     return Table({**columns, **found}, title, [*notes, model.footer], blank="NA")
 
@@ -145,7 +110,7 @@ def _grid_values(model: Model, names: Sequence[str], at: Mapping[str, Any]) -> d
     values = {name: grid_values(model, name, name == names[0]) for name in names}
     for key, given in at.items():
         name, listed = varied_name(model, key), given if np.ndim(given) else [given]
-        values[name] = [profiles.checked_value(model, name, x) for x in listed]
+        values[name] = [reference_grid.checked_value(model, name, x) for x in listed]
         if name not in names and len(values[name]) != 1:
             raise OptionError(f"{name} is not being varied, so at= takes one value for it.")
     if math.prod(map(len, values.values())) > _MOST_POINTS:
@@ -153,8 +118,10 @@ def _grid_values(model: Model, names: Sequence[str], at: Mapping[str, Any]) -> d
     return values
 
 
-def _averages(model: Model, grid: Sequence[Mapping[str, Any]]) -> tuple[Scores, str]:
-    training = training_of(model, "Averaging over the rows")
+def _averages(
+    model: Model, grid: Sequence[Mapping[str, Any]], scale: str
+) -> tuple[Array, Array, str]:
+    training = model.held("Averaging over the rows")
     frame, weights, how = (
         training.subjects.frame,
         population_weights(training),
@@ -164,21 +131,20 @@ def _averages(model: Model, grid: Sequence[Mapping[str, Any]]) -> tuple[Scores, 
         drawn = np.random.default_rng(0).multinomial(_AVERAGED_ROWS, weights / weights.sum())
         frame, weights = frame.take(np.flatnonzero(drawn)), drawn[drawn > 0].astype(float)
         how = f"Averaged over {_AVERAGED_ROWS:,} rows drawn at random."
-    means, gradients = map(
-        np.array, zip(*(averaged(model, frame, weights, x) for x in grid), strict=True)
-    )
+    means, gradients = averaged(model, frame, weights, grid)
+    if scale == "link" and model.kind.cuts:  # The chance of passing each cut.
+        means, gradients = (np.cumsum(x[:, :0:-1], axis=1)[:, ::-1] for x in (means, gradients))
     with np.errstate(all="ignore"):
-        linear = model.family.link(means)
-        return Scores(
-            linear, spread_of(model, gradients) / model.family.variance(linear), [], []
-        ), how
+        centres = model.kind.link(means.T)
+        errors = model.estimates.spread(gradients).T / model.kind.inverse_link_slope(centres)
+    return centres, errors, how
 
 
 def observed_points(
     model: Model, names: Sequence[str], size: int = 1500
 ) -> tuple[list[Array], Array]:
     """The values and outcomes of a sample of the subjects, for drawing."""
-    training = training_of(model, "Drawing the observed points")
+    training = model.held("Drawing the observed points")
     rows = subject_sample(len(training.rows), size, training.subjects.counts)
     columns = [training.column(name)[rows] for name in names]
     found = [

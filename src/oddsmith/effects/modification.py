@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.effects.confounding import refitted
-from oddsmith.effects.margins import grid_values, spread_of
+from oddsmith.distributions import critical_value, two_sided
+from oddsmith.effects.margins import grid_values
 from oddsmith.effects.ratios import effect_table, effects_of
 from oddsmith.errors import OptionError
-from oddsmith.fitting.wald import critical_value, two_sided
-from oddsmith.inference import profiles
+from oddsmith.fitting.estimate import refitted
+from oddsmith.inference import reference_grid
 from oddsmith.inference.contrasts import estimate_contrasts
+from oddsmith.inference.hypotheses import Hypothesis
 from oddsmith.inference.term_tests import tested
 from oddsmith.model import Model
+from oddsmith.models.kind import ODDS_RATIO
 from oddsmith.parallel import one_blas_thread
 from oddsmith.table import Table, Tables
 
@@ -27,13 +29,13 @@ class Modification(Tables):
 
 
 @one_blas_thread
-def effect_modification(model: Model, exposure: str, by: str, **options: Any) -> Modification:
+def effect_modification(model: Model, /, exposure: str, by: str, **options: Any) -> Modification:
     """The interaction test, the exposure's ratios by stratum, and the excess risk from interaction.
 
     The interaction is added if the model lacks it. Takes the options of `odds_ratios`.
     """
-    known = profiles.predictors(model.design)
-    first, second = (profiles.find_name(model, name, known) for name in (exposure, by))
+    known = reference_grid.predictors(model.design)
+    first, second = (reference_grid.find_name(model, name, known) for name in (exposure, by))
     if not set(known[first]).isdisjoint(known[second]):
         raise OptionError("The exposure and by= must be separate variables of the model.")
     order, terms = list(model.design.right.variables), model.design.terms
@@ -50,50 +52,54 @@ def effect_modification(model: Model, exposure: str, by: str, **options: Any) ->
         t for t in joint.design.terms if set(t) & set(known[first]) and set(t) & set(known[second])
     ]
     return Modification(
-        tested(joint, [(f"{first}:{second}", crossed, [])], "Test of interaction"),
+        tested(joint, {f"{first}:{second}": Hypothesis(crossed)}, "Test of interaction"),
         effect_table(joint, effects_of(joint, first, **options)),
-        _additive(joint, (first, second), options) if model.family.ratio_name else None,
+        _additive(joint, (first, second), options) if model.effect.is_ratio else None,
     )
 
 
 def _additive(model: Model, names: tuple[str, str], options: dict[str, Any]) -> Table:
     def values(name: str) -> list[Any]:
         for key, given in {**(options.get("at") or {}), **(options.get("between") or {})}.items():
-            if profiles.find_name(
-                model, key, profiles.predictors(model.design)
+            if reference_grid.find_name(
+                model, key, reference_grid.predictors(model.design)
             ) == name and np.ndim(given):
-                return [profiles.checked_value(model, name, x) for x in given]
+                return [reference_grid.checked_value(model, name, x) for x in given]
         found = grid_values(model, name, False)
         return found if isinstance(found[0], str) else [found[0], found[-1]]
 
     (a0, *more_a), (b0, *more_b) = map(values, names)
     level = options.get("level", 0.95)
     rows: list[Any] = []
-    z = critical_value(level)
+    df = model.estimates.reference.df
+    z = critical_value(level, df)
     for a, b in itertools.product(more_a, more_b):
         corners = [
             dict(zip(names, pair, strict=True)) for pair in ((a0, b0), (a, b0), (a0, b), (a, b))
         ]
-        columns = profiles.profile_columns(model, corners)
-        contrasts = columns[1:] - columns[0]
+        columns = reference_grid.profile_columns(model, corners)
+        contrasts = model.parameters.from_columns(columns[1:] - columns[0])
         with np.errstate(all="ignore"):
             ratios = np.exp(estimate_contrasts(model, contrasts).estimate)
             signed = ratios * [-1, -1, 1]
             excess = signed.sum() + 1
             error = (
-                spread_of(model, signed @ contrasts)
+                model.estimates.spread(signed @ contrasts)
                 if (ratios > 0).all() and np.isfinite(excess)
                 else np.nan
             )
-            limits = excess - z * error, excess + z * error, two_sided(excess / error)
-        rows.append((profiles.described(model, corners[3]), *ratios, excess, *map(float, limits)))
+            limits = excess - z * error, excess + z * error, two_sided(excess / error, df)
+        rows.append(
+            (reference_grid.described(model, corners[3]), *ratios, excess, *map(float, limits))
+        )
+    corner = dict(zip(names, (a0, b0), strict=True))
     notes = [
-        f"Ratios are against {profiles.described(model, dict(zip(names, (a0, b0), strict=True)))}, "
+        f"Ratios are against {reference_grid.described(model, corner)}, "
         "with other variables at their median or reference level.",
         f"RERI is both - exposure_only - modifier_only + 1, with {100 * level:g}% delta-method "
         "limits; 0 means that the effects add.",
     ]
-    if model.spec.family == "binomial":
+    if model.effect == ODDS_RATIO:
         notes.append("From odds ratios it measures excess risk only if the outcome is rare.")
     if any(min(row[1:3]) < 1 for row in rows):
         notes.append("It is easier to read with the lowest-risk group as the reference.")

@@ -8,15 +8,15 @@ from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.data.columns import Factor, is_missing
 from oddsmith.design.basis import Basis
-from oddsmith.design.streamed import AnyTraining
-from oddsmith.design.training import Training
-from oddsmith.fitting.cells import Cells, cell_name
+from oddsmith.design.cells import Cells, cell_name
 from oddsmith.formula.terms import Term
+from oddsmith.frame.model_frame import ModelFrame
+from oddsmith.frame.training import Training
 
 _EXPLAINED = 3  # Columns of one term that get a sentence each.
 
 
-def notes(training: AnyTraining, basis: Basis) -> list[str]:
+def notes(training: ModelFrame, basis: Basis) -> list[str]:
     if not len(basis.aliased):
         return []
     design, found = training.design, []
@@ -44,13 +44,13 @@ def _left_out(names: list[str]) -> str:
     )
 
 
-def _single_level(training: AnyTraining, term: Term) -> str | None:
+def _single_level(training: ModelFrame, term: Term) -> str | None:
     design = training.design
     label = next((label for label in term if len(design.levels.get(label, "..")) == 1), None)
     if label is None:
         return None
     cause = f"{label} has only one level, {design.levels[label][0]}, in the rows used"
-    return cause + (_lost_levels(training, label) if isinstance(training, Training) else "")
+    return cause + (_lost_levels(training.in_memory(""), label) if training.is_in_memory else "")
 
 
 def _lost_levels(training: Training, label: str) -> str:
@@ -66,7 +66,7 @@ def _lost_levels(training: Training, label: str) -> str:
     return ""
 
 
-def _empty_cells(training: AnyTraining, term: Term) -> str | None:
+def _empty_cells(training: ModelFrame, term: Term) -> str | None:
     levels = {x: training.design.levels[x] for x in term if x in training.design.levels}
     if len(levels) < 2:
         return None
@@ -79,7 +79,7 @@ def _cell_sizes(labels: list[str], training: Training) -> Array:
     return Cells([x for x in map(training.variable, labels) if isinstance(x, Factor)]).sums()
 
 
-def _duplication(training: AnyTraining, basis: Basis, position: int) -> str:
+def _duplication(training: ModelFrame, basis: Basis, position: int) -> str:
     names, column = training.design.names, basis.aliased[position]
     weights = -basis.null[:, position]
     others = [j for j in np.flatnonzero(weights) if j != column]

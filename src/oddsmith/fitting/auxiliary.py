@@ -1,23 +1,51 @@
 """Small models of the outcome on another model's linear predictor."""
 
+import math
 from dataclasses import replace
+
+import numpy as np
 
 from oddsmith.arrays import Array
 from oddsmith.data.frame import Frame
-from oddsmith.design.exclusions import Exclusions
-from oddsmith.design.spec import Spec
-from oddsmith.design.subjects import Subjects
-from oddsmith.design.training import encode
+from oddsmith.errors import DataError, FitError
 from oddsmith.fitting.estimate import fit_model
 from oddsmith.formula.names import Names
 from oddsmith.formula.parser import parse_expression
 from oddsmith.formula.terms import expand
+from oddsmith.frame.exclusions import Exclusions
+from oddsmith.frame.spec import Spec
+from oddsmith.frame.subjects import Subjects
+from oddsmith.frame.training import Training, encode
+from oddsmith.logistic import SUREST
 from oddsmith.model import Model
+from oddsmith.solvers.likelihood import solve
 
 
-def regress_on(spec: Spec, subjects: Subjects, linear: Array, right: str) -> Model:
-    """`right` is a formula's right side in `eta`. Rows where that is NaN are left out."""
-    frame = Frame.of({"eta": linear}, len(linear))
+def regress_on(spec: Spec, subjects: Subjects, score: Array, right: str) -> Model:
+    return fit_model(training_on(spec, subjects, score, right))
+
+
+def training_on(spec: Spec, subjects: Subjects, score: Array, right: str) -> Training:
+    """`right` is a formula's right side in `eta`, the score. Rows with a NaN score are left out."""
+    frame = Frame.of({"eta": score}, len(score))
     plain = replace(spec, method="ml", prevalence=None)
-    own = replace(subjects, frame=frame, learned={}, exclusions=Exclusions(len(linear)))
-    return fit_model(encode(plain, own, expand(parse_expression(right, Names(frame)), list)))
+    own = replace(subjects, frame=frame, learned={}, exclusions=Exclusions(len(score)))
+    return encode(plain, own, expand(parse_expression(right, Names(frame)), list))
+
+
+def on_log_odds(spec: Spec) -> Spec:
+    """The same design, for a logistic regression."""
+    return replace(spec, family="binomial", link=None)
+
+
+def slope_on(model: Model, score: Array, y: Array, weights: Array) -> float:
+    """The slope of the same kind of model on the score alone; NaN if it has no finite one."""
+    rows = np.flatnonzero(weights)
+    subjects = Subjects.bare(model.outcome, y[rows], weights[rows])
+    try:
+        training = training_on(model.spec, subjects, score[rows].clip(-SUREST, SUREST), "eta")
+        solution = solve(training.rows)
+    except (DataError, FitError):
+        return math.nan
+    is_finite = solution.separated is None and not len(solution.basis.aliased)
+    return float(solution.basis.to_design(solution.parameters)[1]) if is_finite else math.nan

@@ -1,142 +1,122 @@
 """Fitting a model to prepared rows."""
 
-import math
-from functools import partial
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
 from oddsmith import text
-from oddsmith.design.clusters import cluster_count, is_clustered
-from oddsmith.design.streamed import AnyTraining
-from oddsmith.design.streamed_summaries import streamed_summaries
-from oddsmith.design.summaries import ranges_of, summaries_of
-from oddsmith.design.training import Training
-from oddsmith.errors import DataError
+from oddsmith.estimates import Estimates, Separation
 from oddsmith.fitting import aliasing, separation
-from oddsmith.fitting.measures import statistics_of
-from oddsmith.fitting.sandwich import robust_root
-from oddsmith.model import Estimates, Model, Separation
+from oddsmith.fitting.statistics import statistics_of
+from oddsmith.formula.terms import Term
+from oddsmith.frame.model_frame import ModelFrame
+from oddsmith.frame.training import summaries_of
+from oddsmith.model import ESTIMATORS, Model, Note
 from oddsmith.parallel import one_blas_thread
-from oddsmith.solvers.firth import solve_firth
-from oddsmith.solvers.likelihood import Separated, Solution, solve
-from oddsmith.solvers.newton import inverse_root
+from oddsmith.solvers.likelihood import Separated, Solution
+from oddsmith.variance.estimators import Covariance, bread_of, variance_for
 
 
 @one_blas_thread
-def fit_model(training: AnyTraining) -> Model:
-    check_outcome_varies(training)
-    ordinary = solve(training.rows)
-    solution = solve_firth(ordinary) if training.spec.method == "firth" else ordinary
-    estimates = _estimates(training, solution)
-    separated = ordinary.separated
-    warning = [separation.note(training, separated, estimates)] if separated else []
-    remarks = [*warning, *aliasing.notes(training, solution.basis), *data_notes(training)]
+def fit_model(frame: ModelFrame) -> Model:
+    frame.require_varied_outcome()
+    variance = variance_for(frame)
+    solution = frame.kind.fit(frame.rows, frame.spec.method)
+    covariance = variance.covariance(frame, solution, bread_of(frame.kind, solution))
+    estimates = _estimates(frame, solution, covariance)
+    separated = (solution.ordinary or solution).separated
+    notes = [
+        *([separation.note(frame, separated, estimates)] if separated else []),
+        *(Note("aliasing", x) for x in aliasing.notes(frame, solution.basis)),
+        *data_notes(frame),
+        *(Note("variance", x) for x in [variance.sentence(frame)] if x),
+        *_lone_cluster_notes(frame, solution, covariance),
+        *_design_notes(frame),
+    ]
     return Model(
-        training.spec,
-        training.outcome,
-        training.design,
-        training.options,
+        frame.spec,
+        frame.outcome,
+        frame.design,
+        frame.options,
         estimates,
-        training.exclusions,
-        (*remarks, *_method_notes(training)),
-        separated is not None,
-        summaries_of(training) if isinstance(training, Training) else streamed_summaries(training),
-        ranges_of(training) if isinstance(training, Training) else training.ranges,
-        partial(statistics_of, training, solution, estimates),
-        training,
+        ESTIMATORS[frame.spec.method],
+        variance,
+        frame.exclusions,
+        tuple(notes),
+        summaries_of(frame),
+        frame.ranges,
+        statistics_of,
+        frame,
         solution,
-        caveats=(*warning, *supervision_notes(training)),
-        estimator=training.spec.method,
     )
 
 
-def check_outcome_varies(training: AnyTraining) -> None:
-    family, mean = training.spec.family, training.rows.mean_outcome
-    if (family != "gaussian" and mean == 0) or (
-        family == "binomial" and not training.rows.has_zeros
-    ):
-        raise DataError(
-            f"The rows in use have {'no' if mean == 0 else 'only'} events of "
-            f"{training.outcome.description}, so there is nothing to model. "
-            + training.exclusions.sentence()
-        )
+def refitted(model: Model, terms: Iterable[Term], what: str) -> Model:
+    """Other terms on the same rows."""
+    model.solved(what)
+    fit = fit_model(model.frame(what).only(terms).with_intercept())
+    return replace(fit, summaries=model.summaries)
 
 
-def data_notes(training: AnyTraining) -> list[str]:
-    exclusions = training.exclusions
-    left_out = [exclusions.sentence()] if exclusions.used < exclusions.total else []
-    return [*left_out, *supervision_notes(training), *training.notes]
-
-
-def supervision_notes(training: AnyTraining) -> list[str]:
-    if not training.supervised:
-        return []
-    in_use = {part.key for node in training.design.right.variables.values() for part in node.walk()}
-    taught = text.listing(node.text for node in training.supervised if node.key in in_use)
-    note = f"{taught} learned from the outcome, so p values and intervals are optimistic."
-    return [f"{note} validate() repeats that learning, and is not."] if taught else []
-
-
-def _method_notes(training: AnyTraining) -> list[str]:
-    spec, notes = training.spec, []
-    if is_clustered(training):
-        count = cluster_count(training)
-        few = " With so few clusters they are likely to be too small." if count < 30 else ""
-        notes.append(
-            f"Standard errors are robust to clustering by {spec.cluster} ({count:,} clusters).{few}"
-        )
-    elif spec.robust:
-        notes.append("Standard errors are robust (sandwich).")
-    if spec.prevalence is not None:
-        notes.append(f"The intercept is corrected to a prevalence of {spec.prevalence:g}.")
-    elif spec.design == "case-control":
-        notes.append(
-            "Case-control data: the odds ratios hold, but the intercept reflects the sampling."
-        )
-    return notes
-
-
-def prevalence_shift(training: AnyTraining) -> float:
-    """What the intercept gains when a case-control sample is corrected to its population."""
-    if training.spec.prevalence is None:
-        return 0.0
-    if not training.design.right.intercept:
-        raise DataError("prevalence= corrects the intercept, so the model must have one.")
-    return float(
-        special.logit(training.spec.prevalence) - special.logit(training.rows.mean_outcome)
-    )
-
-
-def _estimates(training: AnyTraining, solution: Solution) -> Estimates:
-    basis, separated, part = solution.basis, solution.separated, solution.finite
-    finite, root, df = np.zeros(basis.width), np.zeros((basis.width, 0)), math.inf
-    if training.spec.family == "gaussian":
-        df = training.n - len(basis.kept)
-    if separated is None or separated.overlap is not None:
-        finite = part.basis.to_design(part.maximum.coefficients)
-        information = part.maximum.information
-        if part.penalised is not None:  # Its errors come from the plain information.
-            information = np.asarray(
-                part.rows.evaluate(part.maximum.coefficients, True).information
+def data_notes(frame: ModelFrame) -> list[Note]:
+    exclusions = frame.exclusions
+    notes = [Note("rows", exclusions.sentence())] if exclusions.used < exclusions.total else []
+    if frame.supervised:
+        in_use = {part.key for x in frame.design.right.variables.values() for part in x.walk()}
+        if taught := text.listing(node.text for node in frame.supervised if node.key in in_use):
+            said = (
+                f"{taught} learned from the outcome, so p values and intervals are optimistic. "
+                "validate() repeats that learning, and is not."
             )
-        root = inverse_root(information)
-        if training.spec.robust:
-            root = robust_root(training, solution, root)
-        elif training.spec.family == "gaussian":
-            root = root * math.sqrt(max(-2 * part.maximum.value, 0) / df if df else math.nan)
-        root = part.basis.to_design(root)
-    finite[0] += prevalence_shift(training)
+            notes.append(Note("supervision", said, "caveat"))
+    return [
+        *notes,
+        *(Note("absent level" if x in frame.absences else "data", x) for x in frame.notes),
+    ]
+
+
+def _lone_cluster_notes(
+    frame: ModelFrame, solution: Solution, covariance: Covariance
+) -> list[Note]:
+    if covariance.lone is None or not covariance.lone.size:
+        return []
+    lone, whole = (
+        np.linalg.norm(frame.parameters.reported(solution.basis.to_design(x)), axis=1)
+        for x in (covariance.lone, covariance.root)
+    )
+    names = [frame.parameters.names[j] for j in np.flatnonzero(lone > 0.01 * whole)]
+    said = (
+        f"A single cluster determines {text.listing(names, 4)}, so those limits and tests cannot "
+        "allow for differences between clusters, and may be far too narrow."
+    )
+    return [Note("lone cluster", said, "caveat")] if names else []
+
+
+def _design_notes(frame: ModelFrame) -> list[Note]:
+    spec, said = frame.spec, ""
+    if spec.prevalence is not None:
+        said = f"The intercept is corrected to a prevalence of {spec.prevalence:g}."
+    elif spec.design == "case-control":
+        said = "Case-control data: the odds ratios hold, but the intercept reflects the sampling."
+    return [Note("design", said)] if said else []
+
+
+def _estimates(frame: ModelFrame, solution: Solution, covariance: Covariance) -> Estimates:
+    basis, separated, part = solution.basis, solution.separated, solution.finite
+    finite = basis.to_design(part.lifted(part.maximum.coefficients))
+    finite[0] += frame.prevalence_shift
     null = basis.null
     if null.size:
         null = null / np.abs(null * basis.null_reach[:, None]).max(axis=0)
-    return Estimates(
-        finite, root, basis.aliased, null, _limits(separated) if separated else None, df
-    )
+    limits = None if separated is None else _limits(frame, separated)
+    root = basis.to_design(covariance.root)
+    return Estimates(finite, root, basis.aliased, null, limits, covariance.reference)
 
 
-def _limits(separated: Separated) -> Separation:
-    signs = np.zeros(len(separated.free))
-    for j in np.flatnonzero(separated.free.any(axis=1)):
-        signs[j] = separated.cone.sign(separated.free[j], separated.inside)
+def _limits(frame: ModelFrame, separated: Separated) -> Separation:
+    free = frame.parameters.reported(separated.free)
+    signs = np.zeros(len(free))
+    for j in np.flatnonzero(free.any(axis=1)):
+        signs[j] = separated.cone.sign(free[j], separated.inside)
     return Separation(separated.free, separated.inside, signs)

@@ -11,23 +11,25 @@ from oddsmith import text
 from oddsmith.arrays import Array, product
 from oddsmith.data.columns import Factor, number_label
 from oddsmith.data.sketches import Extent
+from oddsmith.design.cells import Cells, cell_name
 from oddsmith.design.rows import RowTest
-from oddsmith.design.streamed import AnyTraining
-from oddsmith.design.training import Training
-from oddsmith.fitting.cells import Cells, cell_name
+from oddsmith.estimates import Estimates
 from oddsmith.formula.terms import Term, term_label
-from oddsmith.model import Estimates
+from oddsmith.frame.model_frame import ModelFrame
+from oddsmith.frame.training import Training
+from oddsmith.model import Note
 from oddsmith.solvers.likelihood import Separated
 
 _DOING = "Describing the separation"
 
 
-def note(training: AnyTraining, separated: Separated, estimates: Estimates) -> str:
-    kind = "Complete" if separated.overlap is None else "Quasi-complete"
+def note(training: ModelFrame, separated: Separated, estimates: Estimates) -> Note:
+    kind = "Complete" if separated.is_complete else "Quasi-complete"
     found = f"{kind} separation: {text.listing(_causes(training, separated), 6)}."
     if estimates.separation is None:
-        return f"{found} Maximum likelihood would give infinite estimates; Firth's are finite."
-    signs, names = estimates.separation.signs, training.design.names
+        said = f"{found} Maximum likelihood would give infinite estimates; Firth's are finite."
+        return Note("separation", said, "warning")
+    signs, names = estimates.separation.signs, training.parameters.names
     states = [
         f"{text.listing((names[j] for j in np.flatnonzero(chosen)), 5)} "
         f"{'is' if chosen.sum() == 1 else 'are'} {state}"
@@ -38,12 +40,11 @@ def note(training: AnyTraining, separated: Separated, estimates: Estimates) -> s
         )
         if chosen.any()
     ]
-    offers_firth = training.spec.family == "binomial"
-    remedy = " For finite estimates, use method='firth'." if offers_firth else ""
-    return (
-        f"{found} No finite maximum likelihood estimate exists: {'; '.join(states)}. Likelihood "
-        f"ratio tests and one-sided profile limits still hold.{remedy}"
-    )
+    said = f"{found} No finite maximum likelihood estimate exists: {'; '.join(states)}."
+    if not training.is_robust:
+        said += " Likelihood ratio tests and one-sided profile limits still hold."
+        said += " For finite estimates, use method='firth'." * ("firth" in training.kind.methods)
+    return Note("separation", said, "warning")
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ class _Counts(NamedTuple):
     unexplained: Array
 
 
-def _causes(training: AnyTraining, separated: Separated) -> list[str]:
+def _causes(training: ModelFrame, separated: Separated) -> list[str]:
     design = training.design
     involved = [term for term, columns in design.columns.items() if separated.free[columns].any()]
     groupings = _groupings(training, involved)
@@ -122,21 +123,20 @@ def _causes(training: AnyTraining, separated: Separated) -> list[str]:
         if not found.any() or (isinstance(grouping, _ByEdge) and own.unexplained[0]):
             continue
         for cell in np.flatnonzero(found).tolist():
-            share, size = "only" if own.pull[cell] > 0 else "no", own.subjects[cell]
-            causes.append(
-                f"{grouping.named(cell)} has {share} events in {text.counted(size, unit)}"
-            )
+            has, size = training.kind.labels.extremes[int(own.pull[cell] > 0)], own.subjects[cell]
+            causes.append(f"{grouping.named(cell)} has {has} in {text.counted(size, unit)}")
         explained.append((grouping, found))
         counts, left, _ = count()
     if left:
         names = [term_label(term) for term in involved]
         verb = "together predict" if len(names) > 1 else "predicts"
-        extent = "every row" if separated.overlap is None else text.counted(subjects, unit)
-        causes.append(f"{text.listing(names)} {verb} the outcome perfectly in {extent}")
+        extent = "every row" if separated.is_complete else text.counted(subjects, unit)
+        what = "the outcome" + "'s side of a cut" * bool(training.kind.cuts)
+        causes.append(f"{text.listing(names)} {verb} {what} perfectly in {extent}")
     return causes
 
 
-def _groupings(training: AnyTraining, terms: Sequence[Term]) -> list[_Grouping]:
+def _groupings(training: ModelFrame, terms: Sequence[Term]) -> list[_Grouping]:
     design = training.design
     numbers = {x for term in terms for x in term} - design.levels.keys() - design.parts.keys()
     others = training.total(partial(_extents, numbers), _DOING)
@@ -153,7 +153,7 @@ def _groupings(training: AnyTraining, terms: Sequence[Term]) -> list[_Grouping]:
 
 
 def _extents(labels: Collection[str], training: Training) -> dict[str, tuple[Extent, ...]]:
-    side = training.rows.family.open_side(training.rows.y)
+    side = training.kind.open_side(training.rows.y)
     columns = {label: np.asarray(training.variable(label)) for label in labels}
     return {k: tuple(Extent.of(v[side != way]) for way in (1, -1)) for k, v in columns.items()}
 
@@ -175,6 +175,6 @@ def _counted(
     unexplained = separated.copy()
     for grouping, found in explained:
         unexplained &= ~found[grouping.cells(training).of_row]
-    per_row = None, rows.family.open_side(rows.y), counts, separated, unexplained
+    per_row = None, training.kind.open_side(rows.y), counts, separated, unexplained
     by_cell = tuple(_Counts(*map(one.cells(training).sums, per_row)) for one in groupings)
     return by_cell, int(unexplained.sum()), float(np.sum(np.asarray(product(separated, counts))))

@@ -18,7 +18,7 @@ from oddsmith.formula.values import MisuseError, Value, categories
 State = TypeVar("State")
 
 
-class Pool(Protocol):
+class WholeData(Protocol):
     """Speaks for all the parts of streamed data, when the frame at hand is only one of them."""
 
     @property
@@ -34,12 +34,12 @@ class Pool(Protocol):
 
 
 @dataclass
-class Lessons:
+class LearningRows:
     """The rows that transforms learn from. `counts` is the subjects in each, None for one each."""
 
     counts: Array | None = None
     outcome: Array | None = None
-    pool: Pool | None = None
+    whole_data: WholeData | None = None
     audit: Audit | None = None
     used_outcome: list[Node] = field(default_factory=list)
 
@@ -50,7 +50,7 @@ class Evaluation:
 
     frame: Frame
     learned: dict[str, Any]
-    lessons: Lessons | None
+    learning_rows: LearningRows | None
     undefined: dict[str, Array] = field(default_factory=dict)
     cautions: list[tuple[Array, str]] = field(default_factory=list)
 
@@ -64,7 +64,7 @@ class Call:
 
     @property
     def learning(self) -> bool:
-        return self.evaluation.lessons is not None
+        return self.evaluation.learning_rows is not None
 
     @property
     def codebook(self) -> Codebook | None:
@@ -76,7 +76,7 @@ class Call:
 
     @property
     def audit(self) -> Audit | None:
-        return self.evaluation.lessons.audit if self.evaluation.lessons else None
+        return self.evaluation.learning_rows.audit if self.evaluation.learning_rows else None
 
     def remember(self, learn: Callable[[], State]) -> State:
         """What `learn` gave on the training data. It is saved with the model, so must suit JSON."""
@@ -94,21 +94,21 @@ class Call:
 
     def training_with_outcome(self, values: Array) -> tuple[Array, Array | None, Array]:
         """As `training`, for the rows that have an outcome, and with that outcome."""
-        lessons = self.evaluation.lessons
-        if lessons is None or lessons.outcome is None:
+        learning_rows = self.evaluation.learning_rows
+        if learning_rows is None or learning_rows.outcome is None:
             raise MisuseError("This learns from the outcome, so it can only be a predictor.")
-        lessons.used_outcome.append(self.node)
-        return self._training(values, lessons.outcome)
+        learning_rows.used_outcome.append(self.node)
+        return self._training(values, learning_rows.outcome)
 
     def categories(self, value: Value) -> Factor:
         """`value` as categories, with the levels of all the training data."""
-        found, pool = categories(value), self._pool
+        found, whole_data = categories(value), self._pool
         if isinstance(value, np.ndarray) and {*found.levels}.isdisjoint(self.codebook or ()):
             found = replace(found, codebook=self.codebook)
-        if pool is None or isinstance(value, Factor):
+        if whole_data is None or isinstance(value, Factor):
             return found
         assert isinstance(value, np.ndarray | Dates)
-        every = as_factor(pool.distinct(self.node, value, None)[0]).levels
+        every = as_factor(whole_data.distinct(self.node, value, None)[0]).levels
         return found.with_levels(list(dict.fromkeys(every + found.levels)))
 
     def level_counts(self, factor: Factor) -> dict[str, float]:
@@ -121,7 +121,7 @@ class Call:
 
     @property
     def counts(self) -> Array | None:
-        return self.evaluation.lessons.counts if self.evaluation.lessons else None
+        return self.evaluation.learning_rows.counts if self.evaluation.learning_rows else None
 
     def checked(self, result: Array, *operands: Array) -> Array:
         """Record where arithmetic, and not a missing value, gave NaN."""
@@ -141,8 +141,8 @@ class Call:
             self.evaluation.cautions.append((rows, reason))
 
     @property
-    def _pool(self) -> Pool | None:
-        return self.evaluation.lessons.pool if self.evaluation.lessons else None
+    def _pool(self) -> WholeData | None:
+        return self.evaluation.learning_rows.whole_data if self.evaluation.learning_rows else None
 
     def _training(self, values: Array, outcome: Array | None) -> tuple[Array, Array | None, Any]:
         by_row, counts = np.atleast_2d(values), self.counts

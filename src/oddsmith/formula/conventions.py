@@ -27,6 +27,7 @@ CONVENTIONS = "conventions"  # Their key among all that a model has learned.
 class Convention(TypedDict, total=False):
     unit: str | None  # The sign that its numbers had; None if that is not known.
     under_one: bool  # Whether percentages that small are all that it had.
+    fractions: bool  # Whether 12% is 0.12, as the first format's workbooks were read.
     labels: list[tuple[str, float | str]]  # Value labels with their codes.
     missing: list[str]  # The labels that stand for no value.
     rare: list[str]  # The labels that may be about single people.
@@ -82,7 +83,10 @@ def as_trained(learned: Mapping[str, Any], name: str, frame: Frame) -> Column:
     if "labels" in convention:
         return _decoded(name, column, convention)
     if isinstance(column, np.ndarray):
-        _check_unit(name, convention, frame.units.get(frame.header(name), ""), column)
+        sign = frame.units.get(frame.header(name), "")
+        if sign == "%" and convention.get("fractions"):
+            return column / 100
+        _check_unit(name, convention, sign, column)
     return column
 
 

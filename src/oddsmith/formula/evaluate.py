@@ -12,7 +12,7 @@ from oddsmith.data.columns import Column, Dates, Factor
 from oddsmith.data.frame import Frame
 from oddsmith.errors import nearest_hint
 from oddsmith.formula import operators
-from oddsmith.formula.context import Call, Evaluation, Lessons
+from oddsmith.formula.context import Call, Evaluation, LearningRows
 from oddsmith.formula.functions import FUNCTIONS
 from oddsmith.formula.syntax import Node
 from oddsmith.formula.values import Matrix, MisuseError, Value, missing_rows, truth
@@ -28,11 +28,11 @@ class Scope:
         self,
         frame: Frame,
         learned: dict[str, Any],
-        lessons: Lessons | None = None,
+        learning_rows: LearningRows | None = None,
         given: dict[str, Column | Matrix] | None = None,
     ) -> None:
         self.frame = frame
-        self.evaluation = Evaluation(frame, learned, lessons)
+        self.evaluation = Evaluation(frame, learned, learning_rows)
         self._given = given or {}
         self._values: dict[str, Value] = {}
 

@@ -4,80 +4,77 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array
+from oddsmith.distributions import two_sided
 from oddsmith.errors import NotApplicableError, check_choice
-from oddsmith.fitting.wald import critical_value, two_sided
 from oddsmith.inference.contrasts import (
-    can_profile,
     estimate_contrasts,
     likelihood_p_values,
-    require_profile,
+    wald_contrasts,
+    wants_profile,
 )
-from oddsmith.model import Model, require_errors
+from oddsmith.inference.suspect_values import missing_code_notes
+from oddsmith.model import Model, Note
+from oddsmith.models.kind import Ability
 from oddsmith.table import Table
 
 
 def coefficients(model: Model, interval: str = "wald", level: float = 0.95) -> Table:
     """Estimates on the model's own scale, with Wald tests and "wald" or "profile" limits."""
     check_choice("interval", interval, ("wald", "profile"))
-    estimates = model.estimates
-    values, errors = estimates.values, estimates.errors
-    if model.estimator == "penalized":
-        errors = np.full(len(values), np.nan)
-    z = critical_value(level, estimates.df)
-    low, high = values - z * errors, values + z * errors
-    method = "Robust Wald" if model.spec.robust else "Wald"
-    if interval == "profile" and model.spec.family != "gaussian":
-        require_profile(model)
-        aliased = np.isin(np.arange(len(values)), estimates.aliased)
-        found = estimate_contrasts(model, np.eye(len(values)), level, True, aliased, tests=False)
-        low, high, method = found.low, found.high, "profile likelihood"
-    with np.errstate(all="ignore"):
-        statistics = values / errors
+    estimates, parameters = model.reported, model.parameters
+    found = wald_contrasts(model, estimates.values, estimates.errors, level)
+    adjective, reference = model.variance.adjective, estimates.reference
+    tests, limits = (
+        ("Wald z", f"{adjective}Wald") if reference.is_normal else ("t", f"{adjective}t")
+    )
+    if wants_profile(model, interval):
+        # As in R, thresholds keep Wald's limits: a profile could push one past the next.
+        own = slice(len(model.kind.cuts), None)
+        contrasts = parameters.of_named(np.eye(parameters.count)[own])
+        aliased = np.isin(np.arange(parameters.count), estimates.aliased)[own]
+        profile = estimate_contrasts(model, contrasts, level, True, aliased, tests=False)
+        found.low[own], found.high[own] = profile.low, profile.high
+        limits = "profile likelihood" + " (for thresholds, Wald)" * bool(model.kind.cuts)
     columns = {
-        "term": np.array(model.design.names, dtype=object),
-        "estimate": values,
-        "std_error": errors,
-        "statistic": statistics,
-        "p_value": two_sided(statistics, estimates.df),
-        "conf_low": low,
-        "conf_high": high,
+        "term": np.array(parameters.names, dtype=object),
+        "estimate": found.estimate,
+        "std_error": found.std_error,
+        "statistic": found.statistic,
+        "p_value": found.p_value,
+        "conf_low": found.low,
+        "conf_high": found.high,
     }
-    tests = "t" if model.spec.family == "gaussian" else "Wald z"
-    how = f"{tests} tests; {100 * level:g}% {'t' if tests == 't' else method} limits."
-    if model.estimator == "penalized":
+    on = f" on {reference.df:,} design df" if reference.is_design else ""
+    how = f"{tests} tests{on}; {100 * level:g}% {limits} limits."
+    if not model.can(Ability.ERRORS):
         how = "Penalised estimates have no standard errors or p values."
-    return Table(columns, "Coefficients", [how, *caveats(model)], blank="NA")
-
-
-def caveats(model: Model) -> list[str]:
-    """What every table of estimates or tests must say."""
-    return [*model.caveats, model.footer]
+    return Table(columns, "Coefficients", [how, *model.caveats], blank="NA")
 
 
 def covariance(model: Model) -> Array:
     """The covariance matrix of the coefficients; NaN for those that are not finite."""
-    require_errors(model, "A covariance matrix")
-    root = np.where(np.isfinite(model.estimates.values)[:, None], model.estimates.root, np.nan)
+    model.requires(Ability.ERRORS, "A covariance matrix")
+    root = np.where(model.reported.is_finite[:, None], model.reported.root, np.nan)
     return np.asarray(root @ root.T) if root.size else np.full((len(root), len(root)), np.nan)
 
 
 def equation(model: Model, digits: int = 4) -> str:
     """The fitted equation, such as "logit(P(died = yes)) = -3.1 + 0.042 * age"."""
-    subject = model.outcome.description
-    left = {
-        "binomial": f"logit(P({subject}))",
-        "poisson": f"log(mean {subject})",
-        "gaussian": f"mean {subject}",
-    }[model.spec.family]
+    estimates, cuts = model.reported, len(model.kind.cuts)
+    left = model.kind.labels.equation.format(model.outcome.description)
     parts = []
-    for j, (name, value) in enumerate(zip(model.design.names, model.estimates.values, strict=True)):
-        if j not in model.estimates.aliased and (value or model.estimator != "penalized"):
+    for j, (name, value) in enumerate(zip(model.parameters.names, estimates.values, strict=True)):
+        if j >= cuts and j not in estimates.aliased and (value or not model.estimator.shrinks):
             size = text.number(abs(value), digits)
             is_intercept = j == 0 and model.design.right.intercept
             parts.append(
                 f"{'-' if value < 0 else '+'} {size}{'' if is_intercept else ' * ' + name}"
             )
     parts += [f"+ {node.children[0].text}" for node in model.design.right.offsets]
+    if cuts:
+        values = (text.number(value, digits) for value in estimates.values)
+        listed = ", ".join(f"{x} at {cut}" for cut, x in zip(model.kind.cuts, values, strict=False))
+        parts.append(f"- threshold, where the threshold is {listed}")
     right = " ".join(parts).removeprefix("+ ")
     return f"{left} = {'-' + right[2:] if right.startswith('- ') else right or '0'}"
 
@@ -97,25 +94,25 @@ def disagreement(names: list[str], wald: Array, likelihood: Array) -> list[str]:
     ]
 
 
-def notes(model: Model) -> list[str]:
-    """What the user should know about this fit, as sentences."""
-    if not can_profile(model) or model.solution is None:
-        return list(model.remarks)
-    values, errors = model.estimates.values, model.estimates.errors
-    wald = two_sided(values / errors)
-    large = np.abs(values) * model.solution.basis.null_reach > 2
-    suspects = np.flatnonzero(
-        large & (wald > 0.05) & (errors * model.solution.basis.null_reach > 1)
-    )
-    suspects = suspects[suspects >= model.design.right.intercept]
-    suspects = suspects[
-        np.argsort(-np.abs(values * model.solution.basis.null_reach)[suspects])[:20]
-    ]
+def notes(model: Model) -> list[Note]:
+    """What the user should know about this fit, with what it takes more work to find."""
+    codes = (Note("missing code", x) for x in missing_code_notes(model))
+    return [*model.notes, *codes, *(Note("Hauck-Donner", x) for x in _hauck_donner(model))]
+
+
+def _hauck_donner(model: Model) -> list[str]:
+    if model.solution is None or wants_profile(model, "auto") is False:
+        return []
+    estimates, reach = model.estimates, model.solution.basis.null_reach
+    values, errors = estimates.finite, estimates.errors
+    wald, sizes = two_sided(values / errors), np.abs(values) * reach
+    suspects = np.flatnonzero((sizes > 2) & (wald > 0.05) & (errors * reach > 1))
+    suspects = np.setdiff1d(suspects, model.parameters.of([]))
+    suspects = suspects[np.argsort(-sizes[suspects])[:20]]
     if not len(suspects):
-        return list(model.remarks)
-    likelihood = likelihood_p_values(model.solution, np.eye(len(values))[suspects])
-    names = [model.design.names[j] for j in suspects]
-    return [*model.remarks, *disagreement(names, wald[suspects], likelihood)]
+        return []
+    likelihood = likelihood_p_values(model.solved("This"), np.eye(len(values))[suspects])
+    return disagreement([model.design.names[j] for j in suspects], wald[suspects], likelihood)
 
 
 def loadings(model: Model) -> Table:

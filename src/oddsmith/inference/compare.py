@@ -3,21 +3,21 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
 
 from oddsmith.arrays import Array, or_ones
 from oddsmith.errors import DataError, NotApplicableError, OptionError
-from oddsmith.fitting.wald import chi_square_tail, f_tail, wald_statistic
 from oddsmith.formula.syntax import quoted_name
-from oddsmith.model import Model, held, solution_of
+from oddsmith.inference.hypotheses import Test, inference_for, refusals
+from oddsmith.model import Model, Wrapper, record_of
 from oddsmith.parallel import one_blas_thread
 from oddsmith.solvers.likelihood import Solution
-from oddsmith.solvers.profile import constrained_value
 from oddsmith.table import Table
 
+_NO_TEST = Test(0, math.nan, math.nan)
+_DESIGN = "cluster", "sampling_strata", "fpc"
 _COLUMNS = (
     "model",
     "parameters",
@@ -32,28 +32,31 @@ _COLUMNS = (
 
 
 @one_blas_thread
-def compare(*fits: Model, names: Sequence[str] | None = None) -> Table:
+def compare(*given: Model | Wrapper, names: Sequence[str] | None = None) -> Table:
     """Deviance, AIC and BIC of each fit, and a test against the one before if they are nested."""
-    if len(fits) < 2 or not all(isinstance(fit, Model) for fit in fits):
-        raise OptionError("compare() takes two or more fits: compare(smaller, larger).")
+    usage = "compare() takes two or more fits: compare(smaller, larger)."
+    fits = [record_of(fit, usage) for fit in given]
+    if len(fits) < 2:
+        raise OptionError(usage)
     if names is not None and len(names) != len(fits):
         raise OptionError(f"There are {len(names)} names for {len(fits)} fits.")
-    solutions = [solution_of(fit, "A comparison of fits")[1] for fit in fits]
-    for other in fits[1:]:
-        check_same_rows(fits[0], other)
+    for fit in fits:
+        fit.solved("A comparison of fits")
+        check_same_rows(fits[0], fit)
     if len({fit.estimator for fit in fits}) > 1:
         raise NotApplicableError("A Firth fit can be compared only with other Firth fits.")
-    if len({(fit.spec.robust, fit.spec.cluster) for fit in fits}) > 1:
+    if len({(fit.variance, *(getattr(fit.spec, x) for x in _DESIGN)) for fit in fits}) > 1:
         raise OptionError(
-            "The fits differ in se= or cluster=. Give them the same, as fit.refit() does."
+            "The fits differ in se= or cluster=, or in a survey's design. Give them the same, as "
+            "fit.refit() does."
         )
     first = fits[0]
     largest = max(fits, key=lambda fit: fit.statistics.parameters)
-    tests = [(math.nan,) * 3]
-    for pair in itertools.pairwise(zip(fits, solutions, strict=True)):
-        (_, smaller), (fit, larger) = sorted(pair, key=lambda one: one[0].statistics.parameters)
-        tests.append(_nested_test(fit, larger, smaller, largest))
-    has_criteria = first.estimator == "ml"
+    tests = [_NO_TEST]
+    for pair in itertools.pairwise(fits):
+        smaller, larger = sorted(pair, key=lambda fit: fit.statistics.parameters)
+        tests.append(_nested_test(smaller, larger, largest))
+    has_criteria = first.estimator.is_maximum_likelihood
     rows = [
         (
             label,
@@ -62,37 +65,32 @@ def compare(*fits: Model, names: Sequence[str] | None = None) -> Table:
             fit.statistics.deviance,
             fit.statistics.aic if has_criteria else math.nan,
             fit.statistics.bic if has_criteria else math.nan,
-            *test,
+            test.df or math.nan,
+            test.statistic,
+            test.p_value,
         )
         for label, fit, test in zip(
             names or [fit.formula for fit in fits], fits, tests, strict=True
         )
     ]
+    name = inference_for(first).name
     notes = [
-        f"Each model has {_test_name(first)} test against the one above it, where one is nested "
-        "in the other."
+        f"Each model has {'an' if name == 'F' else 'a'} {name} test against the one above it, "
+        "where one is nested in the other.",
+        *refusals(tests),
     ]
     if not has_criteria:
         notes.append("AIC and BIC are withheld, because Firth's penalty depends on the units.")
     return Table.from_rows(_COLUMNS, rows, "Model comparison", [*notes, first.footer])
 
 
-def _test_name(fit: Model) -> str:
-    if fit.spec.robust:
-        return "a robust Wald"
-    if fit.spec.family == "gaussian":
-        return "an F"
-    return "a likelihood ratio" if fit.estimator == "ml" else "a penalised likelihood ratio"
-
-
 def check_same_rows(first: Model, second: Model) -> None:
-    if first.spec.family != second.spec.family:
+    if first.kind.labels.title != second.kind.labels.title:
         raise OptionError(
-            f"A {first.spec.family} fit cannot be compared with a {second.spec.family} one."
+            f"A fit by {first.kind.labels.name} cannot be compared with one by "
+            f"{second.kind.labels.name}."
         )
-    one, other = (
-        held(fit.training, "A comparison of fits") for fit in (first, second) if fit.training
-    )
+    one, other = (fit.held("A comparison of fits") for fit in (first, second))
     same_source = first.exclusions.total == second.exclusions.total
     if len(one.rows) != len(other.rows) or (
         same_source and not np.array_equal(one.row_numbers(), other.row_numbers())
@@ -116,42 +114,13 @@ def check_same_rows(first: Model, second: Model) -> None:
         )
 
 
-def _nested_test(
-    fit: Model, larger: Solution, smaller: Solution, largest: Model
-) -> tuple[float, float, float]:
-    df = len(larger.basis.kept) - len(smaller.basis.kept)
-    embedding = _embedding(larger, smaller) if df else None
+def _nested_test(smaller: Model, larger: Model, largest: Model) -> Test:
+    inner, outer = (fit.solved("A comparison of fits") for fit in (smaller, larger))
+    embedding = _embedding(outer, inner) if len(outer.basis.kept) > len(inner.basis.kept) else None
     if embedding is None:
-        return (math.nan,) * 3
-    statistic = max(2 * (larger.maximum.value - smaller.maximum.value), 0)
-    if fit.spec.robust or larger.penalised is not None:
-        reach = larger.rows.reach
-        constraints = linalg.null_space((embedding[:, 1:] * reach[:, None]).T).T * reach
-        targets = constraints @ embedding[:, 0]
-        if larger.penalised is not None:
-            value = constrained_value(
-                larger.penalised, larger.maximum.coefficients, constraints, targets
-            )
-            statistic = max(2 * (larger.maximum.value - value), 0)
-        else:
-            statistic = _robust_wald(fit, larger, constraints, embedding[:, 0])
-    if fit.spec.family != "gaussian":
-        return df, statistic, float(chi_square_tail(statistic, df))
-    variance = 1.0 if fit.spec.robust else largest.statistics.sigma**2
-    statistic = statistic / df / variance if variance else math.nan
-    return df, statistic, float(f_tail(statistic, df, largest.estimates.df))
-
-
-def _robust_wald(fit: Model, larger: Solution, constraints: Array, origin: Array) -> float:
-    basis = larger.basis
-    contrasts = np.zeros((len(constraints), basis.width))
-    contrasts[:, basis.kept] = np.linalg.solve(
-        basis.to_design(np.eye(len(origin)))[basis.kept].T, constraints.T
-    ).T
-    sizes = np.abs(contrasts) / basis.null_reach
-    contrasts[sizes < 1e-9 * sizes.max(axis=1, keepdims=True)] = 0
-    moved = replace(fit.estimates, finite=fit.estimates.finite - basis.to_design(origin))
-    return wald_statistic(moved, contrasts)[0]
+        return _NO_TEST
+    embedding = linalg.block_diag(embedding, np.eye(larger.kind.extra))
+    return inference_for(larger).of_submodel(inner, embedding, largest)
 
 
 def _embedding(larger: Solution, smaller: Solution) -> Array | None:

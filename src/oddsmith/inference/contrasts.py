@@ -6,16 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.arrays import Array
-from oddsmith.design.rows import RowSource
-from oddsmith.errors import NotApplicableError
-from oddsmith.fitting.estimate import prevalence_shift
-from oddsmith.fitting.wald import chi_square_tail, critical_value, moves_along, two_sided
-from oddsmith.model import Model, any_solution_of
+from oddsmith.distributions import chi_square_tail, critical_value, two_sided
+from oddsmith.errors import check_choice
+from oddsmith.estimates import moves_along
+from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.parallel import one_blas_thread
 from oddsmith.solvers import profile
-from oddsmith.solvers.firth import Firth
 from oddsmith.solvers.likelihood import Solution
-from oddsmith.solvers.newton import Maximum
+from oddsmith.solvers.newton import Maximum, Objective
+
+_PROFILE_UP_TO = 100_000  # Subjects, above which Wald's limits serve, ...
+_WALD_MISS = 0.01  # ... unless they are off by this many standard errors.
 
 
 @dataclass(frozen=True)
@@ -32,24 +34,52 @@ class Contrasts:
     profiled: Array
 
 
-def can_profile(model: Model) -> bool:
-    """Robust errors have no likelihood behind them, and a linear model's t limits are exact."""
-    return model.solution is not None and not model.spec.robust and model.spec.family != "gaussian"
+def wants_profile(model: Model, interval: str) -> bool | None:
+    """None means wherever Wald's limits would be off. A linear model's t limits are exact."""
+    check_choice("interval", interval, ("auto", "profile", "wald"))
+    if interval == "wald" or model.can(Ability.DISPERSION):
+        return False
+    if interval == "profile":
+        model.requires(Ability.LIKELIHOOD, "A profile likelihood interval")
+    if not model.can(Ability.LIKELIHOOD):
+        return False
+    assert model.training is not None
+    return True if interval == "profile" or model.training.n <= _PROFILE_UP_TO else None
 
 
-def require_profile(model: Model) -> None:
-    any_solution_of(model, "A profile likelihood interval")
-    if not can_profile(model):
-        raise NotApplicableError(
-            "Profile limits rest on the likelihood, which robust errors set aside."
-        )
+def _needs_profile(model: Model, contrasts: Array, errors: Array, z: float) -> Array:
+    """Where one standard error moves no row far, Wald's limits are good. The rest are tried."""
+    solution = model.solved("A profile likelihood interval")
+    with np.errstate(all="ignore"):
+        spans = np.where(contrasts != 0, solution.basis.null_reach / np.abs(contrasts), 0)
+    needed = ~(errors * spans.max(axis=1) < 0.05)
+    tried = needed & (errors < np.inf) & (errors * spans.max(axis=1) < np.inf)
+    if tried.any():
+        needed[tried] = profile.wald_misses(*_problem(solution, contrasts[tried]), z) > _WALD_MISS
+    return np.asarray(needed)
+
+
+def unseen_cells(model: Model) -> Array:
+    """For each aliased column, whether it stands for combinations that training never saw.
+
+    The others belong to a term that simply repeats earlier ones, and is no longer in the model.
+    """
+    design, aliased = model.design, set(model.estimates.aliased.tolist())
+    terms = [tuple(design.cells[j]) for j in model.estimates.aliased]
+    return np.array(
+        [
+            len(t) > 1 or (t[0] in design.levels and not aliased.issuperset(design.columns[t]))
+            for t in terms
+        ],
+        dtype=bool,
+    )
 
 
 def inestimable(model: Model, contrasts: Array) -> Array:
     """Contrasts of a column that was left out, or of a cell of an interaction that has no rows."""
-    estimates = model.estimates
-    unseen = moves_along(contrasts, estimates.null[:, model.unseen_cells]).any(axis=1)
-    return np.asarray(unseen | contrasts[:, estimates.aliased[~model.unseen_cells]].any(axis=1))
+    estimates, cells = model.estimates, unseen_cells(model)
+    unseen = moves_along(contrasts, estimates.null[:, cells]).any(axis=1)
+    return np.asarray(unseen | contrasts[:, estimates.aliased[~cells]].any(axis=1))
 
 
 @one_blas_thread
@@ -57,13 +87,13 @@ def estimate_contrasts(
     model: Model,
     contrasts: Array,
     level: float = 0.95,
-    profiled: Array | bool = False,
+    profiled: Array | bool | None = False,
     unknown: Array | None = None,
     tests: bool = True,
 ) -> Contrasts:
     """`unknown` marks the contrasts that cannot be estimated, if the caller knows better."""
     estimates = model.estimates
-    z = critical_value(level, estimates.df)
+    z = critical_value(level, estimates.reference.df)
     unknown = inestimable(model, contrasts) if unknown is None else unknown
     endless = np.zeros(len(contrasts), dtype=bool)
     value = contrasts @ estimates.finite
@@ -71,20 +101,13 @@ def estimate_contrasts(
         endless = moves_along(contrasts, estimates.separation.free).any(axis=1) & ~unknown
         value[endless] = [_limit(model, contrast) for contrast in contrasts[endless]]
     value[unknown] = math.nan
-    error = np.where(
-        np.isfinite(value), np.linalg.norm(contrasts @ estimates.root, axis=1), math.nan
-    )
-    if model.estimator == "penalized":
-        error[:] = math.nan
-    with np.errstate(all="ignore"):
-        statistic = value / error
-    wald = two_sided(statistic, estimates.df)
-    chosen = np.broadcast_to(profiled, len(value)) & ~unknown & contrasts.any(axis=1)
-    found = Contrasts(
-        value, error, statistic, wald, wald.copy(), value - z * error, value + z * error, chosen
-    )
+    found = wald_contrasts(model, value, estimates.spread(contrasts), level)
+    if profiled is None:
+        profiled = _needs_profile(model, contrasts, found.std_error, z)
+    chosen = found.profiled
+    chosen[:] = profiled & ~unknown & contrasts.any(axis=1)
     if chosen.any():
-        training, solution = any_solution_of(model, "A profile likelihood interval")
+        solution = model.solved("A profile likelihood interval")
         if (ordinary := chosen & ~endless).any():
             problem = _problem(solution, contrasts[ordinary])
             found.low[ordinary], found.high[ordinary] = profile.profile_limits(*problem, z)
@@ -93,8 +116,26 @@ def estimate_contrasts(
         for i in np.flatnonzero(chosen & endless).tolist():
             _profile_endless(solution, contrasts[i], i, z, found)
         for limits in (found.low, found.high):
-            limits[chosen] += contrasts[chosen, 0] * prevalence_shift(training)
+            limits[chosen] += contrasts[chosen, 0] * model.frame("This").prevalence_shift
     return found
+
+
+def wald_contrasts(model: Model, values: Array, errors: Array, level: float) -> Contrasts:
+    df, errors = model.estimates.reference.df, np.where(np.isfinite(values), errors, math.nan)
+    margins = critical_value(level, df) * errors
+    with np.errstate(all="ignore"):
+        statistics = values / errors
+    p_values, none = two_sided(statistics, df), np.zeros(len(values), dtype=bool)
+    return Contrasts(
+        values,
+        errors,
+        statistics,
+        p_values,
+        p_values.copy(),
+        values - margins,
+        values + margins,
+        none,
+    )
 
 
 def _limit(model: Model, contrast: Array) -> float:
@@ -106,7 +147,8 @@ def _limit(model: Model, contrast: Array) -> float:
     if len(along) == 1:
         return math.copysign(math.inf, along @ separation.inside)
     # Without the rows, the sign is known only where the coefficients' own signs settle it.
-    pulls = set(np.sign(contrast * separation.signs)[contrast != 0].tolist()) - {0.0}
+    named = model.parameters.named_columns(np.flatnonzero(contrast))
+    pulls = set(np.sign(contrast[contrast != 0] * separation.signs[named]).tolist()) - {0.0}
     return pulls.pop() * math.inf if len(pulls) == 1 else math.nan
 
 
@@ -124,10 +166,9 @@ def _profile_endless(
     found.p_value[i] = chi_square_tail(2 * (maximum.value - at_zero), 1)
 
 
-def _problem(solution: Solution, contrasts: Array) -> tuple[Firth | RowSource, Maximum, Array]:
+def _problem(solution: Solution, contrasts: Array) -> tuple[Objective, Maximum, Array]:
     part = solution.finite
-    objective = part.penalised if isinstance(part.penalised, Firth) else part.rows
-    return objective, part.maximum, part.basis.to_working(contrasts)
+    return part.objective, part.maximum, part.lowered(solution.basis.to_working(contrasts))
 
 
 def likelihood_p_values(solution: Solution, contrasts: Array) -> Array:

@@ -1,5 +1,6 @@
 """How well scores rank events above non-events. Ties count one half."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,9 +18,14 @@ class Ranking:
     of_row: Array
 
     @classmethod
-    def of(cls, scores: Array, y: Array, weights: Array | None = None) -> "Ranking":
+    def by(cls, scores: Array) -> "Ranking":
+        """The order alone, to be `reweighted`."""
         distinct, of_row = np.unique(scores, return_inverse=True)
-        return cls(distinct, distinct, distinct, of_row).reweighted(y, weights)
+        return cls(distinct, distinct, distinct, of_row)
+
+    @classmethod
+    def of(cls, scores: Array, y: Array, weights: Array | None = None) -> "Ranking":
+        return cls.by(scores).reweighted(y, weights)
 
     def reweighted(self, y: Array, weights: Array | None) -> "Ranking":
         events, others = (x if weights is None else x * weights for x in (y, 1 - y))
@@ -30,12 +36,15 @@ class Ranking:
             self.of_row,
         )
 
+    def by_level(self, y: Array, weights: Array) -> Iterator["Ranking"]:
+        """Each level of an ordered outcome as the events, against those below it."""
+        for level in range(1, int(y.max(initial=0)) + 1):
+            yield self.reweighted(1.0 * (y == level), weights * (y <= level))
+
     def placements(self) -> tuple[Array, Array]:
-        """At each score, the share of non-events ranked below, and of events ranked above."""
-        with np.errstate(invalid="ignore"):
-            below = (np.cumsum(self.others) - self.others / 2) / self.others.sum()
-            above = 1 - (np.cumsum(self.events) - self.events / 2) / self.events.sum()
-        return below, above
+        """At each score, the non-events that rank below it, and the events that rank above."""
+        below = np.cumsum(self.others) - self.others / 2
+        return below, self.events.sum() - np.cumsum(self.events) + self.events / 2
 
     def concordance(self) -> tuple[float, float]:
         """The pairs of an event and a non-event that are ranked rightly, and all such pairs."""

@@ -7,18 +7,18 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from oddsmith.data.frame import Frame
-from oddsmith.data.opening import open_data, open_source
 from oddsmith.data.options import ReadOptions
-from oddsmith.design.new_rows import conformed, require_inputs
-from oddsmith.design.subjects import present_roles, role_nodes
 from oddsmith.errors import needs_memory
 from oddsmith.formula.parser import names_for, parse_variable
+from oddsmith.frame.new_rows import conformed, require_inputs
+from oddsmith.frame.subjects import present_roles, role_nodes
+from oddsmith.loading.opening import open_data, open_source
 from oddsmith.model import Model
 
 if TYPE_CHECKING:
-    from oddsmith.data.sheet import Sheet
-    from oddsmith.data.streams.meanings import Typed
-    from oddsmith.data.streams.source import Source
+    from oddsmith.files.sheet import Sheet
+    from oddsmith.streaming.column_types import Typed
+    from oddsmith.streaming.source import Source
 
 Result = TypeVar("Result")
 
@@ -37,7 +37,7 @@ def open_new(
 
 
 def _typed(model: Model, source: Source, columns: list[str], filtered: bool) -> Typed:
-    from oddsmith.data.streams.meanings import typed
+    from oddsmith.streaming.column_types import typed
 
     found = typed(source, columns)
     if not filtered:  # A fault in a whole column belongs to no one part, so it is raised here.
@@ -57,17 +57,17 @@ def sheets_and_frames(
     model: Model, path: str, options: ReadOptions, work: Callable[[Sheet, Frame], Result]
 ) -> Iterator[Result]:
     """`work` on each part of a file: on every cell as it was typed, and on the model's columns."""
-    from oddsmith.data import formats
+    from oddsmith.files import formats
 
     options = options.following(model.reading)
     source = open_source(path, options, trained=model.reading)
     if source is None:
         sheet = formats.read_sheet(path, options, model.reading, as_text=True)
         return iter([work(sheet, formats.frame_of(sheet))])
-    meanings = _typed(model, source, columns_read(model, source, subjects=False), False).meanings
+    readers = _typed(model, source, columns_read(model, source, subjects=False), False).readers
     parts = source.parts(source.names, as_text=source.names)
     return parts.each(
-        lambda part: work(source.sheet(part.table.body), part.meaning(meanings)), "Predicting"
+        lambda part: work(source.sheet(part.table.body), part.read_by(readers)), "Predicting"
     )
 
 
@@ -100,5 +100,5 @@ def portable(model: Model, summaries: Iterable[str]) -> Model:
     )
 
 
-def _no_statistics() -> NoReturn:
+def _no_statistics(_: Model) -> NoReturn:
     raise needs_memory("A statistic of the fit")

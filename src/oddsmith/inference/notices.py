@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array
-from oddsmith.design.new_rows import Flags
+from oddsmith.frame.new_rows import Flags
 
 _NAMED = 6  # Rows that a message names.
 

@@ -1,27 +1,30 @@
 """Scoring the training rows, or new rows that have outcomes."""
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from oddsmith import text
+from oddsmith.arrays import Array
 from oddsmith.data.frame import Frame
 from oddsmith.data.sketches import First
-from oddsmith.design.exclusions import Exclusions, require_rows
-from oddsmith.design.streamed import Streamed
-from oddsmith.design.subjects import Subjects, subjects_like
-from oddsmith.design.training import Training
+from oddsmith.design.rows import Rows
 from oddsmith.errors import DataError
-from oddsmith.fitting.estimate import prevalence_shift
+from oddsmith.frame.exclusions import Exclusions, require_rows
+from oddsmith.frame.subjects import Subjects, subjects_like
+from oddsmith.frame.training import Training
 from oddsmith.inference.new_data import frame_for, open_new, portable
 from oddsmith.inference.predict import compared_labels, score_frame
-from oddsmith.inference.residuals import training_linear
 from oddsmith.inference.scored import Pooled, Scored, ScoreSketch, over_scores
-from oddsmith.model import Model, any_training_of, held
-from oddsmith.solvers.likelihood import Predictor
+from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 
+_APPARENT = "Apparent: measured on the training rows, so optimistic."
 _POOLED = " Near-equal predictions were pooled in bands."
 
 
@@ -30,30 +33,30 @@ def scored_outcomes(model: Model, data: Any = None, each_row_for: str | None = N
 
     Streamed rows are pooled by prediction, unless `each_row_for` names work that this would spoil.
     """
-    if model.spec.family != "binomial":
-        each_row_for = each_row_for or "A measure of a count or an amount"
+    if not model.can(Ability.BINARY):
+        each_row_for = each_row_for or "A measure of an outcome that is not yes or no"
     if data is not None:
         return _new_outcomes(model, data, each_row_for)
-    training = any_training_of(model, "Without data=, this")
-    note = f"Apparent: measured on the training rows, so optimistic. {model.footer}"
-    shift = prevalence_shift(training)
-    if isinstance(training, Streamed) and each_row_for is None:
-        scored = pooled_training(model, training, shift)
-        return replace(scored, note=note + scored.note, prevalence=model.spec.prevalence)
-    subjects = held(training, str(each_row_for)).subjects
-    linear = training_linear(model, "This") + shift
-    return Scored(subjects, linear, True, note, model.spec.prevalence)
+    scored = training_scores(
+        model, each_row_for, model.frame("Without data=, this").prevalence_shift
+    )
+    note = f"{_APPARENT} {model.footer}{scored.note}"
+    return replace(scored, note=note, prevalence=model.spec.prevalence)
 
 
-def pooled_training(model: Model, training: Streamed, shift: float = 0.0) -> Scored:
-    assert model.solution is not None
-    scoring = partial(_scored_part, model.solution.predictor, shift)
-    total = over_scores(training.total, scoring)
+def training_scores(model: Model, each_row_for: str | None, shift: float = 0.0) -> Scored:
+    """The sample's own predictions, with `shift` added."""
+    frame = model.frame("Without data=, this")
+    linear = partial(model.estimates.of_rows, model.kind, shift - frame.prevalence_shift)
+    scoring = partial(_scored_part, linear)
+    if each_row_for is not None or frame.is_in_memory:
+        return replace(scoring(frame.in_memory(str(each_row_for))), is_apparent=True)
+    total = over_scores(frame.total_of_all, scoring)
     return _from(Pooled(total, total(ScoreSketch.of, "Scoring"), model.outcome), True)
 
 
-def _scored_part(predictor: Predictor, shift: float, part: Training) -> Scored:
-    return Scored(part.subjects, predictor.linear(part.rows) + shift, True, "")
+def _scored_part(linear: Callable[[Rows], Array], part: Training) -> Scored:
+    return Scored.of(part.kind, part.subjects, linear(part.rows))
 
 
 def _from(pooled: Pooled, is_apparent: bool) -> Scored:
@@ -69,10 +72,10 @@ class _Usage(NamedTuple):
 def _new_rows(model: Model, frame: Frame) -> tuple[Scored, _Usage]:
     subjects = subjects_like(model.spec, model.outcome, model.design.learned, frame)
     linear = score_frame(model, subjects.frame, ranges=False).linear
-    rows = np.flatnonzero(subjects.complete() & ~np.isnan(linear))
+    rows = np.flatnonzero(subjects.complete() & ~np.isnan(model.kind.risk_score(linear)))
     used = len(np.unique(subjects.frame.row_numbers(rows)) if model.outcome.grouped else rows)
     usage = _Usage(subjects.exclusions, used, First(_absent_roles(model, subjects)))
-    return Scored(subjects.take(rows), linear[rows], False, ""), usage
+    return Scored.of(model.kind, subjects.take(rows), linear[..., rows]), usage
 
 
 def _absent_roles(model: Model, subjects: Subjects) -> list[str]:
@@ -80,6 +83,7 @@ def _absent_roles(model: Model, subjects: Subjects) -> list[str]:
         "weights": subjects.counts,
         "sampling_weights": subjects.sampling,
         "cluster": subjects.cluster,
+        "sampling_strata": subjects.units.stratum,
     }
     return [f"{role}=" for role, x in roles.items() if getattr(model.spec, role) and x is None]
 
@@ -105,14 +109,47 @@ def _new_outcomes(model: Model, data: Any, each_row_for: str | None) -> Scored:
         scored = _from(Pooled(total, sketch, model.outcome), False)
     if not usage.used:
         raise DataError("No row of the new data has both an outcome and a prediction.")
-    return replace(scored, note=_usage_note(model, usage) + scored.note)
+    if _are_the_training_rows(model, scored):
+        note = f"{_APPARENT} {model.footer}{scored.note}"
+        return replace(scored, is_apparent=True, note=note, prevalence=model.spec.prevalence)
+    note = _usage_note(model, usage, _training_rows_among(model, scored))
+    return replace(scored, note=note + scored.note)
 
 
-def _usage_note(model: Model, usage: _Usage) -> str:
+def _are_the_training_rows(model: Model, scored: Scored) -> bool:
+    """In whatever order or file: they are as many, and fit exactly as well."""
+    n = model.statistics.n if model.training is None else model.training.n
+    if abs(scored.weights.sum() - n) > 0.5:
+        return False
+    linear = scored.predictors
+    if linear is None:
+        linear = model.kind.link(scored.risks)
+    if model.spec.prevalence is not None:
+        share = np.average(scored.y, weights=scored.weights)
+        linear = linear + special.logit(share) - special.logit(model.spec.prevalence)
+    with np.errstate(all="ignore"):
+        deviance = scored.weights @ model.kind.unit_deviance(linear, scored.y)
+    return math.isclose(deviance, model.statistics.deviance, rel_tol=1e-7, abs_tol=1e-9)
+
+
+def _training_rows_among(model: Model, scored: Scored) -> int:
+    """Where each training row has a prediction of its own, an equal one marks the same row."""
+    if not model.can(Ability.ALL_ROWS) or scored.pooled is not None:
+        return 0
+    own = np.sort(scored_outcomes(model).linear)
+    if np.count_nonzero(own[1:] == own[:-1]) > 1e-3 * len(own) or len(own) < 20:
+        return 0
+    matches = np.count_nonzero(np.isin(scored.linear, own))
+    # Rows of a few whole numbers can match by chance, though not in such numbers.
+    return int(matches) if matches > 0.2 * min(len(own), len(scored.y)) else 0
+
+
+def _usage_note(model: Model, usage: _Usage, seen: int) -> str:
     exclusions, used, absent_roles = usage
+    which = f"data that include {seen:,} training rows, so optimistic" if seen else "new data"
     opening = (
-        f"Measured on new data. Event: {model.outcome.description}. {used:,} of "
-        f"{text.counted(exclusions.total, 'row')} used"
+        f"Measured on {which}. {'Outcome' if model.event is None else 'Event'}: "
+        f"{model.outcome.description}. {used:,} of {text.counted(exclusions.total, 'row')} used"
     )
     causes = [f"{count:,} {cause}" for cause, count in exclusions.causes()]
     if lacking := exclusions.used - used:
@@ -124,3 +161,14 @@ def _usage_note(model: Model, usage: _Usage) -> str:
     if model.spec.design == "case-control":
         note += " The new rows are taken as a sample of the population, not of cases and controls."
     return note
+
+
+def both_outcomes(model: Model, data: Any, what: str, each_row: bool = False) -> Scored:
+    """With `each_row`, streamed rows are refused, where otherwise they are pooled."""
+    model.requires(Ability.BINARY, what)
+    scored = scored_outcomes(model, data, what if each_row else None)
+    if scored.y.min() == scored.y.max():
+        raise DataError(
+            f"{what} needs both events and non-events, and these rows have only one kind."
+        )
+    return scored

@@ -11,67 +11,72 @@ from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.data.columns import Dates, date_label
 from oddsmith.data.frame import Frame
-from oddsmith.design.new_rows import Flags, NewRows, conformed, encode_new
-from oddsmith.design.streamed import Streamed
-from oddsmith.errors import OddsmithWarning, OptionError, check_choice
-from oddsmith.fitting.wald import critical_value
-from oddsmith.inference import profiles
+from oddsmith.design.matrix import ModelMatrix
+from oddsmith.distributions import critical_value
+from oddsmith.errors import OddsmithWarning, OptionError, check_choice, check_fraction
+from oddsmith.frame.new_rows import Flags, NewRows, conformed, encode_new
+from oddsmith.inference import reference_grid
+from oddsmith.inference.contrasts import unseen_cells
 from oddsmith.inference.new_data import frame_for, open_new, portable
 from oddsmith.inference.notices import Notices
-from oddsmith.model import Model, any_training_of, design_note, require_risks
+from oddsmith.model import Model, design_note
+from oddsmith.models.kind import Ability
 from oddsmith.parallel import in_order, one_blas_thread
 from oddsmith.table import Table
 
 if TYPE_CHECKING:
-    from oddsmith.data.streams.meanings import Typed
+    from oddsmith.streaming.column_types import Typed
+
+
+_UNSET: Any = object()
+_OPTIONS = {"interval": False, "scale": "response", "level": 0.95}
 
 
 @dataclass(frozen=True)
-class Scores:
+class Predictions:
     """Linear predictors. Rows in `failures` have NaN; rows in `cautions` have a doubtful value."""
 
     linear: Array
-    errors: Array | None
+    limits: tuple[Array, Array] | None  # The centres and errors on the scale that limits use.
     failures: Flags
     cautions: Flags
 
     def reasons(self) -> Array:
         """What to say about each row, if anything."""
-        said = np.full(len(self.linear), "", dtype=object)
+        said = np.full(self.linear.shape[-1], "", dtype=object)
         for rows, reason in (*self.failures, *self.cautions):
             said[rows] = np.where(said[rows] == "", reason, said[rows] + f"; {reason}")
         return said
 
     def notices(self) -> Notices:
-        return Notices.of(self.linear, self.failures, self.cautions)
+        return Notices.of(np.atleast_2d(self.linear)[0], self.failures, self.cautions)
 
 
 @one_blas_thread
-def score(model: Model, rows: NewRows, errors: bool = False, strict: bool = True) -> Scores:
-    """With `strict` off, a left-out numeric column is simply ignored, as suits invented rows."""
-    estimates, matrix = model.estimates, rows.matrix
-    linear = matrix.times(estimates.finite)
-    if rows.offset is not None:
-        linear += rows.offset
-    spread = np.sqrt(matrix.squared_lengths(estimates.root)) if errors else None
+def score(
+    model: Model, rows: NewRows, limits: str | None = None, strict: bool = True
+) -> Predictions:
+    """`limits` is the scale, "response" or "link", of any limits that are to be formed.
+
+    With `strict` off, a left-out numeric column is simply ignored, as suits invented rows.
+    """
+    estimates, matrix, unseen = model.estimates, rows.matrix, unseen_cells(model)
+    linear = estimates.linear(model.kind, matrix, rows.offset)
     failures, cautions = list(rows.failures), list(rows.cautions)
-    if estimates.separation is not None:
-        free, inside = estimates.separation.free, estimates.separation.inside
-        endless = matrix.moves_along(free)
-        linear[endless] = np.copysign(np.inf, matrix.times(free @ inside)[endless])
-        if errors and endless.any():
-            cautions.append(
-                (rows.scattered(endless, False), "separation makes the prediction extreme")
-            )
+    doubts = model.kind.cautions(linear)
+    if limits and estimates.separation is not None:
+        endless = np.isinf(np.atleast_2d(linear)).any(axis=0)
+        doubts.append((endless, "separation makes the prediction extreme"))
+    cautions += [(rows.scattered(flags, False), why) for flags, why in doubts if flags.any()]
     for cell, columns in _aliased_by_term(model).items():
-        broken = matrix.moves_along(estimates.null[:, columns])
+        broken = matrix.moves_along(estimates.null[: matrix.width, columns])
         if not broken.any():
             continue
         flagged = rows.scattered(broken, False)
         if any(label in model.design.levels for label in cell) and (
-            strict or model.unseen_cells[columns].any()
+            strict or unseen[columns].any()
         ):
-            linear[broken] = np.nan
+            linear[..., broken] = np.nan
             failures.append((flagged, f"training had no such combination for {':'.join(cell)}"))
         elif strict:
             cautions.append(
@@ -81,10 +86,29 @@ def score(model: Model, rows: NewRows, errors: bool = False, strict: bool = True
                     "columns",
                 )
             )
-    if spread is not None:
-        spread[~np.isfinite(linear)] = np.nan
-        spread = rows.scattered(spread if model.estimator != "penalized" else spread * np.nan)
-    return Scores(rows.scattered(linear), spread, failures, cautions)
+    if limits is None:
+        return Predictions(rows.scattered(linear), None, failures, cautions)
+    centres, errors = _centres_and_errors(model, matrix, linear, limits)
+    errors[~np.isfinite(centres)] = np.nan
+    both = rows.scattered(centres), rows.scattered(errors)
+    return Predictions(rows.scattered(linear), both, failures, cautions)
+
+
+@np.errstate(all="ignore")
+def _centres_and_errors(
+    model: Model, matrix: ModelMatrix, linear: Array, scale: str
+) -> tuple[Array, Array]:
+    kind = model.kind
+    roots = kind.predictors(model.estimates.root)
+    if scale == "link" or not kind.outcomes:
+        return linear, np.sqrt(list(map(matrix.squared_lengths, roots))).reshape(linear.shape)
+    centres = kind.link(kind.predicted(linear))
+    errors, step = np.zeros_like(centres), 1_000_000 // (len(roots) * model.parameters.count) + 1
+    for some in np.split(np.arange(matrix.height), range(step, matrix.height, step)):
+        images = np.array([matrix.subset(some).times(root.T) for root in roots])
+        moves = np.einsum("olr,lkr->okr", kind.jacobian(linear[:, some]), images)
+        errors[:, some] = np.linalg.norm(moves, axis=1)
+    return centres, errors / kind.inverse_link_slope(centres)
 
 
 def _aliased_by_term(model: Model) -> dict[tuple[str, ...], list[int]]:
@@ -113,9 +137,11 @@ def compared_levels(model: Model) -> dict[str, tuple[str, ...]]:
     return {name: own.levels for name, own in found.items() if own.levels and not own.names_rows}
 
 
-def score_frame(model: Model, frame: Frame, errors: bool = False, ranges: bool = True) -> Scores:
+def score_frame(
+    model: Model, frame: Frame, limits: str | None = None, ranges: bool = True
+) -> Predictions:
     inputs = conformed(model.design, frame)
-    scores = score(model, encode_new(model.design, inputs, known=compared_levels(model)), errors)
+    scores = score(model, encode_new(model.design, inputs, known=compared_levels(model)), limits)
     if not ranges or not frame.height:
         return scores
 
@@ -124,7 +150,7 @@ def score_frame(model: Model, frame: Frame, errors: bool = False, ranges: bool =
         values = np.asarray(column.days if isinstance(column, Dates) else column)
         if not (np.fmin.reduce(values) < low or np.fmax.reduce(values) > high):
             return None
-        rows = ((values < low) | (values > high)) & ~np.isnan(scores.linear)
+        rows = ((values < low) | (values > high)) & ~np.isnan(np.atleast_2d(scores.linear)[0])
         write = date_label if isinstance(column, Dates) else text.short
         return (
             (rows, f"{name} is outside the training range ({write(low)} to {write(high)})")
@@ -163,31 +189,40 @@ def predict(
     data: Any = None,
     /,
     *,
-    interval: bool = False,
-    scale: str = "response",
-    level: float = 0.95,
+    interval: Any = _UNSET,
+    scale: Any = _UNSET,
+    level: Any = _UNSET,
     **profile: Any,
 ) -> Array | Table:
     """Predict for each row of `data`, for one profile given as keywords, or for the training data.
 
-    A row that cannot be scored gets NaN, and a warning names the row and the cause.
+    A row that cannot be scored gets NaN, and a warning names the row and the cause. An outcome of
+    several levels gets a column for each.
 
     Args:
-        interval: Return a table with confidence limits and a note for each row, not an array.
-        scale: "response" for probabilities (or means), "link" for the linear predictor.
+        interval: True for a table with confidence limits and a note for each row, not an array.
+        scale: "response" (the default) for probabilities or means, "link" for linear predictors.
+        level: The confidence level, by default 0.95.
     """
-    check_choice("scale", scale, ("response", "link"))
-    if scale == "response":
-        require_risks(model, "A probability (unlike scale='link')")
     if data is None and "data" in profile and "data" not in model.design.nodes:
         data = profile.pop("data")
+    given = {"interval": interval, "scale": scale, "level": level}
+    given = {name: value for name, value in given.items() if value is not _UNSET}
+    if data is None:
+        profile |= {name: given.pop(name) for name in _meant_as_variables(model, given, profile)}
+    interval, scale, level = (given.get(name, usual) for name, usual in _OPTIONS.items())
+    check_choice("scale", scale, ("response", "link"))
+    check_fraction("level", level)
+    if scale == "response":
+        model.requires(Ability.RISKS, "A probability (unlike scale='link')")
     if profile and data is not None:
         raise OptionError(f"Give data or a profile, not both: drop {text.listing(profile)}.")
     level_if_asked = level if interval else None
     if profile:
-        found = [_columns(model, scale, level_if_asked, _score_profile(model, profile, interval))]
+        scored = _score_profile(model, profile, scale if interval else None)
+        found = [_columns(model, scale, level_if_asked, scored)]
     elif isinstance(rows := _rows_to_score(model, data), Frame):
-        found = [_columns(model, scale, level_if_asked, score_frame(model, rows, interval))]
+        found = [predicted_part(model, scale, level_if_asked, rows)]
     else:
         work = partial(
             predicted_part, portable(model, compared_labels(model)), scale, level_if_asked
@@ -201,37 +236,70 @@ def predict(
         return _prediction_table(model, columns, messages, scale, level)
     for message in messages:
         warnings.warn(text.printable(message), OddsmithWarning, stacklevel=2)
-    return columns[response_name(model, scale)]
+    values = list(columns.values())
+    return np.column_stack(values) if model.kind.outcomes else values[0]
+
+
+def _meant_as_variables(model: Model, given: dict[str, Any], profile: dict[str, Any]) -> list[str]:
+    """The options whose names and values are those of the model's own variables."""
+    variables = {x.casefold() for x in model.design.nodes if x not in profile}
+    fits_option = {
+        "interval": isinstance(given.get("interval"), bool),
+        "scale": isinstance(scale := given.get("scale"), str) and scale in ("response", "link"),
+        "level": given.get("interval") is True
+        and isinstance(x := given.get("level"), float)
+        and 0 < x < 1,
+    }
+    found = []
+    for name in sorted(given.keys() & variables):
+        kind = model.summaries[label := reference_grid.find_name(model, name)].kind
+        fits_variable = {
+            "interval": kind == "logical",
+            "scale": given[name] in model.summaries[label].levels if fits_option[name] else True,
+            "level": kind == "number",
+        }[name]
+        if fits_option[name] and fits_variable:
+            raise OptionError(
+                f"{name}= could be the model's variable or predict's own option. Give the values "
+                f"as a record: predict({{{label!r}: ...}})."
+            )
+        found += [name] * (not fits_option[name])
+    return found
 
 
 def _rows_to_score(model: Model, data: Any) -> "Frame | Typed":
     if data is not None:
         return open_new(model, data, subjects=False)
-    training = any_training_of(model, "predict() without data")
-    return training.data if isinstance(training, Streamed) else training.source.frame.root
+    rows: Frame | Typed = model.frame("predict() without data").all_data
+    return rows
 
 
 def predicted_part(
     model: Model, scale: str, level: float | None, frame: Frame
 ) -> tuple[dict[str, Array], Notices]:
     """The predictions and, at a confidence `level`, their limits and notes."""
-    return _columns(model, scale, level, score_frame(model, frame, level is not None))
+    return _columns(
+        model, scale, level, score_frame(model, frame, None if level is None else scale)
+    )
 
 
 def _columns(
-    model: Model, scale: str, level: float | None, scores: Scores
+    model: Model, scale: str, level: float | None, scores: Predictions
 ) -> tuple[dict[str, Array], Notices]:
-    if level is not None:
-        return with_limits(model, scores, scale, level) | {
-            "note": scores.reasons()
-        }, scores.notices()
-    values = scores.linear if scale == "link" else model.family.mean(scores.linear)
-    return {response_name(model, scale): values}, scores.notices()
+    if level is None:
+        values = scores.linear if scale == "link" else model.kind.predicted(scores.linear)
+        found, notes = {response_name(model, scale): values}, {}
+    else:
+        assert scores.limits is not None
+        found, notes = with_limits(model, *scores.limits, scale, level), {"note": scores.reasons()}
+    if parts := outcome_names(model, scale):
+        found = {f"{k}[{part}]": v[j] for j, part in enumerate(parts) for k, v in found.items()}
+    return found | notes, scores.notices()
 
 
-def _score_profile(model: Model, profile: dict[str, Any], errors: bool) -> Scores:
-    names = {profiles.find_name(model, name): value for name, value in profile.items()}
-    absent = profiles.held_constant(model, names)
+def _score_profile(model: Model, profile: dict[str, Any], limits: str | None) -> Predictions:
+    names = {reference_grid.find_name(model, name): value for name, value in profile.items()}
+    absent = reference_grid.held_constant(model, names)
     if absent:
         raise OptionError(f"The profile also needs {text.listing(absent, 20)}.")
     lists = {name: list(value) if np.ndim(value) else [value] for name, value in names.items()}
@@ -240,34 +308,37 @@ def _score_profile(model: Model, profile: dict[str, Any], errors: bool) -> Score
         name: values * height if len(values) == 1 else values for name, values in lists.items()
     }
     if all(model.design.nodes[name].kind == "column" for name in lists):
-        return score_frame(model, frame_for(model, lists), errors)
+        return score_frame(model, frame_for(model, lists), limits)
     if any(len(values) != height for values in lists.values()):
         raise OptionError("The lists in a profile must be of one length.")
-    checked = {k: [profiles.checked_value(model, k, x) for x in v] for k, v in lists.items()}
-    return score(model, profiles.encode_columns(model, checked, height), errors)
+    checked = {k: [reference_grid.checked_value(model, k, x) for x in v] for k, v in lists.items()}
+    return score(model, reference_grid.encode_columns(model, checked, height), limits)
 
 
 def response_name(model: Model, scale: str = "response") -> str:
-    if scale == "link":
-        return "linear_predictor"
-    return "probability" if model.spec.family == "binomial" else "mean"
+    return "linear_predictor" if scale == "link" else model.kind.labels.response
 
 
-def with_limits(model: Model, scores: Scores, scale: str, level: float) -> dict[str, Array]:
-    """The predictions and their limits, which are formed on the scale of the linear predictor."""
-    assert scores.errors is not None
-    margin = critical_value(level, model.estimates.df) * scores.errors
+def outcome_names(model: Model, scale: str) -> tuple[str, ...]:
+    """What tells a row's predictions apart, if it has several."""
+    return model.kind.cuts if scale == "link" else model.kind.outcomes
+
+
+def with_limits(
+    model: Model, centres: Array, errors: Array, scale: str, level: float
+) -> dict[str, Array]:
+    """The predictions and their limits, which are formed on the scale of the link."""
+    margin = critical_value(level, model.estimates.reference.df) * errors
     names = response_name(model, scale), "conf_low", "conf_high"
-    values = scores.linear, scores.linear - margin, scores.linear + margin
-    return dict(
-        zip(names, values if scale == "link" else map(model.family.mean, values), strict=True)
-    )
+    values = centres, centres - margin, centres + margin
+    shown = values if scale == "link" else map(model.kind.inverse_link, values)
+    return dict(zip(names, shown, strict=True))
 
 
 def _prediction_table(
     model: Model, columns: dict[str, Array], messages: list[str], scale: str, level: float
 ) -> Table:
     notes = [f"{100 * level:g}% confidence limits.", *messages]
-    if model.spec.family == "binomial" and scale == "response":
+    if model.can(Ability.PROBABILITIES) and scale == "response":
         notes.append(design_note(model.spec))
     return Table(columns, f"Predictions of {model.outcome.description}", notes, blank="NA")

@@ -1,25 +1,14 @@
 """Counting events in groups of subjects."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from oddsmith.arrays import Array, pick, product, quantiles
 from oddsmith.data.columns import Column, Dates, Factor, as_factor, as_numbers, date_label
-from oddsmith.fitting.cells import Cells
-from oddsmith.fitting.wald import critical_value
+from oddsmith.design.cells import Cells
+from oddsmith.distributions import critical_value
 from oddsmith.formula.functions.binning import binned, binned_codes, plainest
-
-
-def wilson(events: Any, total: Any, level: float = 0.95) -> tuple[Any, Any, Any]:
-    """A proportion and its Wilson limits; NaN where there are no subjects."""
-    z = critical_value(level)
-    with np.errstate(all="ignore"):
-        share = np.divide(events, total)
-        centre = (events + z**2 / 2) / (total + z**2)
-        margin = z * np.sqrt(events * (1 - share) + z**2 / 4) / (total + z**2)
-    return share, np.clip(centre - margin, 0, share), np.clip(centre + margin, share, 1)
 
 
 def banded(column: Column, bands: int, counts: Array | None = None) -> Factor:

@@ -11,12 +11,13 @@ import numpy as np
 from scipy import special
 
 from oddsmith.arrays import Array, or_ones, pick, product, quantiles
-from oddsmith.data.frame import Frame
 from oddsmith.data.sketches import Distinct, First
 from oddsmith.data.tally import MOST_CELLS, Focus, Tally
-from oddsmith.design.exclusions import Exclusions
-from oddsmith.design.outcome import Outcome
-from oddsmith.design.subjects import Subjects
+from oddsmith.frame.sampling_design import SamplingDesign
+from oddsmith.frame.spec import Spec
+from oddsmith.frame.subjects import Subjects
+from oddsmith.models.kind import Kind
+from oddsmith.models.outcome import Outcome
 
 LARGEST_SCORE = 1e6  # Stands for the infinite linear predictor of a separated row.
 
@@ -26,11 +27,16 @@ class Scored:
     """The rows that have both an outcome and a prediction, or weighted rows that stand for them."""
 
     subjects: Subjects
-    linear: Array
+    linear: Array  # The risk score, which for a yes-or-no outcome is the log odds.
     is_apparent: bool
     note: str
     prevalence: float | None = None  # Of the population that case-control rows came from.
     pooled: Pooled | None = None
+    predictors: Array | None = None  # The model's own linear predictors, unless pooled.
+
+    @classmethod
+    def of(cls, kind: Kind, subjects: Subjects, predictors: Array) -> Scored:
+        return cls(subjects, kind.risk_score(predictors), False, "", predictors=predictors)
 
     @property
     def y(self) -> Array:
@@ -54,6 +60,21 @@ class Scored:
         """The weights under which predicted risks should match observed ones."""
         return at_prevalence(self.weights, self.y, self.prevalence)
 
+    def sampling_design(self, spec: Spec) -> SamplingDesign | None:
+        """None if these subjects are independent and equally weighted."""
+        if self.pooled is None:
+            total, subjects = partial(_of_whole, self), self.subjects
+            is_clustered, count = subjects.cluster is not None, 0.0
+            is_survey = subjects.sampling is not None or subjects.units.stratum is not None
+        else:
+            total, sketch = self.pooled.total, self.pooled.sketch  # type: ignore[assignment]
+            is_clustered, is_survey = sketch.clusters is not None, spec.is_survey
+            count = sketch.clusters.count if sketch.clusters else 0
+        if not (is_clustered or is_survey):
+            return None
+        # A few of a survey's rows may leave a stratum with one PSU, which must not stop a measure.
+        return SamplingDesign(total, is_clustered, True, count)
+
     def exact_near(self, marks: Iterable[float]) -> Scored:
         """With every subject on the right side of each of these linear predictors."""
         if self.pooled is None:
@@ -66,6 +87,10 @@ class Scored:
             return self
         shares = np.arange(1, groups) / groups
         return self.exact_near(quantiles(self.linear, shares, self.subjects.counts))
+
+
+def _of_whole(scored: Scored, work: Callable[[Scored], Any], doing: str) -> Any:
+    return work(scored)
 
 
 def at_prevalence(weights: Array, y: Array, prevalence: float | None) -> Array:
@@ -119,17 +144,8 @@ class Pooled:
         points = [tally.points(foci[y], closer.get(y)) for y, tally in tallies.items()]
         linear, counts, sampling = map(np.concatenate, zip(*points, strict=True))
         y = np.repeat(np.array(list(tallies), dtype=float), [len(own.counts) for own in points])
-        subjects = Subjects(
-            Frame.of({}, len(y)),
-            self.outcome,
-            y,
-            counts,
-            sampling if self.sketch.is_sampled.value else None,
-            None,
-            Exclusions(len(y)),
-            {},
-            frozenset(),
-        )
+        weights = sampling if self.sketch.is_sampled.value else None
+        subjects = Subjects.bare(self.outcome, y, weights, counts)
         return Scored(subjects, _with_ties_restored(linear), False, "", pooled=self)
 
 

@@ -1,4 +1,4 @@
-"""Fits of subsets of a design's columns, on the same rows."""
+"""Fits of subsets of a model's parameters, on the same rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.arrays import Array
-from oddsmith.design.basis import Basis, estimable_within, find_basis
+from oddsmith.design.basis import Basis, estimable_within
 from oddsmith.design.rows import RowSource
-from oddsmith.design.streamed import AnyTraining
-from oddsmith.solvers.likelihood import Solution, null_start
+from oddsmith.frame.model_frame import ModelFrame
+from oddsmith.solvers.batched_newton import maximise_together
+from oddsmith.solvers.likelihood import Solution, basis_for
 from oddsmith.solvers.newton import maximise
 from oddsmith.solvers.profile import constrained_value
-from oddsmith.solvers.together import maximise_together
 
 
 @dataclass(frozen=True)
@@ -24,45 +24,48 @@ class Subfit:
 
 
 def supremum(design_rows: RowSource, among: Sequence[int] | None = None) -> Subfit:
-    """The best log likelihood of the columns `among`, which exists even under separation."""
-    basis = find_basis(
-        design_rows.matrix, among=None if among is None else np.array(among, dtype=int)
-    )
+    """The best log likelihood of the parameters `among`, which exists even under separation."""
+    basis = basis_for(design_rows, None, None if among is None else np.array(among, dtype=int))
     rows = design_rows.in_basis(basis)
-    maximum = maximise(rows, null_start(rows))
+    maximum = maximise(rows, rows.start())
     return Subfit(maximum.value, len(basis.kept), estimates=basis.to_design(maximum.coefficients))
 
 
-def support(basis: Basis, columns: Sequence[int]) -> Array:
-    """The working columns that stand for the design's `columns`."""
+def support(basis: Basis, positions: Sequence[int]) -> Array:
+    """The working parameters that stand for those at `positions`."""
     wanted = np.zeros(basis.width, dtype=bool)
-    wanted[list(columns)] = True
+    wanted[list(positions)] = True
     return np.flatnonzero(wanted[basis.kept])
 
 
-def subfits(
-    training: AnyTraining, solution: Solution, column_sets: Sequence[Sequence[int]]
-) -> list[Subfit]:
-    """Under Firth's method each keeps the full model's penalty, so that values can be compared."""
-    basis, maximum = solution.basis, solution.maximum
-    if solution.penalised is not None:
-        found = []
-        for columns in column_sets:
-            dropped = basis.to_working(
-                estimable_within(basis.null, sorted(set(range(basis.width)) - set(columns)))
-            )
-            value = maximum.value
+def subfits(frame: ModelFrame, solution: Solution, sets: Sequence[Sequence[int]]) -> list[Subfit]:
+    """Under a penalty each keeps the full model's, so that their values can be compared."""
+    basis, maximum, base = solution.basis, solution.maximum, frame.parameters.base
+
+    def known(positions: Sequence[int]) -> Subfit | None:
+        if len(positions) == basis.width:
+            return Subfit(maximum.value, len(basis.kept))
+        if solution.bias_reduced is not None:
+            others = sorted(set(range(basis.width)) - set(positions))
+            dropped, value = basis.to_working(estimable_within(basis.null, others)), maximum.value
             if len(dropped):
                 value = constrained_value(
-                    solution.penalised, maximum.coefficients, dropped, np.zeros(len(dropped))
+                    solution.bias_reduced, maximum.coefficients, dropped, np.zeros(len(dropped))
                 )
-            found.append(Subfit(value, len(basis.kept) - len(dropped)))
-        return found
-    if solution.separated is not None:
-        return [supremum(training.rows, sorted(columns)) for columns in column_sets]
-    is_columnwise = basis.is_columnwise(training.design.right.intercept)
-    supports = [support(basis, x) if is_columnwise else basis.span_of(x) for x in column_sets]
-    return together(solution.rows, maximum.coefficients, maximum.information, supports)
+            return Subfit(value, len(basis.kept) - len(dropped))
+        if len(positions) == base:
+            return Subfit(frame.null_value, base)
+        return None if solution.separated is None else supremum(frame.rows, sorted(positions))
+
+    found = list(map(known, sets))
+    is_columnwise = basis.is_columnwise(frame.design.right.intercept)
+    supports = [
+        support(basis, x) if is_columnwise else basis.span_of(x)
+        for x, fit in zip(sets, found, strict=True)
+        if fit is None
+    ]
+    rest = iter(together(solution.rows, maximum.coefficients, maximum.information, supports))
+    return [fit or next(rest) for fit in found]
 
 
 def together(

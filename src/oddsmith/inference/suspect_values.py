@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from oddsmith.data.missing_codes import HIGH_CODES, LOW_CODES, Tails, described, missing_codes
-from oddsmith.design.training import Training
 from oddsmith.formula.syntax import Node, quoted_name
+from oddsmith.frame.training import Training
 from oddsmith.model import Model
 
 

@@ -10,15 +10,14 @@ from oddsmith import text
 from oddsmith.arrays import Array, or_ones
 from oddsmith.data.columns import as_factor
 from oddsmith.data.frame import Frame
-from oddsmith.design.spec import Spec
-from oddsmith.design.subjects import Subjects, for_learning, gather
 from oddsmith.errors import DataError, OptionError, nearest_hint
-from oddsmith.formula.context import Lessons
+from oddsmith.formula.context import LearningRows
 from oddsmith.formula.evaluate import Scope
 from oddsmith.formula.names import Names
 from oddsmith.formula.parser import names_for, parse_expression, parse_variable
 from oddsmith.formula.syntax import Node
-from oddsmith.inference.proportions import wilson
+from oddsmith.frame.spec import Spec
+from oddsmith.frame.subjects import Subjects, for_learning, gather
 from oddsmith.inspection import relations
 from oddsmith.inspection.coding import coding_findings
 from oddsmith.inspection.correlations import correlation_matrix
@@ -26,12 +25,13 @@ from oddsmith.inspection.finding import SEVERITIES, Finding
 from oddsmith.inspection.variables import COLUMNS, MOST_LEVELS, Variable, describe
 from oddsmith.parallel import in_order, one_blas_thread
 from oddsmith.table import Table
+from oddsmith.variance.proportions import wilson
 
 _MOST_CORRELATED = 500
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class Overview:
     """`y` is None when there is no usable outcome."""
 
     subjects: Subjects
@@ -125,7 +125,7 @@ class Survey:
 
 
 @one_blas_thread
-def survey(frame: Frame, outcome: str | None, spec: Spec) -> Survey:
+def overview(frame: Frame, outcome: str | None, spec: Spec) -> Overview:
     """`spec` holds the event, filter, derived variables and weights; its formula is not read."""
     names = names_for(frame, spec.derive)
     subjects, y, found = _subjects(names, outcome, spec)
@@ -134,7 +134,7 @@ def survey(frame: Frame, outcome: str | None, spec: Spec) -> Survey:
     nodes = [node for node in nodes if subjects.reserved.isdisjoint(node.inputs)]
     counts, height = for_learning(subjects.counts), subjects.frame.height
     for node in (node for node in nodes if node.kind == "derived"):
-        Scope(subjects.frame, subjects.learned, Lessons(counts, y)).value(node)
+        Scope(subjects.frame, subjects.learned, LearningRows(counts, y)).value(node)
     described = list(in_order(lambda node: describe(node, subjects, y), nodes))
     numeric = [v for v in described if v.usable and isinstance(v.column, np.ndarray)][
         :_MOST_CORRELATED
@@ -155,7 +155,7 @@ def survey(frame: Frame, outcome: str | None, spec: Spec) -> Survey:
         [v for v in described if v.name not in subject_ids], y, counts, height
     )
     found.sort(key=lambda finding: SEVERITIES.index(finding.severity))
-    return Survey(subjects, y, described, numeric, matrix, found)
+    return Overview(subjects, y, described, numeric, matrix, found)
 
 
 def _subjects(

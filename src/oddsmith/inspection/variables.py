@@ -12,11 +12,11 @@ from oddsmith.arrays import Array, pick, quantiles
 from oddsmith.data.columns import Column, Dates, Factor, as_numbers, date_label, is_missing
 from oddsmith.data.identifiers import is_identifier
 from oddsmith.data.missing_codes import Tails, run_starts
-from oddsmith.design.subjects import Subjects, for_learning
 from oddsmith.errors import DataError
 from oddsmith.formula.evaluate import Scope
 from oddsmith.formula.syntax import Node
 from oddsmith.formula.values import Matrix
+from oddsmith.frame.subjects import Subjects, for_learning
 from oddsmith.inference.proportions import banded, tally
 
 MOST_LEVELS = 50

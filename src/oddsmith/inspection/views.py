@@ -6,18 +6,19 @@ import numpy as np
 
 from oddsmith.arrays import Array, pick, quantiles, subject_sample
 from oddsmith.errors import NotApplicableError, OptionError
-from oddsmith.inference.proportions import banded, empirical_logits, tally, wilson
-from oddsmith.inspection.inspect import Survey
+from oddsmith.inference.proportions import banded, empirical_logits, tally
+from oddsmith.inspection.inspect import Overview
 from oddsmith.inspection.variables import MOST_LEVELS, Variable
 from oddsmith.table import Table
+from oddsmith.variance.proportions import wilson
 
 
 def chosen(
-    survey: Survey, names: Sequence[str] | str | None, kinds: Sequence[str], most: int
+    overview: Overview, names: Sequence[str] | str | None, kinds: Sequence[str], most: int
 ) -> list[Variable]:
     """The variables named, or else those of the right kinds that the outcome varies most with."""
     if names is not None:
-        found = [survey.variable(name) for name in ([names] if isinstance(names, str) else names)]
+        found = [overview.variable(name) for name in ([names] if isinstance(names, str) else names)]
         for variable in found:
             if variable.kind not in kinds or variable.problem:
                 raise OptionError(
@@ -27,7 +28,7 @@ def chosen(
     else:
         found = [
             v
-            for v in survey.described
+            for v in overview.described
             if v.usable and v.kind in kinds and len(v.groups) <= MOST_LEVELS
         ]
         strongest = sorted(found, key=association, reverse=True)[:most]
@@ -52,20 +53,20 @@ def association(variable: Variable) -> float:
     )
 
 
-def _outcome(survey: Survey) -> Array:
-    if survey.y is None:
+def _outcome(overview: Overview) -> Array:
+    if overview.y is None:
         raise NotApplicableError("This plot needs a yes-or-no outcome: pass outcome= to inspect().")
-    return survey.y
+    return overview.y
 
 
-def sampled_points(survey: Survey, variables: list[Variable]) -> Table:
-    rows = subject_sample(survey.subjects.frame.height, 2000, survey.counts)
+def sampled_points(overview: Overview, variables: list[Variable]) -> Table:
+    rows = subject_sample(overview.subjects.frame.height, 2000, overview.counts)
     return Table({v.name: np.asarray(v.column)[rows].astype(float) for v in variables})
 
 
-def distribution(survey: Survey, variable: Variable, title: str) -> Table:
+def distribution(overview: Overview, variable: Variable, title: str) -> Table:
     """The share of each outcome's subjects in each level, or in each bar of a histogram."""
-    y, counts = _outcome(survey), survey.counts
+    y, counts = _outcome(overview), overview.counts
     if variable.kind != "number":
         assert variable.sizes is not None and variable.events is not None
         place = {"level": np.array(variable.groups, dtype=object)}
@@ -106,21 +107,23 @@ def _bar_edges(values: Array, counts: Array | None) -> Array:
     return np.linspace(low, high + (high == low), bars + 1)
 
 
-def logits(survey: Survey, variable: Variable, title: str) -> Table:
-    y = _outcome(survey)
-    return Table(empirical_logits(np.asarray(variable.column), y, survey.counts), title)
+def logits(overview: Overview, variable: Variable, title: str) -> Table:
+    y = _outcome(overview)
+    return Table(empirical_logits(np.asarray(variable.column), y, overview.counts), title)
 
 
-def two_way_rates(survey: Survey, first: Variable, second: Variable) -> Table:
+def two_way_rates(overview: Overview, first: Variable, second: Variable) -> Table:
     across, groups = (
-        banded(v.column, bands, survey.counts) for v, bands in ((first, 4), (second, 3))
+        banded(v.column, bands, overview.counts) for v, bands in ((first, 4), (second, 3))
     )
     if len(across.levels) > MOST_LEVELS or len(groups.levels) > 12:
         raise OptionError(
             f"Too many levels to draw: {first.name} may have {MOST_LEVELS}, and {second.name} 12. "
             "Use lump()."
         )
-    sizes, events = (x.T.ravel() for x in tally([across, groups], _outcome(survey), survey.counts))
+    sizes, events = (
+        x.T.ravel() for x in tally([across, groups], _outcome(overview), overview.counts)
+    )
     columns = {
         "value": np.tile(np.array(across.levels, dtype=object), len(groups.levels)),
         "by": np.repeat(np.array(groups.levels, dtype=object), len(across.levels)),

@@ -87,7 +87,8 @@ def residuals(binned: Table, points: Table, fitted_title: str) -> Plot:
 def calibration(groups: Table, curve: Table, note: str) -> Plot:
     """Observed against predicted risk, in groups and as a smooth curve."""
     figure, (axis,) = canvas.panels(height=4.6, width=4.8)
-    top = min(1.0, 1.08 * max(groups["conf_high"].max(), groups["probability"].max()))
+    drawn = groups["conf_high"], groups["probability"], curve["probability"], curve["observed"]
+    top = min(1.0, 1.08 * np.nanmax(np.concatenate(drawn)))
     (ideal,) = axis.plot([0, 1], [0, 1], color=GREY, linewidth=0.9, linestyle="--")
     entries = [(ideal, "ideal")]
     if len(curve):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from oddsmith.inspection import views
 from oddsmith.inspection.correlations import correlation_matrix
-from oddsmith.inspection.inspect import Survey
+from oddsmith.inspection.inspect import Overview
 from oddsmith.inspection.variables import Variable
 
 if TYPE_CHECKING:
@@ -22,46 +22,49 @@ _ANY_KIND = ("number", "binary", "category")
 class DataPlots:
     """Where no variables are named, a plot shows those most associated with the outcome."""
 
-    survey: Survey
+    overview: Overview
     labels: Mapping[str, str] = field(default_factory=dict)
 
     def pairs(self, variables: Names = None) -> Plot:
         """Histograms, scatter plots with correlation ellipses, and correlations."""
         from oddsmith.plots import exploratory
 
-        chosen = views.chosen(self.survey, variables, ["number"], 6)
-        matrix = correlation_matrix(chosen, self.survey.counts)
+        chosen = views.chosen(self.overview, variables, ["number"], 6)
+        matrix = correlation_matrix(chosen, self.overview.counts)
         return exploratory.pairs(
-            views.sampled_points(self.survey, chosen), list(map(self._title, chosen)), matrix
+            views.sampled_points(self.overview, chosen), list(map(self._title, chosen)), matrix
         )
 
     def distributions(self, variables: Names = None) -> Plot:
         """Each variable's distribution among events and among non-events."""
         from oddsmith.plots import exploratory
 
-        chosen = views.chosen(self.survey, variables, _ANY_KIND, 9)
+        chosen = views.chosen(self.overview, variables, _ANY_KIND, 9)
         tables = [
-            views.distribution(self.survey, variable, self._title(variable)) for variable in chosen
+            views.distribution(self.overview, variable, self._title(variable))
+            for variable in chosen
         ]
-        outcome = self.survey.subjects.outcome
+        outcome = self.overview.subjects.outcome
         return exploratory.distributions(tables, outcome.description, outcome.opposite)
 
     def logits(self, variables: Names = None) -> Plot:
         """Empirical logits, which show whether a straight line suits a number."""
         from oddsmith.plots import exploratory
 
-        chosen = views.chosen(self.survey, variables, ["number"], 9)
-        tables = [views.logits(self.survey, variable, self._title(variable)) for variable in chosen]
-        return exploratory.logits(tables, self.survey.subjects.outcome.description)
+        chosen = views.chosen(self.overview, variables, ["number"], 9)
+        tables = [
+            views.logits(self.overview, variable, self._title(variable)) for variable in chosen
+        ]
+        return exploratory.logits(tables, self.overview.subjects.outcome.description)
 
     def interaction(self, variable: str, by: str) -> Plot:
         """Event rates by two variables."""
         from oddsmith.plots import exploratory
 
-        first, second = views.chosen(self.survey, [variable, by], _ANY_KIND, 2)
-        table = views.two_way_rates(self.survey, first, second)
+        first, second = views.chosen(self.overview, [variable, by], _ANY_KIND, 2)
+        table = views.two_way_rates(self.overview, first, second)
         return exploratory.interaction(
-            table, first.name, second.name, self.survey.subjects.outcome.description
+            table, first.name, second.name, self.overview.subjects.outcome.description
         )
 
     def _title(self, variable: Variable) -> str:

@@ -16,7 +16,8 @@ from oddsmith.errors import NotApplicableError
 from oddsmith.inference import residuals, term_tests
 from oddsmith.inference.compare import compare
 from oddsmith.inference.proportions import empirical_logits
-from oddsmith.model import Model, require_binomial
+from oddsmith.model import Model, Wrapper, record_of
+from oddsmith.models.kind import Ability
 from oddsmith.selection.penalized import standardized_path
 from oddsmith.table import Table
 from oddsmith.validation import curves, thresholds
@@ -56,7 +57,7 @@ class ModelPlots:
         panel: str | None = None,
         *,
         points: bool = False,
-        compare: Model | None = None,
+        compare: Wrapper | None = None,
         **options: Any,
     ) -> Plot:
         """Predictions over one to three variables, or over each predictor in turn if none is named.
@@ -67,7 +68,9 @@ class ModelPlots:
 
         if variable is None:
             return self.each_effect(**options)
-        view = grids.effect_view(self.model, (variable, by, panel), points, compare, options)
+        view = grids.effect_view(
+            self.model, (variable, by, panel), points, _second(compare), options
+        )
         titles = [self.labels.get(name, name) for name in view.names]
         return predictions.effects(
             view.table,
@@ -99,19 +102,19 @@ class ModelPlots:
         outcomes = self.model.outcome.opposite, self.model.outcome.description
         return predictions.boundary(view.table, view.points, view.names, outcomes, view.note)
 
-    def test(self, against: Model | str) -> Plot:
+    def test(self, against: Wrapper | str) -> Plot:
         """A test on its chi-square density: of one term, or against a nested model."""
         from oddsmith.plots import checks
 
-        if self.model.spec.family == "gaussian":
+        if not self.model.estimates.reference.is_normal:
             raise NotApplicableError(
-                "A linear model's tests are F tests, which have no chi-square density."
+                "This model's tests are F tests, which have no chi-square density."
             )
         if isinstance(against, str):
             row, title = term_tests.term_tests(self.model).row(against), f"Test of {against}."
         else:
             _, row = compare(against, self.model)
-            title = f"{self.model.formula} against {against.formula}."
+            title = f"{self.model.formula} against {record_of(against).formula}."
         if not row["p_value"] >= 0:
             raise NotApplicableError(
                 "There is no test to draw: the models are not nested, or do not differ."
@@ -122,6 +125,7 @@ class ModelPlots:
         """Pregibon's statistics, with the most influential covariate patterns named."""
         from oddsmith.plots import checks
 
+        self.model.requires(Ability.LEVERAGE, "A plot of leverage and influence")
         found = _applicable(influence.influence(Fitted(self.model), top=1500))
         note = "Each point is a covariate pattern" + (
             "; the 1,500 most influential are drawn." if len(found) == 1500 else "."
@@ -134,10 +138,10 @@ class ModelPlots:
 
         fitted = Fitted(self.model)
         binned = _applicable(goodness.binned_residuals(fitted))
-        rows = subject_sample(len(fitted.linear), 1500, fitted.training.subjects.counts)
-        linear, y = fitted.linear[rows], fitted.training.rows.y[rows]
+        rows = subject_sample(len(fitted.weights), 1500, fitted.training.subjects.counts)
+        linear, y = fitted.linear[..., rows], fitted.training.rows.y[rows]
         points = {
-            "fitted": self.model.family.mean(linear),
+            "fitted": self.model.kind.mean(linear),
             "residual": residuals.subject_residuals(self.model, linear, y, "deviance"),
         }
         return checks.residuals(binned, Table(points), self._fitted_title)
@@ -146,7 +150,7 @@ class ModelPlots:
         """Empirical logits of the first nine numbers that enter as straight lines."""
         from oddsmith.plots import exploratory
 
-        require_binomial(self.model, "A plot of empirical logits")
+        self.model.requires(Ability.BINARY, "A plot of empirical logits")
         fitted = Fitted(self.model)
         training, names = fitted.training, form.straight_lines(fitted)[:9]
         if not names:
@@ -171,15 +175,12 @@ class ModelPlots:
         found = curves.calibration(self.model, data)
         return checks.calibration(found.groups, found.curve, " ".join(found.groups.notes))
 
-    def roc(self, data: Any = None, *, compare: Model | None = None) -> Plot:
+    def roc(self, data: Any = None, *, compare: Wrapper | None = None) -> Plot:
         """The ROC curve, with the model's cut-off if it has one, and a second model dashed."""
         from oddsmith.plots.performance import roc
 
-        models = (
-            {"AUC": self.model}
-            if compare is None
-            else {"AUC": self.model, "second model, AUC": compare}
-        )
+        other = _second(compare)
+        models = {"AUC": self.model} | ({} if other is None else {"second model, AUC": other})
         drawn = {
             f"{name} {performance(x, data).auc:.3f}": curves.roc(x, data, 400)
             for name, x in models.items()
@@ -219,10 +220,15 @@ class ModelPlots:
 
     @property
     def _fitted_title(self) -> str:
-        return "Fitted probability" if self.model.spec.family == "binomial" else "Fitted mean"
+        kind = self.model.kind
+        return "Fitted mean level" if kind.outcomes else f"Fitted {kind.labels.response}"
 
 
 def _applicable(check: Check) -> Check:
-    if check.status == "not applicable":
+    if not len(check):
         raise NotApplicableError(check.verdict)
     return check
+
+
+def _second(fit: Wrapper | None) -> Model | None:
+    return None if fit is None else record_of(fit, "compare= takes a second fit.")

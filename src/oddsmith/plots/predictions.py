@@ -118,8 +118,13 @@ def effect_grid(tables: Sequence[Table], y_title: str, note: str) -> Plot:
     figure, axes = canvas.panels(len(tables), 2.1 if len(tables) > 3 else 3.0, sharey=True)
     room = 80 // min(len(tables), 3)
     for axis, table in zip(axes, tables, strict=True):
-        draw_effect(axis, table, room=room)
+        groups = list(dict.fromkeys(table["by"]))
+        entries = [
+            (draw_effect(axis, table.take(table["by"] == group), k, len(groups), room), group)
+            for k, group in enumerate(groups)
+        ]
         canvas.label(axis, title=table.title, width=room)
+    canvas.legend(figure, entries if len(entries) > 1 else [])
     figure.supylabel(canvas.plain(y_title, 44), fontsize=9.5)
     canvas.caption(figure, note)
     return figure

@@ -5,8 +5,8 @@ import math
 from oddsmith import text
 from oddsmith.data.columns import EVENT_WORDS
 from oddsmith.effects.comparisons import Comparison
-from oddsmith.effects.ratios import Effects, on_effect_scale
-from oddsmith.inference import profiles
+from oddsmith.effects.ratios import Effects
+from oddsmith.inference import reference_grid
 from oddsmith.model import Model
 from oddsmith.study.wording import Wording
 
@@ -27,7 +27,7 @@ def effect_sentence(
 ) -> str:
     comparison, found = effects.comparisons[i], effects.found
     ratio, low, high = (
-        float(on_effect_scale(model, x[i])) for x in (found.estimate, found.low, found.high)
+        float(model.effect.shown(x[i])) for x in (found.estimate, found.low, found.high)
     )
     opening = f"Where {wording.where(model, comparison)}, the" if comparison.at else "The"
     odds, (one, other) = f"odds of {wording.outcome(model)}", _sides(model, comparison, wording)
@@ -36,7 +36,7 @@ def effect_sentence(
         return f"{opening} data cannot determine the odds ratio {against}."
     adjusted = (
         adjusted_for(model, comparison, wording)
-        if adjustment and model.estimator != "penalized"
+        if adjustment and not model.estimator.shrinks
         else ""
     )
     limits = (
@@ -106,7 +106,7 @@ def _doubt(low: float, high: float) -> str:
 def adjusted_for(model: Model, comparison: Comparison, wording: Wording) -> str:
     others = [
         x
-        for x in profiles.predictors(model.design)
+        for x in reference_grid.predictors(model.design)
         if x != comparison.predictor and x not in comparison.at
     ]
     if len(others) > 5:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from oddsmith import saving
 from oddsmith.output import MODEL, REPORT, PathLike, destination
 from oddsmith.progress import progress
 from oddsmith.report.document import Block, Document
+from oddsmith.saving import file
 from oddsmith.study.run import Results
 
 
@@ -61,5 +61,5 @@ def report(results: Results, path: PathLike = "report.html") -> list[Path]:
 
             write_html(content, path)
         for target in paths[1:]:
-            saving.save(results.model, target)
+            file.save(results.model, target)
     return paths

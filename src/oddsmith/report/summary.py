@@ -4,58 +4,71 @@ import math
 from collections.abc import Sequence
 
 from oddsmith import text
-from oddsmith.design.training import Training
+from oddsmith.effects.prevalence import weighted_shares
 from oddsmith.inference.coefficients import coefficients, notes
 from oddsmith.inference.residuals import residual_quantiles
 from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.report.document import Block, Bullets, Code, Paragraph
 from oddsmith.report.plain import render
 from oddsmith.table import Table
-
-_ESTIMATORS = {
-    "firth": " by Firth's method",
-    "penalized": " with a penalty",
-    "recalibrated": ", recalibrated",
-}
 
 
 def summary_blocks(
     model: Model, interval: str = "wald", level: float = 0.95, more: Sequence[Block] = ()
 ) -> list[Block]:
     """`more` goes between the fit's figures and its notes."""
-    statistics, linear = model.statistics, model.spec.family == "gaussian"
-    outcome = f"Outcome: {model.outcome.description}, in {text.counted(statistics.n, 'subject')}."
-    if model.event is not None:
-        outcome = (
-            f"Event: {model.outcome.description}, in {statistics.events:,.0f} of {statistics.n:,} "
-            f"subjects; {statistics.n - statistics.events:,.0f} have {model.outcome.non_event}."
-        )
-    title = model.family.title + _ESTIMATORS.get(model.estimator, "")
+    title = model.kind.labels.title + model.estimator.suffix
     blocks: list[Block] = [
         Paragraph(f"{title}: {model.formula}"),
-        Paragraph(f"{outcome} {model.exclusions.sentence()}"),
+        Paragraph(f"{_outcome(model, level)} {model.exclusions.sentence()}"),
     ]
-    remarks = [note for note in notes(model) if note != model.exclusions.sentence()]
-    if model.separated:
-        blocks.append(Bullets([remarks.pop(0)], "Warning", warning=True))
-    if isinstance(model.training, Training):
+    said = [note for note in notes(model) if note.code != "rows"]
+    if warnings := [note.text for note in said if note.severity == "warning"]:
+        blocks.append(Bullets(warnings, "Warning", warning=True))
+    remarks = [note.text for note in said if note.severity != "warning"]
+    remarks += filter(None, [model.kind.labels.note])
+    if model.can(Ability.ALL_ROWS | Ability.LEVERAGE) and not model.spec.is_survey:
         spread = zip(("min", "q1", "median", "q3", "max"), residual_quantiles(model), strict=True)
-        blocks.append(
-            Table({k: [v] for k, v in spread}, "Residuals" if linear else "Deviance residuals")
-        )
+        name = "Residuals" if model.can(Ability.DISPERSION) else "Deviance residuals"
+        blocks.append(Table({k: [v] for k, v in spread}, name))
     table = coefficients(model, interval, level)
     blocks.append(Table(table.to_dict(), table.title, table.notes[:1], blank="NA"))
     return [*blocks, Code("\n".join(_figures(model))), *more, Bullets(remarks, "Notes")]
 
 
+def _outcome(model: Model, level: float) -> str:
+    """Counts are never weighted. A survey's shares are, and say so."""
+    s, outcome = model.statistics, model.outcome
+    said = f"Outcome: {outcome.description}, in {text.counted(s.n, 'subject')}."
+    if outcome.levels:
+        said = f"{said[:-1]}; from lowest to highest, {text.listing(outcome.levels, 12)}."
+    if model.event is not None:
+        said = (
+            f"Event: {outcome.description}, in {s.events:,.0f} of {s.n:,} subjects; "
+            f"{s.n - s.events:,.0f} have {outcome.non_event}."
+        )
+    if model.spec.sampling_weights and model.can(
+        Ability.ROWS | Ability.PROBABILITIES | Ability.RISKS
+    ):
+        shares = weighted_shares(model.frame("A prevalence"), level)
+        listed = (
+            map(" ".join, zip(outcome.levels, shares, strict=True)) if outcome.levels else shares
+        )
+        said += f" Weighted prevalence, unlike those counts: {text.listing(listed, 12)}."
+    return said
+
+
 def _figures(model: Model) -> list[str]:
-    s, number = model.statistics, text.number
-    if model.spec.family == "gaussian":
+    s, number, reference = model.statistics, text.number, model.estimates.reference
+    test = f"chi-square = {s.statistic:.2f} on {s.df} df"
+    if not reference.is_normal:
+        test = f"F = {number(s.statistic)} on {s.df} and {reference.denominator(s.df)} df"
+    if model.can(Ability.DISPERSION):
         lines = [
             f"Residual standard error: {number(s.sigma)} on {s.df_residual} degrees of freedom",
             f"R-squared: {number(s.r_squared)}   Adjusted R-squared: {number(s.adj_r_squared)}",
         ]
-        test = f"F = {number(s.statistic)} on {s.df} and {s.df_residual} df"
     else:
         width = len(f"{s.null_deviance:.2f}")
         lines = [
@@ -67,7 +80,6 @@ def _figures(model: Model) -> list[str]:
                 f" Grouped deviance: {s.grouped_deviance:{width}.2f} on {s.rows - s.parameters} "
                 "degrees of freedom"
             )
-        test = f"chi-square = {s.statistic:.2f} on {s.df} df"
     if not math.isnan(s.p_value):
         p = text.p_value(s.p_value)
         lines.append(

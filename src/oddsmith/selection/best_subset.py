@@ -7,19 +7,17 @@ from functools import partial
 import numpy as np
 
 from oddsmith.arrays import Array
-from oddsmith.design.training import Training
 from oddsmith.errors import LimitError, OptionError
-from oddsmith.fitting.estimate import check_outcome_varies
-from oddsmith.fitting.measures import deviance_of
+from oddsmith.fitting.candidates import Candidates, Terms, toggled
 from oddsmith.formula.terms import Term, contains, term_label
-from oddsmith.inference.candidates import Candidates, Terms, toggled
+from oddsmith.frame.training import Training
 from oddsmith.model import Model
 from oddsmith.parallel import one_blas_thread
 from oddsmith.progress import progress
 from oddsmith.selection.criteria import (
     HELD_OUT,
     TITLES,
-    Penalised,
+    InformationCriterion,
     Search,
     as_reported,
     criterion_for,
@@ -62,7 +60,7 @@ class _Branch:
 def best_subset(training: Training, search: Search) -> Model:
     if search.criterion == "p_value":
         raise OptionError("p values compare only nested models. Use 'aic' or 'bic', or stepwise().")
-    check_outcome_varies(training)
+    training.require_varied_outcome()
     scope = training.design.terms
     free = tuple(term for term in scope if term not in search.keep)
     _check_size(free, MOST_TERMS)
@@ -78,14 +76,16 @@ def best_subset(training: Training, search: Search) -> Model:
         subsets = [terms for terms in subsets if best.is_hierarchical(terms, terms)]
         best.offer(subsets, criterion.scores(subsets))
     else:
-        _branch_and_bound(candidates, Penalised(candidates, search.criterion), best, free)
+        _branch_and_bound(
+            candidates, InformationCriterion(candidates, search.criterion), best, free
+        )
     sizes = sorted(best.models)
     winner = min(sizes, key=lambda size: best.scores[size])
     rows = [
         (
             size,
             fit.rank,
-            float(deviance_of(training, fit.value)),
+            float(training.deviance(fit.value)),
             as_reported(search.criterion, best.scores[size]),
             size == winner,
             " + ".join(map(term_label, best.models[size])) or "1",
@@ -118,19 +118,19 @@ def _check_size(free: Terms, most: int) -> None:
 
 
 def _branch_and_bound(
-    candidates: Candidates, criterion: Penalised, best: _Best, free: Terms
+    candidates: Candidates, criterion: InformationCriterion, best: _Best, free: Terms
 ) -> None:
     """Dropping terms cannot raise the likelihood, so a model bounds all of its own subsets."""
     scope = candidates.training.design.terms
     widths = {term: candidates.least_rank(term) for term in scope}
-    intercept = candidates.training.design.right.intercept
+    base = candidates.training.parameters.base
 
     def could_win(branch: _Branch) -> bool:
         fixed = [term for term in branch.terms if term not in branch.free]
         if not branch.free or not best.is_hierarchical(fixed, branch.terms):
             return False
         narrowest = sorted(widths[term] for term in branch.free)[:-1]
-        ranks = np.cumsum([intercept + sum(widths[term] for term in fixed), *narrowest])
+        ranks = np.cumsum([base + sum(widths[term] for term in fixed), *narrowest])
         return bool(
             (criterion.of(branch.value, ranks) < best.scores[len(fixed) : len(branch.terms)]).any()
         )
@@ -155,7 +155,7 @@ def _branch_and_bound(
 
 
 def _seed_with_backward_path(
-    criterion: Penalised, best: _Best, current: Terms, free: Terms
+    criterion: InformationCriterion, best: _Best, current: Terms, free: Terms
 ) -> None:
     """Good early answers for every size let the search prune from its first step."""
     while smaller := [

@@ -8,15 +8,15 @@ import numpy as np
 
 from oddsmith.arrays import Array
 from oddsmith.data.frame import Frame
-from oddsmith.design import folds
-from oddsmith.design.held_out import HeldRows
-from oddsmith.design.streamed import AnyTraining
-from oddsmith.design.subjects import Subjects, subjects_like
-from oddsmith.design.training import Training
 from oddsmith.errors import DataError, OptionError, check_choice
-from oddsmith.fitting.measures import criterion_of, deviance_of, null_value
-from oddsmith.inference.candidates import Candidates, Terms
-from oddsmith.model import held
+from oddsmith.fitting.candidates import Candidates, Terms
+from oddsmith.fitting.statistics import criterion_of
+from oddsmith.frame.held_out import HeldRows
+from oddsmith.frame.model_frame import ModelFrame
+from oddsmith.frame.subjects import Subjects, subjects_like
+from oddsmith.frame.training import Training
+from oddsmith.models.kind import Ability
+from oddsmith.variance import folds
 
 TITLES = {
     "aic": "AIC",
@@ -51,21 +51,14 @@ class Search:
         }
 
 
-def criterion_name(training: AnyTraining, asked: str) -> str:
+def criterion_name(training: ModelFrame, asked: str) -> str:
     name = _SHORT_NAMES.get(asked.lower(), asked.lower()) if isinstance(asked, str) else asked
     check_choice("criterion", name, TITLES)
-    spec = training.spec
-    needs = {"adj_r_squared": "gaussian", "log_loss": "binomial", "brier": "binomial"}
-    if needs.get(name, spec.family) != spec.family:
-        raise OptionError(
-            f"criterion={name!r} is for the {needs[name]} family. Use 'aic' or 'bic'."
-        )
-    if spec.method == "firth" and name != "p_value":
-        raise OptionError(
-            f"Firth fits cannot be ranked by {TITLES[name]}, since the penalty depends on the "
-            "units. Use stepwise with criterion='p_value', or select first and then refit."
-        )
-    if spec.robust and name in ("aic", "bic"):
+    needs = Ability.PROBABILITIES if name in HELD_OUT else Ability.DISPERSION
+    if name not in ("aic", "bic", "p_value") and not training.kind.can(needs):
+        families = "binomial and ordinal families" if name in HELD_OUT else "gaussian family"
+        raise OptionError(f"criterion={name!r} is for the {families}. Use 'aic' or 'bic'.")
+    if training.is_robust and name in ("aic", "bic"):
         raise OptionError(
             f"{TITLES[name]} rests on a likelihood that robust errors, clusters and sampling "
             "weights set aside. Use criterion='p_value', 'log_loss' or 'brier', or penalized()."
@@ -80,7 +73,7 @@ class Criterion(Protocol):
         """Scores that the models next to `current` cannot go below."""
 
 
-class Penalised:
+class InformationCriterion:
     """A criterion that trades likelihood against the number of parameters."""
 
     def __init__(self, candidates: Candidates, name: str) -> None:
@@ -90,11 +83,11 @@ class Penalised:
         training = self._candidates.training
         if self._name != "adj_r_squared":
             return np.asarray(criterion_of(training, value, rank, self._name))
-        total = deviance_of(training, null_value(training)) / (
+        total = training.deviance(training.null_value) / (
             training.n - training.design.right.intercept
         )
         with np.errstate(all="ignore"):
-            variance = np.asarray(deviance_of(training, value) / (training.n - rank))
+            variance = np.asarray(training.deviance(value) / (training.n - rank))
         return np.where(np.isnan(variance), np.inf, variance / total - 1)
 
     def scores(self, term_sets: Sequence[Terms]) -> Array:
@@ -114,7 +107,7 @@ class _Fold:
 
     def __init__(self, training: Training, held_out: Subjects) -> None:
         self.candidates = Candidates(training)
-        self.held = HeldRows.of(training.design, held_out)
+        self.held = HeldRows.of(training.parameters, held_out)
 
     def linear(self, terms: Terms) -> Array:
         candidates = self.candidates
@@ -126,8 +119,9 @@ class HeldOut:
     """Log loss or Brier score, pooled over folds or on a validation set."""
 
     def __init__(self, training: Training, search: Search) -> None:
-        self._name, self._family = search.criterion, training.rows.family
+        self._name, self._kind = search.criterion, training.kind
         if search.validation is not None:
+            search.validation.check_unchanged()
             held_out = subjects_like(
                 training.spec, training.source.outcome, training.design.learned, search.validation
             )
@@ -152,12 +146,8 @@ class HeldOut:
         for fold in self._folds:
             fold.candidates.fit(term_sets)
             for i, linear in enumerate(map(fold.linear, term_sets)):
-                if self._name == "brier":
-                    totals[i] += fold.held.weights @ self._family.residual(linear, fold.held.y) ** 2
-                else:
-                    totals[i] += (
-                        fold.held.weights @ self._family.unit_deviance(linear, fold.held.y) / 2
-                    )
+                losses = self._kind.losses(linear, fold.held.y)[self._name]
+                totals[i] += fold.held.weights @ losses
         return totals / self._total
 
     def move_to(self, terms: Terms) -> None:
@@ -170,8 +160,10 @@ class HeldOut:
 
 def criterion_for(candidates: Candidates, search: Search) -> Criterion:
     if search.criterion in HELD_OUT:
-        return HeldOut(held(candidates.training, f"A search by {TITLES[search.criterion]}"), search)
-    return Penalised(candidates, search.criterion)
+        return HeldOut(
+            candidates.training.in_memory(f"A search by {TITLES[search.criterion]}"), search
+        )
+    return InformationCriterion(candidates, search.criterion)
 
 
 def as_reported(name: str, score: float) -> float:

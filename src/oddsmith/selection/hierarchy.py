@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 
 from oddsmith import text
-from oddsmith.design.streamed import AnyTraining, Streamed
 from oddsmith.errors import FormulaError, OptionError, nearest_hint
+from oddsmith.fitting.candidates import Terms
 from oddsmith.formula.parser import names_for, parse_expression
 from oddsmith.formula.terms import Term, contains, expand, term_label
-from oddsmith.inference.candidates import Terms
+from oddsmith.frame.model_frame import ModelFrame
 
 
-def kept_terms(training: AnyTraining, keep: str | Iterable[str]) -> Terms:
+def kept_terms(training: ModelFrame, keep: str | Iterable[str]) -> Terms:
     """The terms that the user wants kept, with their parts, in the formula's order."""
     wanted = [
         term
@@ -21,12 +21,12 @@ def kept_terms(training: AnyTraining, keep: str | Iterable[str]) -> Terms:
     return tuple(term for term in terms if any(term == w or contains(w, term) for w in wanted))
 
 
-def _meant(training: AnyTraining, item: str) -> list[Term]:
+def _meant(training: ModelFrame, item: str) -> list[Term]:
     design = training.design
     by_label = {term_label(term): term for term in design.terms}
     if item in by_label:
         return [by_label[item]]
-    frame = training.data.blank if isinstance(training, Streamed) else training.source.frame
+    frame = training.header
     try:
         typed = expand(parse_expression(item, names_for(frame, training.spec.derive)), list).terms
     except FormulaError:

@@ -2,29 +2,30 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
-from operator import methodcaller
 
 import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array, or_ones, product
-from oddsmith.design import folds
 from oddsmith.design.basis import centred_basis
-from oddsmith.design.held_out import HeldRows
-from oddsmith.design.summaries import ranges_of, summaries_of
-from oddsmith.design.training import Training
 from oddsmith.errors import DataError, NotApplicableError, OptionError, check_choice
-from oddsmith.fitting.estimate import check_outcome_varies, data_notes, prevalence_shift
-from oddsmith.fitting.measures import null_value, plain_measures
+from oddsmith.estimates import Estimates
+from oddsmith.fitting.candidates import Terms
+from oddsmith.fitting.estimate import data_notes, fit_model
+from oddsmith.fitting.statistics import plain_measures
 from oddsmith.formula.terms import term_label
-from oddsmith.inference.candidates import Terms
-from oddsmith.model import Estimates, Model, Statistics, training_of
+from oddsmith.frame.held_out import HeldRows
+from oddsmith.frame.training import Training, summaries_of
+from oddsmith.model import ESTIMATORS, Model, Note, Statistics
+from oddsmith.models.kind import Ability
 from oddsmith.parallel import one_blas_thread
 from oddsmith.progress import progress
 from oddsmith.solvers.elastic_net import Path, Penalty
 from oddsmith.table import Table
+from oddsmith.variance import folds
+from oddsmith.variance.estimators import variance_for
 
 _STEPS = 100
 
@@ -68,7 +69,7 @@ class _Problems:
             raise OptionError("There is no term to penalise: every one is kept.")
         self.factors = factors * (len(factors) - 1) / factors.sum()
         outcome_spread = np.ones((len(weights), 1))
-        if training.spec.family == "gaussian":
+        if training.kind.can(Ability.DISPERSION):
             y = rows.y - (0 if rows.offset is None else rows.offset)
             outcome_spread[:, 0] = np.sqrt(np.vecdot(weights, (y - (weights @ y)[:, None]) ** 2))
         absolute = shrinkage.l1_ratio * self.factors * self.spreads
@@ -90,11 +91,15 @@ class _Problems:
 
 @one_blas_thread
 def penalized(training: Training, shrinkage: Shrinkage) -> Model:
+    if not training.kind.can(Ability.PENALTY):
+        raise NotApplicableError(
+            f"A penalty does not apply to {training.kind.labels.name}. Use stepwise() to select."
+        )
     if not training.design.right.intercept or training.spec.method != "ml":
         raise OptionError(
             "A penalised fit needs an intercept, and takes the place of method='firth'."
         )
-    check_outcome_varies(training)
+    training.require_varied_outcome()
     counts, parts = folds.subject_counts(training), np.zeros((0, len(training.rows)))
     if isinstance(shrinkage.penalty, str):
         shares = np.ones(folds.usable_folds(training, shrinkage.folds))
@@ -131,7 +136,7 @@ def penalized(training: Training, shrinkage: Shrinkage) -> Model:
     exact.path.coefficients = exact.basis.from_design(paths[chosen, 0])[None]
     (working,), (value,) = exact.path.at(lambdas[chosen], 1e-16)
     estimates = exact.basis.to_design(working)
-    model = _model(training, estimates, value * training.rows.total_weight)
+    model = _model(training, estimates, value * training.rows.totals.weight)
     dropped = [
         term_label(t) for t, own in training.design.columns.items() if not estimates[own].any()
     ]
@@ -143,7 +148,7 @@ def penalized(training: Training, shrinkage: Shrinkage) -> Model:
     notes += [f"Shrunk to zero: {text.listing(dropped, 12)}."] if dropped else []
     return replace(
         model,
-        remarks=(*notes, *data_notes(training)),
+        notes=(*(Note("penalty", x) for x in notes), *data_notes(training)),
         selection=Table(columns, f"{shrinkage.name} path", [*notes[:2], model.footer]),
         path=Table(
             dict(zip(training.design.names, paths[:, 0].T, strict=True)),
@@ -169,25 +174,21 @@ def _traced(
     lambdas = largest * np.geomspace(1, 1e-4 if training.n >= len(varying) else 1e-2, _STEPS)
     if fixed := not isinstance(shrinkage.penalty, str):
         lambdas = np.append(lambdas[lambdas > shrinkage.penalty], shrinkage.penalty)
-    null = null_value(training)
+    null = training.null_value
     possible = rows.constants[0] - null or 1.0
     paths, explained = [], [0.0]
     with progress("Tracing the path", len(lambdas)) as advance:
         for coefficients, values in problems.along(lambdas):
             paths.append(coefficients)
-            explained.append(max((values[0] * rows.total_weight - null) / possible, 0))
+            explained.append(max((values[0] * rows.totals.weight - null) / possible, 0))
             advance()
-            if not fixed and len(paths) >= 5 and _levelled(training.spec.family, explained):
+            if (
+                not fixed
+                and len(paths) >= 5
+                and (explained[-1] > 0.999 or training.kind.path_has_levelled(explained))
+            ):
                 break
     return lambdas[: len(paths)], np.array(paths), np.array(explained[1:])
-
-
-def _levelled(family: str, explained: list[float]) -> bool:
-    """Whether the path can stop, by glmnet's rule for each family."""
-    back, least = {"binomial": (1, 1e-5), "gaussian": (1, 1e-5 * explained[-1])}.get(
-        family, (4, 1e-4 * explained[-1])
-    )
-    return explained[-1] > 0.999 or explained[-1] - explained[-1 - back] < least
 
 
 def _cross_validated(
@@ -199,12 +200,15 @@ def _cross_validated(
         if training.supervised:
             rest = training.reweighted(folds.subject_counts(training) - part)
             own = _Problems(rest, folds.subject_counts(rest)[None], shrinkage)
-            design, path = rest.design, np.array([found[0] for found, _ in own.along(lambdas)])
+            parameters, path = (
+                rest.parameters,
+                np.array([found[0] for found, _ in own.along(lambdas)]),
+            )
         else:
-            design, path = training.design, paths[:, k + 1]
-        held = HeldRows.of(design, training.subjects.drawn(part))
-        deviances = training.rows.family.unit_deviance(held.linear(path), held.y)
-        if training.spec.family == "binomial":  # As in glmnet, no probability counts as under 1e-5.
+            parameters, path = training.parameters, paths[:, k + 1]
+        held = HeldRows.of(parameters, training.subjects.drawn(part))
+        deviances = training.kind.unit_deviance(held.linear(path), held.y)
+        if training.kind.can(Ability.BINARY):  # As in glmnet, no probability counts as under 1e-5.
             deviances = np.minimum(deviances, -2 * math.log(1e-5))
         sizes.append(held.weights.sum())
         losses.append(deviances @ held.weights / (sizes[-1] or 1))
@@ -216,35 +220,44 @@ def _cross_validated(
 
 def _model(training: Training, estimates: Array, value: float) -> Model:
     corrected, none = estimates.copy(), np.zeros((len(estimates), 0))
-    corrected[0] += prevalence_shift(training)
+    corrected[0] += training.prevalence_shift
     return Model(
         training.spec,
         training.outcome,
         training.design,
         training.options,
-        Estimates(corrected, none, np.arange(0), none),
+        Estimates(corrected, np.full((len(estimates), 1), np.nan), np.arange(0), none),
+        ESTIMATORS["elastic net"],
+        variance_for(training),
         training.exclusions,
         (),
-        False,
         summaries_of(training),
-        ranges_of(training),
-        partial(_statistics, training, estimates, value),
+        training.ranges,
+        partial(_statistics, value),
         training,
-        estimator="penalized",
     )
 
 
-def _statistics(training: Training, estimates: Array, value: float) -> Statistics:
-    rank = 1 + int(np.count_nonzero(estimates[1:]))
-    measures = plain_measures(training, value, rank, methodcaller("linear", estimates))
-    return replace(Statistics(**measures), aic=math.nan, bic=math.nan)
+def _statistics(value: float, model: Model) -> Statistics:
+    rank = 1 + int(np.count_nonzero(model.estimates.finite[1:]))
+    return Statistics(**plain_measures(model, value, rank))
+
+
+def penalized_like(model: Model, training: Training) -> Model:
+    """Other terms, with the penalty found as it was for `model`."""
+    settings = {own.name: model.search[own.name] for own in fields(Shrinkage)}
+    kept = set(map(frozenset, settings["keep"]))
+    settings["keep"] = tuple(term for term in training.design.terms if frozenset(term) in kept)
+    if len(settings["keep"]) == len(training.design.terms):
+        return fit_model(training)  # There is nothing to shrink.
+    return penalized(training, Shrinkage(**settings))
 
 
 def standardized_path(model: Model) -> tuple[Table, Table, float]:
     """The path, its coefficients per standard deviation, and the chosen lambda."""
     if model.path is None or model.selection is None:
         raise NotApplicableError("Only a fit from penalized() has a path of penalties.")
-    rows = training_of(model, "Standardising the path").rows
+    rows = model.held("Standardising the path").rows
     weights = or_ones(rows.weights, len(rows))
     (means,), (squares,) = (
         centred_basis(rows.matrix).applied(rows.matrix).moments(weights[None] / weights.sum())

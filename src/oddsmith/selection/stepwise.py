@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Array
-from oddsmith.design.streamed import AnyTraining
 from oddsmith.errors import OptionError, check_choice, check_fraction
-from oddsmith.fitting.estimate import check_outcome_varies, fit_model
-from oddsmith.fitting.measures import deviance_of
+from oddsmith.fitting.candidates import Candidates, Terms, toggled
+from oddsmith.fitting.estimate import fit_model
+from oddsmith.fitting.one_term_tests import boldest_p_values, one_term_tests
 from oddsmith.formula.terms import Term, term_label
-from oddsmith.inference.candidates import Candidates, Terms, toggled
-from oddsmith.inference.term_tests import boldest_p_values, one_term_tests
-from oddsmith.model import Model
+from oddsmith.frame.model_frame import ModelFrame
+from oddsmith.model import Model, Note
 from oddsmith.parallel import one_blas_thread
 from oddsmith.selection.criteria import TITLES, Criterion, Search, as_reported, criterion_for
 from oddsmith.selection.hierarchy import addable, droppable
@@ -47,8 +46,8 @@ class Stepping:
 
 
 @one_blas_thread
-def stepwise(training: AnyTraining, search: Search, stepping: Stepping) -> Model:
-    check_outcome_varies(training)
+def stepwise(training: ModelFrame, search: Search, stepping: Stepping) -> Model:
+    training.require_varied_outcome()
     candidates = Candidates(training)
     start = search.keep if stepping.direction == "forward" else training.design.terms
     if search.criterion == "p_value":
@@ -69,7 +68,7 @@ def stepwise(training: AnyTraining, search: Search, stepping: Stepping) -> Model
 
 
 def selected(
-    training: AnyTraining,
+    training: ModelFrame,
     terms: Terms,
     trace: Table,
     settings: Mapping[str, Any],
@@ -90,8 +89,7 @@ def selected(
         )
     return replace(
         model,
-        remarks=(*model.remarks, *notes),
-        caveats=(*model.caveats, *notes),
+        notes=(*model.notes, *(Note("selection", x, "caveat") for x in notes)),
         selection=Table(trace.to_dict(), trace.title, [model.footer]),
         search=settings,
         recipe=recipe,
@@ -201,6 +199,6 @@ def _trace(candidates: Candidates, path: list[_Step], criterion: str, title: str
         changed = [term_label(term) for term in set(terms) ^ set(before)]
         action = "start" if not i else "add" if len(terms) > len(before) else "drop"
         df = abs(fit.rank - fits[i - 1].rank) if i else math.nan
-        deviance = float(deviance_of(candidates.training, fit.value))
+        deviance = float(candidates.training.deviance(fit.value))
         rows.append((i, action, "".join(changed), df, deviance, as_reported(criterion, score)))
     return Table.from_rows(("step", "action", "term", "df", "deviance", criterion), rows, title)

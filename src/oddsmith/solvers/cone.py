@@ -17,7 +17,7 @@ _HELD = 4_000_000  # Numbers in the constraints of streamed rows, past which the
 
 def constraints(free: Array, rows: Rows) -> Array:
     """How far each column of `free` moves each row towards its outcome, scaled to length 1."""
-    moves = (rows.matrix.times(free.T) * rows.family.open_side(rows.y)).T
+    moves = (rows.matrix.times(free.T) * rows.likelihood.open_side(rows.y)).T
     moves[np.abs(moves) < 1e-10] = 0
     lengths = np.linalg.norm(moves, axis=1, keepdims=True)
     return np.asarray(moves / np.where(lengths > 0, lengths, 1))

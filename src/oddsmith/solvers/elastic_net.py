@@ -12,7 +12,6 @@ from scipy.linalg import lapack
 from oddsmith.arrays import Array
 from oddsmith.design.rows import Rows
 from oddsmith.errors import FitError
-from oddsmith.solvers.likelihood import null_start
 from oddsmith.solvers.newton import cholesky
 
 _MOST_ROUNDS = 300
@@ -35,7 +34,7 @@ class Path:
     def __init__(self, rows: Rows, weights: Array, penalty: Penalty) -> None:
         self._rows, self._weights, self._penalty = rows, weights, penalty
         self._allowed = np.isfinite(penalty.absolute)
-        self.coefficients = np.tile(null_start(rows), (len(weights), 1))
+        self.coefficients = np.tile(rows.start(), (len(weights), 1))
         self._information = [self._curvature(0)] * len(weights)
         self._rounds = 0
         free = np.where(penalty.absolute + penalty.squared > 0, np.inf, 0)

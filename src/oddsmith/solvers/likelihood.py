@@ -1,7 +1,10 @@
 """The maximum likelihood estimate, or its limit where the rows are separated."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,23 +15,54 @@ from oddsmith.design.rows import Rows, RowSource, RowTest
 from oddsmith.errors import FitError
 from oddsmith.solvers import sampling
 from oddsmith.solvers.cone import Cone, constraints, is_strict
-from oddsmith.solvers.newton import EAGER_BELOW, Maximum, Objective, maximise
+from oddsmith.solvers.newton import EAGER_BELOW, Maximum, Objective, Restricted, maximise
+
+_AT_LIMIT = 60.0  # A linear predictor this far out leaves its row no part in any sum.
+
+
+class Problem(NamedTuple):
+    """What has an ordinary maximum. `span` holds its coordinates as working parameters."""
+
+    objective: Objective
+    maximum: Maximum
+    span: Array | None = None
+
+    def lifted(self, values: Array) -> Array:
+        """From its coordinates, along the first axis, to the working ones."""
+        return values if self.span is None else np.asarray(self.span @ values)
+
+    def lowered(self, values: Array) -> Array:
+        """From working gradients or contrasts, along the last axis, to its own."""
+        return values if self.span is None else np.asarray(values @ self.span)
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """A maximum in the working columns of `basis`, which `rows` use too."""
+    """A maximum in the working parameters of `basis`, which `rows` use too."""
 
     rows: RowSource
     basis: Basis
     maximum: Maximum
-    separated: "Separated | None" = None
-    penalised: Objective | None = None  # What was maximised, if not the plain likelihood.
+    separated: Separated | None = None
+    bias_reduced: Objective | None = None  # What was maximised, if not the plain likelihood, ...
+    ordinary: Solution | None = None  # ... and the fit that was passed over.
 
     @property
-    def finite(self) -> "Solution":
+    def finite(self) -> Problem:
         """The part of the fit that has ordinary estimates."""
-        return (self.separated.overlap or self) if self.separated else self
+        if self.separated is None:
+            return Problem(
+                self.rows if self.bias_reduced is None else self.bias_reduced, self.maximum
+            )
+        limit = self.separated.limit
+        return Problem(limit, self.separated.maximum, limit.directions)
+
+    @property
+    def parameters(self) -> Array:
+        """Where to evaluate the rows. Separated ones are as good as at their limit there."""
+        if self.separated is None:
+            return self.maximum.coefficients
+        return self.separated.limit.expanded(self.separated.maximum.coefficients)
 
     @property
     def held(self) -> Rows:
@@ -36,117 +70,122 @@ class Solution:
         assert isinstance(self.rows, Rows)
         return self.rows
 
-    @property
-    def predictor(self) -> "Predictor":
-        separates = None if self.separated is None else self.separated.holds
-        return Predictor(self.finite.basis, self.finite.maximum.coefficients, separates)
-
-
-@dataclass(frozen=True, eq=False)
-class Predictor:
-    """A fit without its rows, which can be sent to any part of them."""
-
-    basis: Basis
-    coefficients: Array
-    separates: RowTest | None = None
-
-    def overlap(self, design_rows: Rows) -> tuple[Array | slice, Rows]:
-        """Which rows are not separated, and those rows in the working columns."""
-        if self.separates is None:
-            return slice(None), design_rows.in_basis(self.basis)
-        kept = np.flatnonzero(~self.separates(design_rows))
-        return kept, design_rows.subset(kept).in_basis(self.basis)
-
-    def linear(self, design_rows: Rows) -> Array:
-        """Each row's linear predictor, which is infinite where the row is separated."""
-        kept, rows = self.overlap(design_rows)
-        if self.separates is None:
-            return rows.linear(self.coefficients)
-        linear = np.where(rows.family.open_side(design_rows.y) > 0, np.inf, -np.inf)
-        linear[kept] = rows.linear(self.coefficients)
-        return linear
-
 
 @dataclass(frozen=True, eq=False)
 class Separated:
     """The rows that can be predicted perfectly, and the directions in which that happens."""
 
     holds: RowTest  # Picks those rows from any in the design's columns.
-    overlap: Solution | None  # The fit to the other rows.
-    free: Array  # Columns that span the design's coefficients which the other rows leave free.
+    free: Array  # Columns that span the parameters which the other rows leave free.
     inside: Array  # A combination of them that separates all the rows that can be.
     cone: Cone
+    limit: Restricted  # The likelihood far along that direction, ...
+    maximum: Maximum  # ... and its maximum there.
+
+    @property
+    def is_complete(self) -> bool:
+        return not len(self.maximum.coefficients)
 
 
-def null_start(rows: RowSource) -> Array:
-    """Zero slopes, with an intercept that matches the mean outcome."""
-    start = np.zeros(rows.matrix.width)
-    if rows.matrix.design.right.intercept:
-        mean = rows.mean_outcome
-        if rows.family.name != "gaussian":
-            mean = min(max(mean, 1e-9), 1 - 1e-9 if rows.family.name == "binomial" else np.inf)
-        start[0] = rows.family.link(np.array(mean))
-        start[0] -= rows.mean_offset
-    return start
-
-
-def basis_for(design_rows: RowSource, among: Array | None = None) -> Basis:
-    sample = design_rows.sample()
-    return find_basis(design_rows.matrix, None if sample is None else sample.matrix, among)
+def basis_for(design_rows: RowSource, sample: Rows | None, among: Array | None = None) -> Basis:
+    """`among` are the positions of the parameters to keep to."""
+    matrix, extra = design_rows.matrix, design_rows.likelihood.extra
+    among = None if among is None else among[among < matrix.width]
+    return find_basis(matrix, None if sample is None else sample.matrix, among).extended(extra)
 
 
 def solve(design_rows: RowSource, among: Array | None = None, sampled: bool = True) -> Solution:
-    """Fit the design's columns `among`, or all of them."""
+    """Fit the parameters `among`, or all of them."""
     sample = design_rows.sample() if sampled else None
-    basis = find_basis(design_rows.matrix, None if sample is None else sample.matrix, among)
+    basis = basis_for(design_rows, sample, among)
     rows = design_rows.in_basis(basis)
-    start, information, point, guide = null_start(rows), None, None, None
+    start, information, point, guide = rows.start(), None, None, None
     if sample is not None and len(start):
         sample = sample.in_basis(basis)
-        start, expected, information = sampling.start_from(sample, len(rows), start)
+        try:
+            start, expected, information = sampling.start_from(sample, len(rows), start)
+        except FitError:  # It may lack a level of the outcome.
+            return solve(design_rows, among, sampled=False)
         point = rows.evaluate(start, rows.information_cost < EAGER_BELOW)
         if not point.value > expected - abs(expected) / 2:  # The sample missed an extreme row.
             return solve(design_rows, among, sampled=False)
         guide = sampling.SampleGuide.of(rows, sample, information)
     del sample
+
     # A tiny Newton step proves that a finite maximum exists. Only a climb that levels off while
     # its steps stay long needs the linear program, which is tried at ever flatter stages.
     for flat in (1e-3, 1e-6, 1e-9, 1e-12, 0):
         maximum = maximise(rows, start, information, flat, known=point, guide=guide)
         if maximum.attained:
             return Solution(rows, basis, maximum)
-        if separated := _separation(design_rows, Predictor(basis, maximum.coefficients), flat):
-            value = separated.overlap.maximum.value if separated.overlap else 0.0
+        if separated := _separation(design_rows, Solution(rows, basis, maximum), flat):
+            value = separated.maximum.value * (not separated.is_complete)
             return Solution(rows, basis, maximum._replace(value=value), separated)
         start, information, point, guide = maximum.coefficients, None, None, None
     raise FitError("The fit did not converge, although the data are not separated.")
 
 
-def _separation(design_rows: RowSource, reached: Predictor, flat: float) -> Separated | None:
+def _separation(design_rows: RowSource, reached: Solution, flat: float) -> Separated | None:
     """Rows are picked by tests, not masks, since there may be too many to hold."""
-    basis, is_suspect = reached.basis, partial(_is_near_its_limit, reached, max(30 * flat, 1e-4))
-    suspects = design_rows.where(is_suspect)
+    basis, margin = reached.basis, max(30 * flat, 1e-4)
+    estimates = basis.to_design(reached.maximum.coefficients)
+    bounds = design_rows.transformed(_inequalities)
+    is_suspect: RowTest = partial(_is_near_its_limit, estimates, margin)
+    suspects = _where(bounds, is_suspect)
     if not len(suspects):
         return None
-    free = _free_directions(basis, suspects, design_rows.where(partial(_fails, is_suspect)))
+    free = _free_directions(basis, suspects, _where(bounds, partial(_fails, is_suspect)))
     directions = Cone(suspects, free).strict_directions() if free.shape[1] else free[:0]
     if not len(directions):
         return None
+
     holds: RowTest = partial(_is_strict, is_suspect, free, directions)
     overlap = None
-    while overlap is None and len(rest := design_rows.where(partial(_fails, holds))):
+    while overlap is None and len(rest := _where(bounds, partial(_fails, holds))):
         overlap = solve(rest, basis.kept)
         if overlap.separated is not None:
             holds, overlap = partial(_passes_either, holds, overlap.separated.holds), None
-    separated = design_rows.where(holds)
+    separated = _where(bounds, holds)
     free = _free_directions(basis, separated, rest)
     cone = Cone(separated, free)
-    return Separated(holds, overlap, free, cone.strict_directions().sum(axis=0), cone)
+    inside = cone.strict_directions().sum(axis=0)
+
+    span, start = np.zeros((basis.width, 0)), np.zeros(0)
+    if overlap is not None:
+        span = overlap.basis.to_design(np.eye(len(overlap.basis.kept)))
+        # The climb so far, less its run along the free directions.
+        start = np.linalg.lstsq(np.hstack([span, free]), estimates, 1e-300)[0][: span.shape[1]]
+        if not design_rows.likelihood.extra:
+            start = overlap.maximum.coefficients
+    far = separated.total(partial(_far_enough, span @ start, free @ inside), "Testing separation")
+    limit = Restricted(
+        reached.rows, basis.from_design(far.high * free @ inside), basis.from_design(span)
+    )
+    return Separated(partial(_in_sources, holds), free, inside, cone, limit, maximise(limit, start))
 
 
-def _is_near_its_limit(reached: Predictor, margin: float, rows: Rows) -> Array:
-    residuals = rows.family.residual(reached.linear(rows), rows.y)
-    return np.asarray((rows.family.open_side(rows.y) != 0) & (np.abs(residuals) < margin))
+def _where(rows: RowSource, test: RowTest) -> RowSource:
+    return rows.transformed(partial(_passing, test))
+
+
+def _passing(test: RowTest, rows: Rows) -> Rows:
+    return rows.subset(np.flatnonzero(test(rows))) if len(rows) else rows
+
+
+def _inequalities(rows: Rows) -> Rows:
+    return (rows.likelihood.inequalities(rows) or (rows,))[0]
+
+
+def _in_sources(test: RowTest, rows: Rows) -> Array:
+    """Which rows have any inequality that passes `test`."""
+    bounds, source = rows.likelihood.inequalities(rows) or (rows, np.arange(len(rows)))
+    return np.bincount(source, test(bounds), len(rows)) > 0
+
+
+def _is_near_its_limit(estimates: Array, margin: float, rows: Rows) -> Array:
+    pulls = rows.likelihood.scores(rows, estimates).along
+    sizes = 1 if rows.weights is None else rows.weights
+    return np.asarray((rows.likelihood.open_side(rows.y) != 0) & (np.abs(pulls) < margin * sizes))
 
 
 def _is_strict(is_suspect: RowTest, free: Array, directions: Array, rows: Rows) -> Array:
@@ -163,11 +202,16 @@ def _passes_either(first: RowTest, second: RowTest, rows: Rows) -> Array:
     return np.asarray(first(rows) | second(rows))
 
 
+def _far_enough(finite: Array, direction: Array, rows: Rows) -> Extent:
+    speeds = np.abs(rows.matrix.times(direction))
+    return Extent.of((2 * np.abs(rows.linear(finite)) + _AT_LIMIT)[speeds > 0] / speeds[speeds > 0])
+
+
 def _free_directions(basis: Basis, moved: RowSource, rest: RowSource) -> Array:
     """Directions that move none of the `rest`, scaled to move the other rows by about 1."""
     if not len(rest):
         return basis.to_design(np.diag(1 / basis.reach))
-    null = basis_for(rest, basis.kept).null
+    null = basis_for(rest, rest.sample(), basis.kept).null
     if not null.size:
         return null
     sizes = moved.total(partial(_largest_moves, null), "Testing separation").high

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from oddsmith.arrays import Array
-from oddsmith.design.rows import Point
+from oddsmith.design.rows import Derivatives
 from oddsmith.errors import FitError
 
 # Steps are measured by how far they can move a linear predictor. The last step is still taken,
@@ -26,7 +26,9 @@ class Objective(Protocol):
     def unit(self) -> float: ...
     @property
     def information_cost(self) -> float: ...
-    def evaluate(self, coefficients: Array, information: bool = False) -> Point: ...
+    def evaluate(self, coefficients: Array, information: bool = False, /) -> Derivatives: ...
+
+    def evaluate_many(self, coefficients: Array, /) -> tuple[Array, Array]: ...
 
 
 class Maximum(NamedTuple):
@@ -45,7 +47,7 @@ class Guide(Protocol):
     def slack(self) -> Array:
         """For each coefficient, how many times the tolerance its last step may be."""
 
-    def follow(self, coefficients: Array, point: Point) -> Maximum | None:
+    def follow(self, coefficients: Array, point: Derivatives) -> Maximum | None:
         """The maximum that an exact `point` leads to, if it seems to lead to one."""
 
 
@@ -74,10 +76,14 @@ class Restricted:
     def expanded(self, free: Array) -> Array:
         return np.asarray(self.origin + self.directions @ free)
 
-    def evaluate(self, coefficients: Array, information: bool = False) -> Point:
+    def evaluate(self, coefficients: Array, information: bool = False) -> Derivatives:
         value, gradient, matrix = self.whole.evaluate(self.expanded(coefficients), information)
         matrix = None if matrix is None else self.directions.T @ matrix @ self.directions
-        return Point(value, gradient @ self.directions, matrix)
+        return Derivatives(value, gradient @ self.directions, matrix)
+
+    def evaluate_many(self, coefficients: Array) -> tuple[Array, Array]:
+        values, gradients = self.whole.evaluate_many(self.origin + coefficients @ self.directions.T)
+        return values, gradients @ self.directions
 
 
 def cholesky(information: Array) -> tuple[Array, bool]:
@@ -158,7 +164,7 @@ def maximise(
     information: Array | None = None,
     flat: float = 1e-10,
     tolerance: float | None = None,
-    known: Point | None = None,
+    known: Derivatives | None = None,
     guide: Guide | None = None,
 ) -> Maximum:
     """Climb from `start`, where `information` is a guess at the curvature, and `known` the point.
@@ -207,8 +213,13 @@ def maximise(
 
 
 def _ascent(
-    objective: Objective, origin: Array, point: Point, step: Array, size: float, information: bool
-) -> tuple[Array, Point]:
+    objective: Objective,
+    origin: Array,
+    point: Derivatives,
+    step: Array,
+    size: float,
+    information: bool,
+) -> tuple[Array, Derivatives]:
     """Halve `step` until it does not lower the value."""
     floor = point.value - 1e-12 * abs(point.value)
     while True:

@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Protocol
 
 import numpy as np
 from scipy import linalg
@@ -14,11 +13,7 @@ from oddsmith.solvers.newton import Maximum, Objective, Restricted, inverse_root
 _MOST_ROUNDS = 20
 
 
-class Batched(Objective, Protocol):
-    def evaluate_many(self, coefficients: Array) -> tuple[Array, Array]: ...
-
-
-def profile_limits(objective: Batched, maximum: Maximum, contrasts: Array, z: float) -> Array:
+def profile_limits(objective: Objective, maximum: Maximum, contrasts: Array, z: float) -> Array:
     """The lower and upper limit for each row of `contrasts`, where the deviance has risen by z^2.
 
     All the limits advance together under the curvature at the maximum. Each round moves the other
@@ -55,7 +50,16 @@ def profile_limits(objective: Batched, maximum: Maximum, contrasts: Array, z: fl
     return np.asarray(limits.reshape(2, -1))
 
 
-def profile_statistics(objective: Batched, maximum: Maximum, contrasts: Array) -> Array:
+def wald_misses(objective: Objective, maximum: Maximum, contrasts: Array, z: float) -> Array:
+    """About how far each contrast's Wald limits are from its profile's, in standard errors."""
+    ridges = _geometry(maximum, np.vstack([-contrasts, contrasts]))[0]
+    values = objective.evaluate_many(maximum.coefficients + z * ridges)[0]
+    with np.errstate(invalid="ignore"):
+        misses = np.abs(np.sqrt(2 * (maximum.value - values)) - z)
+    return np.asarray(np.nan_to_num(misses, nan=np.inf).reshape(2, -1).max(axis=0))
+
+
+def profile_statistics(objective: Objective, maximum: Maximum, contrasts: Array) -> Array:
     """The likelihood ratio statistic for each contrast being zero."""
     ridges, errors, within = _geometry(maximum, contrasts)
     points = maximum.coefficients - ridges * (contrasts @ maximum.coefficients / errors)[:, None]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.arrays import Array
-from oddsmith.design.rows import Point, Rows, RowSource
+from oddsmith.design.rows import Derivatives, Rows, RowSource
 from oddsmith.errors import FitError
 from oddsmith.solvers.newton import EAGER_BELOW, Maximum, maximise
 
@@ -28,7 +28,10 @@ class _OnSample(ABC):
         return self.rows.information_cost
 
     @abstractmethod
-    def evaluate(self, coefficients: Array, information: bool = False) -> Point: ...
+    def evaluate(self, coefficients: Array, information: bool = False) -> Derivatives: ...
+
+    def evaluate_many(self, coefficients: Array) -> tuple[Array, Array]:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,13 @@ class _Steadied(_OnSample):
 
     strength: float
 
-    def evaluate(self, coefficients: Array, information: bool = False) -> Point:
+    def evaluate(self, coefficients: Array, information: bool = False) -> Derivatives:
         value, gradient, matrix = self.rows.evaluate(coefficients, information)
         precision = 0.01 * self.strength * self.reach**2
         precision[: self.rows.matrix.design.right.intercept] = 0
         pull = precision * coefficients
         matrix = None if matrix is None else matrix + np.diag(precision)
-        return Point(value - pull @ coefficients / 2, gradient - pull, matrix)
+        return Derivatives(value - pull @ coefficients / 2, gradient - pull, matrix)
 
 
 def start_from(sample: Rows, rows: int, start: Array) -> tuple[Array, float, Array]:
@@ -56,12 +59,12 @@ class _Anchored(_OnSample):
     """All the rows' likelihood to second order at `anchor`, and the sample's beyond that."""
 
     anchor: Array
-    gap: Point  # All the rows' value, gradient and information there, less the sample's.
+    gap: Derivatives  # All the rows' value, gradient and information there, less the sample's.
 
-    def evaluate(self, coefficients: Array, information: bool = False) -> Point:
+    def evaluate(self, coefficients: Array, information: bool = False) -> Derivatives:
         value, gradient, matrix = self.rows.evaluate(coefficients, information)
         move, bend = coefficients - self.anchor, np.asarray(self.gap.information)
-        return Point(
+        return Derivatives(
             value + self.gap.value + float(move @ (self.gap.gradient - bend @ move / 2)),
             gradient + self.gap.gradient - bend @ move,
             None if matrix is None else matrix + bend,
@@ -88,13 +91,13 @@ class SampleGuide:
             return None
         # The sample's error in the information falls with its size, and with its rows behind each
         # column. This leaves standard errors right to about 3e-8.
-        behind = information.diagonal() / rows.reach**2 * len(sample) / rows.total_weight
+        behind = information.diagonal() / rows.reach**2 * len(sample) / rows.totals.weight
         return cls(sample, np.sqrt((behind * min(len(sample) / 16_000, 5)).clip(1, 5000)))
 
-    def follow(self, coefficients: Array, point: Point) -> Maximum | None:
+    def follow(self, coefficients: Array, point: Derivatives) -> Maximum | None:
         own = self.sample.evaluate(coefficients, True)
         bend = np.asarray(point.information) - own.information
-        gap = Point(point.value - own.value, point.gradient - own.gradient, bend)
+        gap = Derivatives(point.value - own.value, point.gradient - own.gradient, bend)
         try:
             anchored = _Anchored(self.sample, coefficients, gap)
             found = maximise(anchored, coefficients, flat=1e-3, known=point)

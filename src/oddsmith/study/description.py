@@ -8,10 +8,10 @@ from oddsmith import text
 from oddsmith.arrays import pick, quantiles
 from oddsmith.data.columns import Dates, Factor, as_factor, date_label, is_missing
 from oddsmith.design.coding import Design
-from oddsmith.design.privacy import people, private_levels
-from oddsmith.design.training import Training
 from oddsmith.formula.values import Matrix
-from oddsmith.inference import profiles
+from oddsmith.frame.privacy import people, private_levels
+from oddsmith.frame.training import Training
+from oddsmith.inference import reference_grid
 from oddsmith.inference.proportions import tally
 from oddsmith.table import Table
 
@@ -51,7 +51,9 @@ def flow(training: Training) -> Table:
 
 def shown_variables(training: Training, first: list[str]) -> list[str]:
     """The predictors that are single columns, starting with those named."""
-    known = [x for x in profiles.predictors(training.design) if x not in training.design.parts]
+    known = [
+        x for x in reference_grid.predictors(training.design) if x not in training.design.parts
+    ]
     return sorted(known, key=lambda name: first.index(name) if name in first else len(first))
 
 

@@ -10,14 +10,15 @@ from oddsmith.arrays import Array
 from oddsmith.data.columns import Factor
 from oddsmith.data.frame import Frame
 from oddsmith.design.basis import find_basis
-from oddsmith.design.subjects import gather
-from oddsmith.design.training import Training, prepare
 from oddsmith.errors import DataError, OptionError, check_choice
-from oddsmith.fitting.estimate import check_outcome_varies, fit_model
+from oddsmith.fitting.candidates import Terms
+from oddsmith.fitting.estimate import fit_model
 from oddsmith.formula.parser import names_for, parse_variable
-from oddsmith.inference.candidates import Terms
+from oddsmith.frame.spec import Options
+from oddsmith.frame.subjects import gather
+from oddsmith.frame.training import Training, prepare
 from oddsmith.inspection.finding import Finding
-from oddsmith.inspection.inspect import Survey, survey
+from oddsmith.inspection.inspect import Overview, overview
 from oddsmith.inspection.variables import Variable
 from oddsmith.selection.criteria import Search
 from oddsmith.selection.hierarchy import kept_terms
@@ -30,19 +31,12 @@ _SETTINGS = {
     "title",
     "question",
     "goal",
-    "design",
-    "prevalence",
     "seed",
     "data",
     "outcome",
-    "event",
     "event_label",
-    "where",
-    "weights",
-    "sampling_weights",
-    "cluster",
-    "method",
     "exposure",
+    *Options.__annotations__,
 }
 _LEFT_OUT = {
     "id",
@@ -71,7 +65,7 @@ def draft(frame: Frame, settings: Mapping[str, Any], settle_event: bool = False)
     outcome, names = plan.settings["outcome"], names_for(frame, {})
     if not settle_event:
         gather(plan.spec(""), names, parse_variable(outcome, names))
-    seen = survey(frame, outcome, plan.spec(""))
+    seen = overview(frame, outcome, plan.spec(""))
     if seen.y is None:
         raise DataError(next(finding.text for finding in seen.found if finding.kind == "outcome"))
     if any(finding.kind == "outcome" for finding in seen.found):
@@ -84,7 +78,7 @@ def draft(frame: Frame, settings: Mapping[str, Any], settle_event: bool = False)
     wanted = [seen.variable(name).name for name in plan.settings.get("exposure", ())]
     _choose_columns(plan, seen, wanted)
     if plan.derive:  # Cleaning can change what is missing.
-        seen = survey(frame, outcome, plan.spec(""))
+        seen = overview(frame, outcome, plan.spec(""))
         plan.predictors = [seen.variable(variable.name) for variable in plan.predictors]
     _limit_missing(plan, seen, wanted)
     while True:
@@ -96,7 +90,7 @@ def draft(frame: Frame, settings: Mapping[str, Any], settle_event: bool = False)
     return written(plan, frame, wanted)
 
 
-def _choose_columns(plan: Draft, seen: Survey, wanted: Sequence[str]) -> None:
+def _choose_columns(plan: Draft, seen: Overview, wanted: Sequence[str]) -> None:
     for variable in seen.described:
         findings = [finding for finding in seen.found if finding.variable == variable.name]
         barring = [f for f in findings if f.kind in _LEFT_OUT and f.term is None]
@@ -161,7 +155,7 @@ def _term(plan: Draft, variable: Variable, findings: Sequence[Finding]) -> str:
     return term
 
 
-def _limit_missing(plan: Draft, seen: Survey, wanted: Sequence[str]) -> None:
+def _limit_missing(plan: Draft, seen: Overview, wanted: Sequence[str]) -> None:
     """Drop the emptiest columns until half of the rows, and of each outcome, are complete."""
     assert seen.y is not None
     groups = [seen.y == 1, seen.y == 0]
@@ -198,14 +192,14 @@ def _drop_redundant(plan: Draft, training: Training, wanted: Sequence[str]) -> b
 
 
 def _choose_method(plan: Draft, training: Training, keep: Terms) -> None:
-    check_outcome_varies(training)
-    share, parameters = training.rows.mean_outcome, training.design.width - 1
+    training.require_varied_outcome()
+    share, parameters = training.rows.totals.mean, training.design.width - 1
     rarer = training.n * min(share, 1 - share)
     per = (
         f"There are {rarer:,.0f} subjects with the rarer outcome for "
         f"{text.counted(parameters, 'parameter')}"
     )
-    predicting, robust = plan.settings["goal"] == "prediction", training.spec.robust
+    predicting, robust = plan.settings["goal"] == "prediction", training.is_robust
     if predicting and rarer < 10 * parameters and len(keep) < len(training.design.terms):
         plan.selection = {"method": "lasso"}
         plan.choices.append(

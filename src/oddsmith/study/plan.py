@@ -11,9 +11,10 @@ from typing import Any, Literal
 
 from oddsmith import text
 from oddsmith.data.options import ReadOptions
-from oddsmith.design.spec import Spec
-from oddsmith.errors import OddsmithError, PlanError, nearest_hint
+from oddsmith.errors import OddsmithError, OptionError, PlanError, nearest_hint
+from oddsmith.frame.spec import Options, Spec
 from oddsmith.output import PathLike
+from oddsmith.selection.search import Selection
 
 
 @dataclass(frozen=True)
@@ -23,16 +24,6 @@ class Described:
     label: str | None = None
     unit: str | None = None
     step: float | None = None
-
-
-@dataclass(frozen=True)
-class Selection:
-    method: Literal["stepwise", "best-subset", "lasso", "ridge", "elastic-net"] = "stepwise"
-    direction: Literal["both", "forward", "backward"] = "both"
-    criterion: Literal["aic", "bic", "p_value", "log_loss", "brier"] = "aic"
-    l1_ratio: float = 0.5
-    penalty: Literal["min", "1se"] | float = "min"
-    folds: int = 10
 
 
 @dataclass(frozen=True)
@@ -50,21 +41,13 @@ class Costs:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(Options):
     outcome: str
     data: str | None = None
     title: str | None = None
     question: str | None = None
     goal: Literal["explanation", "prediction"] = "explanation"
-    design: Literal["cohort", "cross-sectional", "trial", "case-control"] | None = None
-    prevalence: float | None = None
-    event: str | float | bool | None = None
     event_label: str | None = None
-    where: str | None = None
-    weights: str | None = None
-    sampling_weights: str | None = None
-    cluster: str | None = None
-    method: Literal["ml", "firth"] = "ml"
     exposure: tuple[str, ...] = ()
     confounders: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
@@ -83,16 +66,21 @@ class Plan:
     def __post_init__(self) -> None:
         if self.costs is not None and self.cutoff is not None:
             raise PlanError("The plan has both cutoff and [costs]. Keep one.")
+        try:
+            self.spec("")
+        except OptionError as error:
+            raise PlanError(f"In the plan: {error}") from None
 
     @property
     def forced(self) -> tuple[str, ...]:
         return (*self.exposure, *self.confounders, *self.keep)
 
     def spec(self, formula: str) -> Spec:
-        shared = {f.name for f in dataclasses.fields(Spec)} & {
-            f.name for f in dataclasses.fields(self)
-        }
-        return Spec(formula, **{name: getattr(self, name) for name in shared})
+        options = {own.name: getattr(self, own.name) for own in dataclasses.fields(Options)}
+        return Spec(formula, self.derive, **options)
+
+
+_KEYS = {own.name for own in dataclasses.fields(Plan)}
 
 
 def read_plan(path: PathLike) -> tuple[Plan, str]:
@@ -179,7 +167,7 @@ def _section(content: Mapping[str, Any], kind: Any, key: str) -> Any:
     hints, prefix = typing.get_type_hints(kind), f"{key}." if key else ""
     for name in content.keys() - hints.keys():
         hint = nearest_hint(name, hints) or f" The keys are {text.listing(hints, 30)}."
-        if key and name in Plan.__annotations__:
+        if key and name in _KEYS:
             hint = f" Move {name} above the first [section]."
         raise PlanError(f"The plan has no key {prefix + name!r}.{hint}")
     for own in dataclasses.fields(kind):
@@ -202,5 +190,5 @@ def _refuse_strays(content: Mapping[str, Any], kind: Any, key: str) -> None:
             raise PlanError(
                 f'In [{key}], put a name that has a dot in quotes: "{name}.{next(iter(value))}".'
             )
-        if name in Plan.__annotations__ and not isinstance(value, str | Mapping):
+        if name in _KEYS and not isinstance(value, str | Mapping):
             raise PlanError(f"{name} has landed in [{key}]. Move it above the first [section].")

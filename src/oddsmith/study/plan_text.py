@@ -7,7 +7,7 @@ from typing import Any
 
 from oddsmith.data.frame import Frame
 from oddsmith.data.options import ReadOptions
-from oddsmith.design.spec import Spec
+from oddsmith.frame.spec import Options, Spec
 from oddsmith.inspection.variables import Variable
 from oddsmith.study.toml_text import toml_lines, toml_value
 
@@ -21,7 +21,7 @@ class Draft:
     selection: dict[str, Any] | None = None
 
     def spec(self, formula: str) -> Spec:
-        given = {k: v for k, v in self.settings.items() if k in Spec.__annotations__}
+        given = {k: v for k, v in self.settings.items() if k in Options.__annotations__}
         return Spec(formula, **{**given, "method": "ml"}, derive=self.derive)
 
 

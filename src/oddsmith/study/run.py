@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,10 +13,7 @@ import numpy as np
 
 from oddsmith.arrays import Array
 from oddsmith.data.columns import Factor
-from oddsmith.data.examples import example_path
 from oddsmith.data.frame import Frame
-from oddsmith.data.opening import as_frame, paths_of
-from oddsmith.design.training import Training
 from oddsmith.diagnostics.check import Check
 from oddsmith.diagnostics.checks import Checks
 from oddsmith.effects import confounding, ratios
@@ -25,11 +21,15 @@ from oddsmith.effects.comparisons import Comparison
 from oddsmith.errors import NotApplicableError, OddsmithError, PlanError
 from oddsmith.formula.parser import names_for, parse_variable
 from oddsmith.formula.terms import Term
-from oddsmith.inference import profiles
+from oddsmith.frame.training import Training
+from oddsmith.inference import reference_grid
 from oddsmith.inference.compare import compare
 from oddsmith.inference.term_tests import term_tests
-from oddsmith.inspection.inspect import Survey, survey
-from oddsmith.model import Model, withholds_risks
+from oddsmith.inspection.inspect import Overview, overview
+from oddsmith.loading.examples import example_path
+from oddsmith.loading.opening import as_frame, paths_of
+from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.parallel import one_blas_thread
 from oddsmith.progress import progress
 from oddsmith.study import modelling
@@ -65,7 +65,7 @@ class Results:
     wording: Wording
     exposures: list[str]
     failures: list[str] = field(default_factory=list)
-    survey: Survey | None = None
+    overview: Overview | None = None
     candidates: dict[str, Model] = field(default_factory=dict)
     comparison: Table | None = None
     effects: ratios.Effects | None = None
@@ -83,18 +83,11 @@ class Results:
     ) -> Result | None:
         """An `optional` part that does not apply to this model is simply left out."""
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                return work()
-        except Exception as error:
+            return work()
+        except (OddsmithError, np.linalg.LinAlgError) as error:
             if optional and isinstance(error, NotApplicableError):
                 return None
-            reason = (
-                str(error)
-                if isinstance(error, OddsmithError)
-                else f"{type(error).__name__}: {error}"
-            )
-            if (note := f"{what} could not be done. {reason}") not in self.failures:
+            if (note := f"{what} could not be done. {error}") not in self.failures:
                 self.failures.append(note)
             return None
 
@@ -110,7 +103,7 @@ class Results:
     @property
     def steps(self) -> dict[str, float]:
         """The plan's steps, for the predictors that are numbers in the final model."""
-        known, summaries = profiles.predictors(self.model.design), self.model.summaries
+        known, summaries = reference_grid.predictors(self.model.design), self.model.summaries
         asked = {
             self.wording.key(name): x.step
             for name, x in self.plan.variables.items()
@@ -176,8 +169,8 @@ def run(plan: Plan, source: Source) -> Results:
         )
         attempt = results.attempt
         advance(1, "Inspecting the data")
-        results.survey = attempt(
-            "The inspection", lambda: survey(source.frame, plan.outcome, scope.spec)
+        results.overview = attempt(
+            "The inspection", lambda: overview(source.frame, plan.outcome, scope.spec)
         )
         advance(1, "Comparing models")
         results.candidates = modelling.candidates(plan, scope, model)
@@ -205,7 +198,7 @@ def run(plan: Plan, source: Source) -> Results:
 
 def _exposures(plan: Plan, model: Model, frame: Frame) -> list[str]:
     """The predictors that the plan's exposure terms are made of."""
-    known, names, found = profiles.predictors(model.design), names_for(frame, plan.derive), []
+    known, names, found = reference_grid.predictors(model.design), names_for(frame, plan.derive), []
     for term in plan.exposure:
         parts = {part.label for part in parse_variable(term, names).walk()}
         found += [x for x in known if x in parts] or [
@@ -219,7 +212,7 @@ def _estimate_effects(results: Results) -> None:
     if not model.terms:
         return
     order = sorted(
-        profiles.predictors(model.design), key=lambda name: name not in results.exposures
+        reference_grid.predictors(model.design), key=lambda name: name not in results.exposures
     )
     effects = results.effects = attempt(
         "The odds ratios", lambda: ratios.effects_of(model, order, step=results.steps)
@@ -231,7 +224,7 @@ def _estimate_effects(results: Results) -> None:
         if tests := attempt("The tests of terms", partial(term_tests, model)):
             p_values = zip(model.design.terms, tests["p_value"].tolist(), strict=True)
             results.p_values = {term: p_value for term, p_value in p_values if p_value >= 0}
-        for name in () if withholds_risks(model) or model.separated else results.exposures:
+        for name in () if not model.can(Ability.RISKS) or model.separated else results.exposures:
             table = attempt(
                 f"Standardising over {name}", partial(confounding.standardized, model, name)
             )
@@ -250,9 +243,7 @@ def ranked(results: Results) -> list[int]:
         for c in listed
     ]
     strength = (
-        -np.abs(found.estimate * spreads)
-        if results.model.estimator == "penalized"
-        else found.p_value
+        -np.abs(found.estimate * spreads) if results.model.estimator.shrinks else found.p_value
     )
     shown = [
         i
@@ -291,11 +282,11 @@ def _measure(results: Results) -> None:
         "split"
         if len(results.scope.rows) > _SPLIT_FROM
         else "cv"
-        if model.estimator == "penalized"
+        if model.estimator.shrinks
         else "bootstrap"
     )
     # Each fold of a penalised fit is a whole cross-validation of its own, so fewer are run.
-    brief = plan.validation is None and model.estimator == "penalized"
+    brief = plan.validation is None and model.estimator.shrinks
     how = replace(how, repeats=1, folds=5) if brief else how
     results.validation = attempt(
         "Validation",

@@ -8,18 +8,18 @@ import numpy as np
 from oddsmith import text
 from oddsmith.arrays import Array, pick, quantiles
 from oddsmith.data.columns import Factor
-from oddsmith.design.training import Training, prepare
 from oddsmith.diagnostics import form, influence
 from oddsmith.diagnostics.check import Fitted
 from oddsmith.effects.comparisons import Comparison
-from oddsmith.effects.ratios import estimate_comparisons, on_effect_scale
+from oddsmith.effects.ratios import estimate_comparisons
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.estimate import fit_model
 from oddsmith.formula.syntax import Node
 from oddsmith.formula.terms import Term
 from oddsmith.formula.values import missing_rows
-from oddsmith.inference import profiles
-from oddsmith.model import Model, solution_of
+from oddsmith.frame.training import Training, prepare
+from oddsmith.inference import reference_grid
+from oddsmith.model import Model
 
 _MOST_SPLINES = 6
 
@@ -47,7 +47,8 @@ def sensitivity(
     model: Model, main: list[Comparison], exposures: list[str], names: Callable[[str], str]
 ) -> Sensitivity:
     """`exposures` are never left out. `names` gives the reader's word for a variable."""
-    training, _ = solution_of(model, "A sensitivity analysis")
+    model.solved("A sensitivity analysis")
+    training = model.held("A sensitivity analysis")
     found = Sensitivity(main, [], [])
     for name, build, listed in _Variants(model, training, main, exposures, names).all():
         try:
@@ -61,7 +62,7 @@ def sensitivity(
                 for x, c in zip(main, listed, strict=True)
             ]
             figures = np.c_[own.estimate, own.low, own.high] * np.c_[steps][present]
-            ratios[present] = on_effect_scale(other, np.c_[figures[:, 0], np.sort(figures[:, 1:])])
+            ratios[present] = other.effect.shown(np.c_[figures[:, 0], np.sort(figures[:, 1:])])
             found.variants.append(Variant(name, other.exclusions.used, ratios))
         except (OddsmithError, KeyError) as error:  # A KeyError is a level that these rows lack.
             reason = (
@@ -95,10 +96,10 @@ class _Variants:
                 main,
             )
         yield from self._missing_data()
-        if not model.spec.robust:
+        if not model.variance.is_robust and len(model.kind.methods) > 1:
             method, name = (
                 ("ml", "Maximum likelihood")
-                if model.estimator == "firth"
+                if not model.estimator.is_maximum_likelihood
                 else ("firth", "Firth's method")
             )
             yield (
@@ -122,7 +123,7 @@ class _Variants:
             self.model.spec,
             formula=f"{self.model.outcome.node.text} ~ {replace(right, variables=typed).text()}",
         )
-        return lambda: fit_model(prepare(spec, self.training.source.frame.root, rows))
+        return lambda: fit_model(prepare(spec, self.training.source.frame.root, rows, lenient=True))
 
     def _missing_data(self) -> Iterator[_Alternative]:
         design, source, used = self.model.design, self.training.source, self.training.row_numbers()
@@ -139,7 +140,7 @@ class _Variants:
                 self._refit(list(design.terms), None),
                 self.main,
             )
-        known = profiles.predictors(design)
+        known = reference_grid.predictors(design)
         needed = {
             label
             for name in (*self.exposures, *(x for c in self.main for x in c.at))
@@ -168,7 +169,7 @@ class _Variants:
     def _shapes(self) -> Iterator[_Alternative]:
         design, statistics = self.model.design, self.model.statistics
         known, terms, used = (
-            profiles.predictors(design),
+            reference_grid.predictors(design),
             list(design.terms),
             self.training.row_numbers(),
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from oddsmith import text
 from oddsmith.data.frame import Frame
 from oddsmith.effects.comparisons import Comparison
-from oddsmith.inference import profiles
+from oddsmith.inference import reference_grid
 from oddsmith.model import Model
 from oddsmith.study.plan import Plan
 
@@ -66,7 +66,7 @@ class Wording:
         return f"{shown}{'' if unit in ('', '%') else ' '}{unit}"
 
     def value(self, model: Model, label: str, value: object) -> str:
-        return self.amount(model, label, profiles.shown(model, label, value))
+        return self.amount(model, label, reference_grid.shown(model, label, value))
 
     def outcome(self, model: Model) -> str:
         return self.event or model.outcome.description
@@ -111,7 +111,7 @@ class Wording:
             words = f"{name}, per {self.step(model, comparison)}{' less' * (comparison.high < 0)}"
         elif comparison.kind == "points" or against:
             words = (
-                f"{name}: {profiles.shown(model, label, comparison.high)} vs "
+                f"{name}: {reference_grid.shown(model, label, comparison.high)} vs "
                 f"{self.value(model, label, comparison.low)}"
             )
         else:

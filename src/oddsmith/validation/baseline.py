@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,30 +11,26 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array
-from oddsmith.design.streamed import Streamed
-from oddsmith.design.streamed_summaries import summarise_parts
-from oddsmith.design.summaries import missing_counts, summarise
-from oddsmith.design.training import Training
+from oddsmith.design.rows import Rows
 from oddsmith.errors import DataError, NotApplicableError, OddsmithError, check_choice
 from oddsmith.fitting.auxiliary import regress_on
-from oddsmith.fitting.estimate import prevalence_shift
+from oddsmith.frame.summaries import summarise
+from oddsmith.frame.training import Training, missing_counts
 from oddsmith.inference.discrimination import Ranking
-from oddsmith.inference.outcomes import scored_outcomes
+from oddsmith.inference.outcomes import both_outcomes, scored_outcomes
 from oddsmith.inference.scored import LARGEST_SCORE, Scored
-from oddsmith.model import Baseline, Model, any_training_of
-from oddsmith.solvers.likelihood import Predictor
+from oddsmith.model import ESTIMATORS, Baseline, Model, Note, known_statistics
+from oddsmith.models.kind import Ability
 from oddsmith.validation import measures, thresholds
 from oddsmith.validation.delong import auc_with_error
-from oddsmith.validation.performance import both_outcomes
 from oddsmith.validation.resampling import validate
-from oddsmith.validation.thresholds import AnyModel
 
 _APPARENT_FROM = 200  # Events per parameter above which optimism is too small to matter.
 
 
-def watched_measures(scored: Scored) -> dict[str, list[float]]:
+def watched_measures(model: Model, scored: Scored) -> dict[str, list[float]]:
     """The AUC and the calibration line, each with its standard error."""
-    found = {"auc": list(auc_with_error(scored))}
+    found = {"auc": list(auc_with_error(model.spec, scored)[:2])}
     for name, slope in (("calibration_intercept", False), ("calibration_slope", True)):
         found[name] = [
             float(x[0])
@@ -54,16 +51,12 @@ def baseline_of(model: Model) -> Baseline:
     """Where optimism could matter, the expected AUC and slope are cross-validated."""
     if model.baseline is not None:
         return model.baseline
-    training, expected = any_training_of(model, "Monitoring"), {}
-    if isinstance(training, Streamed):
-        assert model.solution is not None
-        linear = partial(_predictions, model.solution.predictor, prevalence_shift(training))
-        (scores,) = summarise_parts(training, linear).values()
-        lacking, offered = training.parts.total(missing_counts, "Counting missing values")
-    else:
-        scores, (lacking, offered) = score_summary(scored_outcomes(model)), missing_counts(training)
-    if model.spec.family == "binomial":
-        expected, statistics = watched_measures(scored_outcomes(model)), model.statistics
+    training, expected = model.frame("Monitoring"), {}
+    linear = partial(model.estimates.of_rows, model.kind, 0)
+    scores = training.summarised(partial(_risk_scores, linear))("")
+    lacking, offered = training.total_of_all(missing_counts, "Counting missing values")
+    if model.can(Ability.BINARY):
+        expected, statistics = watched_measures(model, scored_outcomes(model)), model.statistics
         if (
             min(statistics.events, statistics.n - statistics.events)
             < _APPARENT_FROM * (model.scope or training).design.width
@@ -75,13 +68,13 @@ def baseline_of(model: Model) -> Baseline:
     return Baseline({k: v / offered for k, v in lacking.items()}, offered, scores, expected)
 
 
-def _predictions(predictor: Predictor, shift: float, part: Training) -> dict[str, Array]:
-    return {"": _tidied(predictor.linear(part.rows) + shift)}
+def _risk_scores(linear: Callable[[Rows], Array], part: Training) -> dict[str, Array]:
+    return {"": _tidied(part.kind.risk_score(linear(part.rows)))}
 
 
 def recalibrate(
-    model: AnyModel, data: Any, method: str = "intercept", design: str | None = None
-) -> AnyModel:
+    model: Model, data: Any, method: str = "intercept", design: str | None = None
+) -> Model:
     """A copy of the model with its "intercept", or its intercept and "slope", refitted to `data`.
 
     The new rows must be a sample of the population. For a case-control model, say so with `design`.
@@ -100,7 +93,8 @@ def recalibrate(
             "Recalibrating to case-control rows would give wrong risks. If the new rows are a "
             "sample of the population, pass design='cohort' (--design)."
         )
-    linear = np.where(np.isfinite(scored.linear), scored.linear, np.nan)
+    own = np.asarray(scored.predictors)
+    linear = np.where(np.isfinite(own), own, np.nan)
     line = regress_on(spec, scored.subjects, linear, "eta" if method == "slope" else "offset(eta)")
     shift, slope = np.append(line.estimates.values, 1)[:2]
     if not (math.isfinite(shift) and 0 < slope < math.inf):
@@ -113,13 +107,13 @@ def recalibrate(
     estimates = replace(
         old, finite=slope * old.finite + shift * unit, root=np.hstack([slope * old.root, added])
     )
-    updated = replace(scored, linear=shift + slope * scored.linear)
+    updated = Scored.of(model.kind, scored.subjects, shift + slope * own)
     cutoff = model.cutoff and replace(
         model.cutoff,
         value=thresholds.chosen(model.cutoff, Ranking.of(updated.linear, scored.y, scored.weights)),
     )
     note = (
-        f"Recalibrated to {line.statistics.n:,} new subjects: the log odds are "
+        f"Recalibrated to {line.statistics.n:,} new subjects: the linear predictors are "
         f"{text.number(shift)} + "
         f"{text.short(slope)} * the old ones. The fit's figures refer to those subjects."
     )
@@ -133,17 +127,19 @@ def recalibrate(
             if not model.outcome.grouped
             else 0,
         ),
-        remarks=(*model.caveats, note),
-        measure=partial(
-            replace, line.statistics, overall_test="", statistic=math.nan, p_value=math.nan
+        notes=(*(x for x in model.notes if x.severity != "note"), Note("recalibration", note)),
+        measure=known_statistics(
+            replace(line.statistics, overall_test="", statistic=math.nan, p_value=math.nan)
         ),
         training=None,
         solution=None,
         scope=None,
         recipe=None,
-        estimator="penalized" if model.estimator == "penalized" else "recalibrated",
+        estimator=model.estimator if model.estimator.shrinks else ESTIMATORS["recalibrated"],
         cutoff=cutoff,
         baseline=replace(
-            baseline_of(model), scores=score_summary(updated), measures=watched_measures(updated)
+            baseline_of(model),
+            scores=score_summary(updated),
+            measures=watched_measures(model, updated),
         ),
     )

@@ -6,18 +6,21 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from oddsmith.arrays import Array, quantiles
+from oddsmith.arrays import Array, or_ones, quantiles
+from oddsmith.distributions import critical_value
 from oddsmith.errors import OddsmithError, check_whole
-from oddsmith.fitting.auxiliary import regress_on
-from oddsmith.fitting.wald import critical_value
-from oddsmith.inference import predict, profiles
+from oddsmith.fitting.auxiliary import on_log_odds, regress_on
+from oddsmith.inference import predict, reference_grid
 from oddsmith.inference.discrimination import Ranking
-from oddsmith.inference.proportions import quantile_groups, wilson
+from oddsmith.inference.outcomes import both_outcomes
+from oddsmith.inference.proportions import quantile_groups
 from oddsmith.inference.scored import Scored
-from oddsmith.model import Model, design_note, require_risks
+from oddsmith.logistic import SUREST
+from oddsmith.model import Model, design_note
+from oddsmith.models.kind import Ability
 from oddsmith.table import Table, Tables
 from oddsmith.validation import measures
-from oddsmith.validation.performance import both_outcomes
+from oddsmith.variance.proportions import Counting, proportions, wilson
 
 
 def positives(ranking: Ranking) -> tuple[Array, Array, Array]:
@@ -55,7 +58,7 @@ def roc(model: Model, data: Any = None, points: int | None = None) -> Table:
 def precision_recall(model: Model, data: Any = None, points: int | None = None) -> Table:
     """Recall (sensitivity) and precision (ppv) at each distinct prediction."""
     scored = both_outcomes(model, data, "A precision-recall curve")
-    require_risks(model, "A predictive value")
+    model.requires(Ability.RISKS, "A predictive value")
     scores, true, false = positives(Ranking.of(scored.linear, scored.y, scored.population))
     recall, precision = true / true[-1], true / (true + false)
     notes = [
@@ -74,7 +77,7 @@ def precision_recall(model: Model, data: Any = None, points: int | None = None) 
 def decision_curve(model: Model, data: Any = None) -> Table:
     """Net benefit at each threshold probability, beside that of treating everyone."""
     scored = both_outcomes(model, data, "A decision curve")
-    require_risks(model, "Net benefit")
+    model.requires(Ability.RISKS, "Net benefit")
     weights = scored.population / scored.population.sum()
     top = min(np.ceil(100 * min(scored.risks.max(), 10 * (weights @ scored.y))) / 100, 1)
     cutoffs = top * np.arange(1, 100) / 100
@@ -100,29 +103,24 @@ def calibration(
 ) -> Calibration:
     """The calibration intercept and slope, observed rates in groups, and a smooth curve."""
     check_whole("groups", groups, 2)
-    is_complex = bool(model.spec.cluster or model.spec.sampling_weights)
-    scored = both_outcomes(model, data, "Calibration", is_complex).exact_at_quantiles(groups)
-    y, weights, z = scored.y, scored.population, critical_value(level)
-    rows = []
+    scored = both_outcomes(model, data, "Calibration", model.spec.is_complex)
+    scored, rows = scored.exact_at_quantiles(groups), []
+    y, weights = scored.y, scored.population
     for name, slope in (("calibration_intercept", False), ("calibration_slope", True)):
         (estimate,), _ = measures.calibration_line(scored.linear, y, weights, slope)
-        _, (error,) = measures.calibration_line(
-            scored.linear - _sampling_shift(scored), y, scored.weights, slope
-        )
-        rows.append((name, estimate, estimate - z * error, estimate + z * error))
+        margin = _line_margin(model, scored, slope, level) if np.isfinite(estimate) else np.nan
+        rows.append((name, estimate, estimate - margin, estimate + margin))
     note = (
         "Ideally the intercept is 0 and the slope is 1. A slope below 1 means predictions are too "
         "extreme."
     )
     of_row = quantile_groups(scored.risks, groups, scored.subjects.counts)
-    sums = np.array(
-        [
-            np.bincount(of_row, x)
-            for x in (scored.weights, scored.weights * y, weights, weights * scored.risks)
-        ]
-    )
-    sizes, events, total, expected = sums[:, sums[0] > 0]
-    observed = special.expit(special.logit(wilson(events, sizes, level)) + _sampling_shift(scored))
+    counts = or_ones(scored.subjects.counts, len(y))
+    sums = np.array([np.bincount(of_row, x) for x in (counts, weights, weights * scored.risks)])
+    sizes, total, expected = sums[:, sums[0] > 0]
+    members = of_row == np.flatnonzero(sums[0])[:, None]
+    observed = shares_with_limits(model, scored, lambda _: (members, members & (y == 1)), level)
+    observed = special.expit(special.logit(observed) + _sampling_shift(scored))
     columns = {
         "n": sizes,
         "probability": expected / total,
@@ -132,9 +130,44 @@ def calibration(
         Table.from_rows(
             ("measure", "estimate", "conf_low", "conf_high"), rows, "Calibration", [note]
         ),
-        Table(columns, "Observed proportion by group", [f"{100 * level:g}% limits.", scored.note]),
+        Table(
+            columns,
+            "Observed proportion by group",
+            [limits_note(model, scored, level), scored.note],
+        ),
         _smooth(model, scored, level),
     )
+
+
+def shares_with_limits(
+    model: Model, scored: Scored, counting: Counting, level: float
+) -> tuple[Array, Array, Array]:
+    design = scored.sampling_design(model.spec)
+    if design is None:
+        eligible, hits = counting(scored)
+        return wilson((eligible & hits) @ scored.weights, eligible @ scored.weights, level)
+    return proportions(design, counting).with_limits(level)
+
+
+def limits_note(model: Model, scored: Scored, level: float) -> str:
+    if scored.sampling_design(model.spec) is None:
+        return f"{100 * level:g}% Wilson limits."
+    weighted = " Proportions are weighted." * (scored.subjects.sampling is not None)
+    return f"{100 * level:g}% design-based limits.{weighted}"
+
+
+def _line_margin(model: Model, scored: Scored, slope: bool, level: float) -> float:
+    linear = (scored.linear - _sampling_shift(scored)).clip(-SUREST, SUREST)
+    if scored.sampling_design(model.spec) is None:
+        _, (error,) = measures.calibration_line(linear, scored.y, scored.weights, slope)
+        return float(critical_value(level) * error)
+    line = _logistic_on(model, scored, linear, "eta" if slope else "offset(eta)").estimates
+    return float(critical_value(level, line.reference.df) * line.errors[-1])
+
+
+def _logistic_on(model: Model, scored: Scored, linear: Array, right: str) -> Model:
+    spec = replace(on_log_odds(model.spec), lonely_psu="center")
+    return regress_on(spec, scored.subjects, linear, right)
 
 
 def _sampling_shift(scored: Scored) -> float:
@@ -150,17 +183,20 @@ def _sampling_shift(scored: Scored) -> float:
 def _smooth(model: Model, scored: Scored, level: float) -> Table:
     """A natural spline in the linear predictor; empty if the predictions are too few for one."""
     names, title = ("probability", "observed", "conf_low", "conf_high"), "Smooth calibration curve"
-    linear = np.clip(scored.linear, -measures.SUREST, measures.SUREST)
-    low, high = quantiles(linear, [0.005, 0.995], scored.subjects.counts)
+    linear = np.clip(scored.linear, -SUREST, SUREST)
+    low, high = quantiles(linear, [0.005, 1], scored.subjects.counts)
     grid = np.linspace(low, high, 40)
     try:
-        fit = regress_on(model.spec, scored.subjects, linear, "ns(eta, 3)")
+        fit = _logistic_on(model, scored, linear, "ns(eta, 3)")
     except OddsmithError:
         return Table.from_rows(names, [], title)
     if fit.separated or len(fit.estimates.aliased):
         return Table.from_rows(names, [], title)
-    scores = predict.score(fit, profiles.encode_columns(fit, {"eta": grid}, len(grid)), errors=True)
+    found = predict.score(
+        fit, reference_grid.encode_columns(fit, {"eta": grid}, len(grid)), "link"
+    ).limits
+    assert found is not None
     limits = predict.with_limits(
-        fit, replace(scores, linear=scores.linear + _sampling_shift(scored)), "response", level
+        fit, found[0] + _sampling_shift(scored), found[1], "response", level
     )
     return Table(dict(zip(names, (special.expit(grid), *limits.values()), strict=True)), title)

@@ -1,84 +1,73 @@
 """The AUC with DeLong's standard error."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from oddsmith.arrays import Array, or_ones, product
-from oddsmith.design.clusters import scatter
+from oddsmith.design.scores import Scores
+from oddsmith.frame.spec import Spec
 from oddsmith.inference.discrimination import Ranking
-from oddsmith.inference.scored import Pooled, Scored
-
-# For non-events and then events: sorted predictions, the pull of a unit of weight at each, and
-# the number of subjects.
-_Placements = list[tuple[Array, Array, float]]
+from oddsmith.inference.scored import Scored
 
 
 def delong_parts(scores: Array, y: Array, weights: Array) -> tuple[float, Array]:
-    """The AUC, and each subject's placement less the AUC."""
-    ranking = Ranking.of(scores, y, weights)
-    below, above = ranking.placements()
-    return ranking.auc, np.where(y == 1, below[ranking.of_row], above[ranking.of_row]) - ranking.auc
+    """The AUC, and the pull on it of a unit of weight in each row.
+
+    For an outcome of several levels, every pair of subjects at different levels counts.
+    """
+    right, pairs = np.zeros((2, len(y)))
+    for level, ranking in enumerate(Ranking.by(scores).by_level(y, weights), 1):
+        for rows, partners, placed in zip(
+            (y == level, y < level),
+            (ranking.others, ranking.events),
+            ranking.placements(),
+            strict=True,
+        ):
+            right += rows * placed[ranking.of_row]
+            pairs += rows * partners.sum()
+    with np.errstate(all="ignore"):
+        auc = (weights @ right) / (weights @ pairs)
+        return float(auc), (right - auc * pairs) / (weights @ pairs / 2)
 
 
-def auc_with_error(scored: Scored) -> tuple[float, float]:
-    auc, parts = delong_parts(scored.linear, scored.y, scored.weights)
-    pooled = scored.pooled
-    if pooled is None or not (pooled.sketch.clusters or pooled.sketch.is_sampled.value):
-        return auc, delong_error(scored, parts)
-    return auc, _error_by_rows(scored, pooled, parts)
-
-
-def _error_by_rows(scored: Scored, pooled: Pooled, parts: Array) -> float:
-    """Pooling loses clusters and the spread of weights, so each row is placed in a second pass."""
-    subjects, tables = scored.subjects, []
-    weights = np.asarray(product(subjects.counts, subjects.sampling))
-    for rows in (np.flatnonzero(scored.y == 0), np.flatnonzero(scored.y == 1)):
-        if not len(rows):
-            return math.nan
-        rows = rows[np.argsort(scored.linear[rows])]
-        size = np.asarray(subjects.counts)[rows].sum()
-        tables.append((scored.linear[rows], parts[rows] / weights[rows].sum(), size))
-    if pooled.sketch.clusters is None:
-        return math.sqrt(pooled.total(partial(_squared_pulls, tables), "DeLong's error"))
-    summing = partial(_pulls_by_cluster, tables)
-    squares, count = scatter(pooled.total, summing, 1, pooled.sketch.clusters.count)
-    return math.sqrt(squares.item() * count / (count - 1)) if count > 1 else math.nan
-
-
-def _pulls(tables: _Placements, part: Scored) -> Array:
-    as_other, as_event = (np.interp(part.linear, scores, pulls) for scores, pulls, _ in tables)
-    pulls = np.where(part.y == 1, as_event, as_other)
-    return np.asarray(product(pulls, product(part.subjects.counts, part.subjects.sampling)))
+def auc_with_error(spec: Spec, scored: Scored) -> tuple[float, float, float]:
+    """The AUC, its standard error, and the degrees of freedom of that."""
+    auc, pulls = delong_parts(scored.linear, scored.y, scored.weights)
+    return auc, *delong_error(spec, scored, pulls)
 
 
 @np.errstate(all="ignore")
-def _squared_pulls(tables: _Placements, part: Scored) -> float:
-    counts, sizes = part.subjects.counts, np.where(part.y == 1, tables[1][2], tables[0][2])
-    squares = _pulls(tables, part) ** 2 * sizes / (sizes - 1)
-    return float(np.sum(squares if counts is None else squares / counts))
+def delong_error(spec: Spec, scored: Scored, pulls: Array) -> tuple[float, float]:
+    """With its df. Under a design it is by linearisation, which for clusters is Obuchowski's."""
+    design, y = scored.sampling_design(spec), scored.y
+    if np.isnan(pulls).any():
+        return math.nan, math.inf
+    if design is None:
+        counts = or_ones(scored.subjects.counts, len(y))
+        alike = np.bincount(y.astype(np.intp), counts)[y.astype(np.intp)]
+        return float(np.sqrt(counts @ (pulls**2 * alike / (alike - 1)))), math.inf
+    if design.reference.df < 1:
+        return math.nan, math.inf
+    pulls = pulls * scored.weights.sum() / _weights(scored).sum()
+    scores = partial(_own_pulls, pulls)
+    if scored.pooled is not None:  # Pooling loses the design, so each row is placed in a new pass.
+        order = np.argsort(scored.linear)
+        groups = [order[y[order] == outcome] for outcome in (0, 1)]
+        scores = partial(_placed_pulls, [(scored.linear[x], pulls[x]) for x in groups])
+    return math.sqrt(max(design.variance(scores, 1).item(), 0)), design.reference.df
 
 
-def _pulls_by_cluster(tables: _Placements, part: Scored) -> tuple[Array, Callable[..., Array]]:
-    pulls = _pulls(tables, part)
-
-    def summed(rows: Array, members: Array, count: int) -> Array:
-        return np.bincount(members, pulls[rows], count)[:, None]
-
-    return np.asarray(part.subjects.cluster), summed
+def _weights(part: Scored) -> Array:
+    return or_ones(product(part.subjects.counts, part.subjects.sampling), len(part.y))
 
 
-@np.errstate(all="ignore")
-def delong_error(scored: Scored, parts: Array) -> float:
-    """DeLong's standard error, extended to sampling weights and, as Obuchowski did, to clusters."""
-    y, weights, cluster = scored.y, scored.weights, scored.subjects.cluster
-    counts = or_ones(scored.subjects.counts, len(y))
-    totals = np.where(y == 1, weights @ y, weights @ (1 - y))
-    pulls = weights * parts / totals
-    if cluster is not None:
-        sums = np.bincount(np.unique(cluster, return_inverse=True)[1], pulls)
-        return float(np.sqrt(sums @ sums * len(sums) / np.float64(len(sums) - 1)))
-    subjects = np.where(y == 1, counts @ y, counts @ (1 - y))
-    return float(np.sqrt(np.sum(pulls**2 / counts * subjects / (subjects - 1))))
+def _own_pulls(pulls: Array, part: Scored) -> Scores:
+    return Scores((pulls * _weights(part))[None])
+
+
+def _placed_pulls(tables: list[tuple[Array, Array]], part: Scored) -> Scores:
+    """`tables` has the sorted scores of non-events with their pulls, and then those of events."""
+    as_other, as_event = (np.interp(part.linear, *table) for table in tables)
+    return _own_pulls(np.where(part.y == 1, as_event, as_other), part)

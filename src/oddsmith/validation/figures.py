@@ -1,19 +1,24 @@
 """The measures of each resample, fold or set of new data."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from oddsmith.arrays import Array
-from oddsmith.design import folds as parts
+from oddsmith.fitting.auxiliary import slope_on
 from oddsmith.inference.discrimination import Ranking
 from oddsmith.inference.scored import Scored, at_prevalence
+from oddsmith.logistic import binary_losses
 from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.parallel import in_order
 from oddsmith.validation import measures, thresholds
 from oddsmith.validation.replay import Replayer
+from oddsmith.variance import folds as parts
 
 Figures = dict[str, Array]  # For each measure, its value in each of several sets of predictions.
 _BATCH_SIZE = 2_000_000  # Predictions in memory at a time, ...
@@ -22,13 +27,34 @@ _LAST_STEP = 5e-3  # Leaves an error near 1e-5, far below that of resampling.
 
 
 def of_all_rows(model: Model, scored: Scored) -> Figures:
-    figures = _measured(
-        model, scored.linear[None], scored.y, [scored.weights[None]], scored.prevalence
-    )[0]
-    if model.spec.family == "binomial":
-        ranking = Ranking.of(scored.linear, scored.y, scored.weights)
-        figures = _ranked(model, [[ranking]], [[thresholds.cutoff_of(model)]], figures)
-    return figures
+    linear = scored.linear if model.can(Ability.BINARY) else np.asarray(scored.predictors)
+    weights = [scored.weights[None]]
+    (figures,) = _measured(
+        model, linear[None], scored.y, weights, scored.prevalence, last_step=1e-4
+    )
+    if not model.can(Ability.PROBABILITIES):
+        return figures
+    rankings = _rankings(model, Ranking.by(scored.linear), scored.y, scored.weights)
+    return _ranked(model, [rankings], [[thresholds.cutoff_of(model)] * len(rankings)], figures)
+
+
+def _rankings(model: Model, ranking: Ranking, y: Array, weights: Array) -> list[Ranking]:
+    if model.can(Ability.BINARY):
+        return [ranking.reweighted(y, weights)]
+    return list(ranking.by_level(y, weights))
+
+
+def _risk_scores(model: Model, linear: Array) -> Array:
+    """`Replayed` has already made them so for a yes-or-no outcome."""
+    return linear if model.can(Ability.BINARY) else model.kind.risk_score(linear)
+
+
+def _one_set(model: Model, linear: Array, y: Array, weights: Array) -> dict[str, Any]:
+    """The measures of an outcome that is not yes or no."""
+    found: dict[str, Any] = measures.mean_losses(model.kind.losses(linear, y), weights)
+    if model.can(Ability.PROBABILITIES):
+        found["calibration_slope"] = slope_on(model, model.kind.risk_score(linear), y, weights)
+    return found
 
 
 def _measured(
@@ -38,19 +64,25 @@ def _measured(
     weight_sets: list[Array],
     prevalence: float | None,
     own_fit: bool = False,
+    last_step: float = _LAST_STEP,
 ) -> list[Figures]:
     """All but what needs a ranking, under each set of weights. The first may be the fit's `own`."""
-    if model.spec.family != "binomial":
-        return [measures.errors(model.spec.family, linear, y, weights) for weights in weight_sets]
+    if not model.can(Ability.BINARY):
+        sets = [
+            [_one_set(model, x, y, w) for x, w in zip(linear, own, strict=True)]
+            for own in weight_sets
+        ]
+        return [{k: np.array([one[k] for one in own]) for k in own[0]} for own in sets]
     weight_sets = [at_prevalence(weights, y, prevalence) for weights in weight_sets]
-    found = measures.losses(linear, y, *weight_sets)
+    losses = binary_losses(linear, y)
+    found = [measures.mean_losses(losses, weights) for weights in weight_sets]
     for i, (figures, weights) in enumerate(zip(found, weight_sets, strict=True)):
         for name, slope in (("calibration_intercept", False), ("calibration_slope", True)):
             known = own_fit and i == 0  # A maximum likelihood fit is calibrated on its own rows.
             figures[name] = (
                 np.full(len(linear), float(slope))
                 if known
-                else measures.calibration_line(linear, y, weights, slope, _LAST_STEP)[0]
+                else measures.calibration_line(linear, y, weights, slope, last_step)[0]
             )
     return found
 
@@ -61,7 +93,7 @@ def _ranked(
     """Each inner list is the folds of one set of predictions. Pairs count only within a fold."""
     sums = np.zeros((len(rankings), 3, 2))  # For each measure, the successes and the attempts.
     for total, own, values in zip(sums, rankings, cutoffs, strict=True):
-        for ranking, cutoff in zip(own, values, strict=True):
+        for ranking, cutoff in zip(own, values, strict=False):
             total[0] += ranking.concordance()
             if model.cutoff is not None:
                 first = np.searchsorted(ranking.scores, special.logit(cutoff))
@@ -86,30 +118,27 @@ def optimisms(
     training, model = replayer.training, replayer.model
     y, height = training.rows.y.astype(float), len(training.rows)
     original = replayer.weights(parts.subject_counts(training))
-    own_fit = (
-        model.estimator == "ml" and model.design.right.intercept and model.spec.prevalence is None
-    )
+    own_fit = model.estimator.is_maximum_likelihood and model.can(Ability.RETROSPECTIVE)
+    own_fit = own_fit and model.design.right.intercept and model.spec.prevalence is None
 
     def optimism(piece: tuple[Array, Array]) -> Figures:
         linear, drawn = piece
-        weight_sets = [drawn, np.where(np.isnan(linear), 0, original)]
+        unscored = np.isnan(linear if linear.ndim == 2 else linear[:, 0])
+        weight_sets = [drawn, np.where(unscored, 0, original)]
         linear = np.nan_to_num(linear, nan=0, posinf=np.inf, neginf=-np.inf)
-        inside, outside = _measured(model, linear, y, weight_sets, model.spec.prevalence, own_fit)
-        if model.spec.family == "binomial":
-            first = [
-                Ranking.of(scores, y, weights)
-                for scores, weights in zip(linear, drawn, strict=True)
-            ]
-            second = [
-                ranking.reweighted(y, weights)
-                for ranking, weights in zip(first, weight_sets[1], strict=True)
-            ]
-            cutoffs = [[_cutoff(model, partial(first.__getitem__, k))] for k in range(len(first))]
-            inside, outside = (
-                _ranked(model, [[x] for x in rankings], cutoffs, figures)
-                for rankings, figures in ((first, inside), (second, outside))
+        both = _measured(model, linear, y, weight_sets, model.spec.prevalence, own_fit)
+        if model.can(Ability.PROBABILITIES):
+            orders = [Ranking.by(_risk_scores(model, own)) for own in linear]
+            first, second = (
+                [_rankings(model, *pair) for pair in zip(orders, itertools.repeat(y), weights)]
+                for weights in weight_sets
             )
-        return {name: inside[name] - outside[name] for name in inside}
+            cutoffs = [[_cutoff(model, partial(own.__getitem__, 0))] * len(own) for own in first]
+            both = [
+                _ranked(model, x, cutoffs, own)
+                for x, own in zip((first, second), both, strict=True)
+            ]
+        return {name: both[0][name] - both[1][name] for name in both[0]}
 
     step = (
         max(_BATCH_SIZE // height, 1)
@@ -131,32 +160,24 @@ def held_out(replayer: Replayer, held: Array, advance: Callable[[int], None]) ->
     """One round's measures, from the pooled predictions for the subjects in each row of `held`."""
     training, model = replayer.training, replayer.model
     counts, y = parts.subject_counts(training), training.rows.y.astype(float)
-    pooled, rankings, cutoffs = [], [], []
+    pooled, rankings, cutoffs = [], list[Ranking](), list[float]()
     step = max(_BATCH_SIZE // len(y), 1) if replayer.is_batched else 1
     for some in (held[start : start + step] for start in range(0, len(held), step)):
         replayed = replayer.replay(counts - some)
         for part, linear in zip(some[replayed.fitted], replayed.linear, strict=True):
+            scores = _risk_scores(model, linear)
             rows, rest = (
-                np.flatnonzero((x > 0) & ~np.isnan(linear)) for x in (part, counts - part)
+                np.flatnonzero((x > 0) & ~np.isnan(scores)) for x in (part, counts - part)
             )
-            pooled.append(np.array([linear[rows], y[rows], replayer.weights(part)[rows]]))
-            rankings.append(Ranking.of(*pooled[-1]))
-            cutoffs.append(
-                _cutoff(
-                    model,
-                    partial(
-                        Ranking.of, linear[rest], y[rest], replayer.weights(counts - part)[rest]
-                    ),
+            pooled.append((linear[..., rows], y[rows], replayer.weights(part)[rows]))
+            if model.can(Ability.PROBABILITIES):
+                own = _rankings(model, Ranking.by(scores[rows]), *pooled[-1][1:])
+                trained = partial(
+                    Ranking.of, scores[rest], y[rest], replayer.weights(counts - part)[rest]
                 )
-            )
+                rankings, cutoffs = rankings + own, cutoffs + [_cutoff(model, trained)] * len(own)
         advance(len(some))
-    if sum(part.shape[1] for part in pooled):
-        linear, outcomes, weights = np.hstack(pooled)
-        (figures,) = _measured(
-            model, linear[None], outcomes, [weights[None]], model.spec.prevalence
-        )
-        yield (
-            _ranked(model, [rankings], [cutoffs], figures)
-            if model.spec.family == "binomial"
-            else figures
-        )
+    if sum(len(outcomes) for _, outcomes, _ in pooled):
+        linear, outcomes, weights = (np.concatenate(x, axis=-1) for x in zip(*pooled, strict=True))
+        (found,) = _measured(model, linear[None], outcomes, [weights[None]], model.spec.prevalence)
+        yield _ranked(model, [rankings], [cutoffs], found) if rankings else found

@@ -3,34 +3,16 @@
 import numpy as np
 
 from oddsmith.arrays import Array
-from oddsmith.design.families import FAMILIES
-
-# A separated fit predicts 0 or 1, and one miss would make the log loss infinite.
-SUREST = 20.0
-_BINOMIAL = FAMILIES["binomial"]
+from oddsmith.logistic import SUREST, binary_losses, logistic_loss
 
 
-def losses(linear: Array, y: Array, *weight_sets: Array) -> list[dict[str, Array]]:
-    """The Brier score and log loss under each set of weights."""
-    odds = np.exp(np.clip(linear, -SUREST, SUREST) * (1 - 2.0 * y))  # Of being wrong.
-    parts = {"brier": np.square(odds / (1 + odds)), "log_loss": np.log(1 + odds)}
-    return [
-        {k: np.vecdot(x, weights) / weights.sum(axis=-1) for k, x in parts.items()}
-        for weights in weight_sets
-    ]
+def mean_losses(losses: dict[str, Array], weights: Array) -> dict[str, Array]:
+    means = {k: np.vecdot(x, weights) / weights.sum(axis=-1) for k, x in losses.items()}
+    return {name: np.sqrt(x) if name == "rmse" else x for name, x in means.items()}
 
 
-def errors(family: str, linear: Array, y: Array, weights: Array) -> dict[str, Array]:
-    """For counts and measurements."""
-    own, total = FAMILIES[family], weights.sum(axis=-1)
-    if family == "poisson":
-        linear = np.maximum(linear, -SUREST)
-    gaps = np.abs(own.residual(linear, y))
-    return {
-        "rmse": np.sqrt(np.vecdot(gaps**2, weights) / total),
-        "mae": np.vecdot(gaps, weights) / total,
-        "mean_deviance": np.vecdot(own.unit_deviance(linear, y), weights) / total,
-    }
+def losses(log_odds: Array, y: Array, weights: Array) -> dict[str, Array]:
+    return mean_losses(binary_losses(log_odds, y), weights)
 
 
 @np.errstate(all="ignore")
@@ -42,13 +24,14 @@ def calibration_line(
     NaN where there is no finite estimate. This is Newton's method on many tiny models at once.
     """
     x = np.clip(np.atleast_2d(linear), -SUREST, SUREST)
-    wrong_way = _BINOMIAL.response(y)
+    wrong_way = 1 - 2.0 * y
     weights = np.broadcast_to(weights, x.shape)
     found, spread = np.full((2, len(x)), np.nan)
     a, b, active = np.zeros((len(x), 1)), np.ones((len(x), 1)), np.arange(len(x))
     last, steps = np.full(len(x), -np.inf), np.zeros((2, len(x), 1))
     for _ in range(80):
-        value, excess, curvature = _BINOMIAL.contributions(a + b * x, wrong_way, weights, True)
+        value, wrong, curvature = logistic_loss((a + b * x) * wrong_way, weights, True)
+        excess = np.multiply(wrong, wrong_way, out=wrong)
         assert curvature is not None
         total, pull = curvature.sum(axis=1), -excess.sum(axis=1)
         rise, variance, centre = 0 * pull, 1 / total, 0 * pull

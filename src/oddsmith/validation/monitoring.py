@@ -13,14 +13,15 @@ from scipy import special
 
 from oddsmith import text
 from oddsmith.arrays import Array
-from oddsmith.design.summaries import Summary
+from oddsmith.distributions import chi_square_tail, two_sided
 from oddsmith.errors import check_choice
-from oddsmith.fitting.wald import chi_square_tail, two_sided
-from oddsmith.model import Baseline, Model, withholds_risks
+from oddsmith.frame.summaries import Summary
+from oddsmith.model import Baseline, Model
+from oddsmith.models.kind import Ability
 from oddsmith.parallel import one_blas_thread
 from oddsmith.table import Table, Tables
 from oddsmith.validation.baseline import baseline_of, watched_measures
-from oddsmith.validation.observing import PREDICTION, UNITS, Observed, Periods, observe
+from oddsmith.validation.drift import PREDICTION, UNITS, Observed, Periods, observe
 
 FALSE_ALARMS = 0.01  # The chance of any alert in one run, on data from the training population.
 _MATTERS = {
@@ -94,7 +95,7 @@ def monitor(model: Model, data: Any, period: str | None = None, every: str = "mo
     )
     if all(row[-1] == "too few rows" for row in summary):
         verdict = "No alert, but there are too few rows to detect much."
-    if model.spec.family == "binomial" and not any(one.with_outcome for one in observed.values()):
+    if model.can(Ability.BINARY) and not any(one.with_outcome for one in observed.values()):
         verdict += " Without outcomes, discrimination and calibration were not checked."
     notes = ["For drift, observed is the population stability index; over 0.1 matters."]
     names = "period", "n", "scored", "mean_prediction", "mean_outcome", "auc", "status"
@@ -128,10 +129,10 @@ def _compared(
     signals += _unscored(model, seen)
     signals.append(_drift(PREDICTION, baseline.scores, seen.bands[PREDICTION]))
     scored = seen.scores
-    now = watched_measures(scored) if baseline.measures and scored else {}
+    now = watched_measures(model, scored) if baseline.measures and scored else {}
     signals += _performance(model, baseline, now)
     if now and np.ptp(scored.y) == 0:  # The calibration intercept is then infinite.
-        chance = np.exp(-scored.weights @ model.family.unit_deviance(scored.linear, scored.y) / 2)
+        chance = np.exp(scored.weights @ special.log_expit(scored.linear * (2 * scored.y - 1)))
         figures = np.average(scored.risks, weights=scored.weights), scored.y[0], chance
         expected, observed, p_value = map(float, figures)
         words = "every outcome is the same"
@@ -212,7 +213,7 @@ def _performance(
     model: Model, baseline: Baseline, now: dict[str, list[float]]
 ) -> Iterator[_Signal]:
     for name, (value, error) in now.items():
-        if name == "calibration_intercept" and withholds_risks(model):
+        if name == "calibration_intercept" and not model.can(Ability.RISKS):
             continue
         expected, doubt = baseline.measures[name]
         gap = value - expected

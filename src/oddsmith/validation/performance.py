@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import or_ones
-from oddsmith.errors import DataError, OptionError
-from oddsmith.fitting.wald import critical_value, two_sided
-from oddsmith.inference.outcomes import scored_outcomes
+from oddsmith.distributions import critical_value, two_sided
+from oddsmith.errors import DataError
+from oddsmith.inference.outcomes import both_outcomes, scored_outcomes
 from oddsmith.inference.scored import Scored
-from oddsmith.model import Model, require_binomial, withholds_risks
+from oddsmith.model import Model, Wrapper, record_of
+from oddsmith.models.kind import Ability
 from oddsmith.parallel import one_blas_thread
 from oddsmith.table import Table
-from oddsmith.validation import measures
 from oddsmith.validation.delong import auc_with_error, delong_error, delong_parts
+from oddsmith.validation.figures import of_all_rows
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,7 +44,11 @@ class Performance:
             (name, *(getattr(self, name + end, math.nan) for end in ("", "_low", "_high")))
             for name in names
         ]
-        title = f"Performance in {self.n:,.0f} subjects with {self.events:,.0f} events"
+        title = f"Performance in {self.n:,.0f} subjects"
+        if math.isnan(self.events):
+            rows = [row for row in rows if not math.isnan(getattr(self, str(row[0])))]
+        else:
+            title += f" with {self.events:,.0f} events"
         return Table.from_rows(
             ("measure", "estimate", "conf_low", "conf_high"), rows, title, self.notes
         )
@@ -55,60 +60,56 @@ class Performance:
         return self.table._repr_html_()
 
 
-def both_outcomes(model: Model, data: Any, what: str, each_row: bool = False) -> Scored:
-    """With `each_row`, streamed rows are refused, where otherwise they are pooled."""
-    require_binomial(model, what)
-    scored = scored_outcomes(model, data, what if each_row else None)
-    if scored.y.min() == scored.y.max():
-        raise DataError(
-            f"{what} needs both events and non-events, and these rows have only one kind."
-        )
-    return scored
-
-
 @one_blas_thread
 def performance(model: Model, data: Any = None, level: float = 0.95) -> Performance:
     """The AUC with DeLong's limits, and other measures, on the training rows or on `data`."""
-    require_binomial(model, "performance()")
+    model.requires(Ability.PROBABILITIES, "performance()")
     scored = scored_outcomes(model, data)
-    y, weights = scored.y, scored.population
-    auc, error = auc_with_error(scored)
-    margin = critical_value(level) * error
-    (loss,) = measures.losses(scored.linear, y, weights)
-    line = [
-        float(measures.calibration_line(scored.linear, y, weights, slope)[0][0])
-        for slope in (False, True)
-    ]
-    notes = [f"{100 * level:g}% DeLong limits.", scored.note]
+    y, is_binary = scored.y, model.can(Ability.BINARY)
+    auc, error, df = auc_with_error(model.spec, scored)
+    margin, found = critical_value(level, df) * error, of_all_rows(model, scored)
+    notes = [f"{100 * level:g}% DeLong limits{f', with t on {df:,} design df' * (df < math.inf)}."]
+    if not is_binary:
+        notes.append(
+            "The AUC counts every pair of subjects at different levels. The Brier score is the "
+            "mean over the cuts, and the slope is that of an ordinal fit to the linear predictor."
+        )
+    if scored.subjects.sampling is not None:
+        notes.append("The measures are weighted, and the counts are not.")
+    notes.append(scored.note)
     if auc < 0.5:
         notes.insert(0, "The AUC is below 0.5: the model ranks these subjects worse than chance.")
     if math.isnan(auc):
         notes.insert(0, "These rows have only one outcome, so there is no AUC.")
-    if withholds_risks(model):
+    if not model.can(Ability.RISKS):
         notes.append(
             "Case-control data: all but the AUC and the slope depend on the sample's share of "
             "cases."
         )
     counts = or_ones(scored.subjects.counts, len(y))
+    soft = (
+        np.average(np.abs(y - scored.risks), weights=scored.population) if is_binary else math.nan
+    )
     return Performance(
         float(counts.sum()),
-        float(counts @ y),
+        float(counts @ y) if is_binary else math.nan,
         auc,
         float(np.maximum(auc - margin, 0)),
         float(np.minimum(auc + margin, 1)),
-        float(loss["brier"]),
-        float(loss["log_loss"]),
-        float(np.average(np.abs(y - scored.risks), weights=weights)),
-        line[0],
-        line[1],
+        float(found["brier"][0]),
+        float(found["log_loss"][0]),
+        float(soft),
+        float(found.get("calibration_intercept", [math.nan])[0]),
+        float(found["calibration_slope"][0]),
         tuple(notes),
     )
 
 
-def compare_auc(model: Model, other: Model, data: Any = None, level: float = 0.95) -> Table:
+def compare_auc(
+    model: Model, other: Model | Wrapper, data: Any = None, level: float = 0.95
+) -> Table:
     """DeLong's test that two models have the same AUC on the same subjects."""
-    if not isinstance(other, Model):
-        raise OptionError("compare_auc() takes a second fit.")
+    other = record_of(other, "compare_auc() takes a second fit.")
     first, second = (
         both_outcomes(one, data, "DeLong's test", each_row=True) for one in (model, other)
     )
@@ -135,11 +136,19 @@ def compare_auc(model: Model, other: Model, data: Any = None, level: float = 0.9
         delong_parts(linear, shared.y, shared.weights)
         for linear in (shared.linear, second.linear[theirs])
     )
-    gap, error = auc - other_auc, delong_error(shared, parts - other_parts)
-    margin, statistic = critical_value(level) * error, gap / error if error else math.nan
+    gap, (error, df) = auc - other_auc, delong_error(model.spec, shared, parts - other_parts)
+    margin, statistic = critical_value(level, df) * error, gap / error if error else math.nan
     notes = [f"DeLong's paired test, on the {len(mine):,} rows that both models score.", first.note]
     if data is None:
         notes.append("For nested models on their own training rows, compare() is the better test.")
-    row = auc, other_auc, gap, gap - margin, gap + margin, statistic, float(two_sided(statistic))
+    row = (
+        auc,
+        other_auc,
+        gap,
+        gap - margin,
+        gap + margin,
+        statistic,
+        float(two_sided(statistic, df)),
+    )
     names = "auc", "other_auc", "difference", "conf_low", "conf_high", "statistic", "p_value"
     return Table.from_rows(names, [row], "Difference in AUC", notes)

@@ -7,19 +7,24 @@ import numpy as np
 from scipy import special
 
 from oddsmith.arrays import Array, product
-from oddsmith.design.new_rows import conformed, encode_new
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.estimate import fit_model
 from oddsmith.formula.terms import term_label
+from oddsmith.frame.new_rows import conformed, encode_new
+from oddsmith.frame.training import Training
 from oddsmith.inference.predict import score
-from oddsmith.model import Model, held, training_of
+from oddsmith.model import Model
+from oddsmith.models.kind import Ability
+from oddsmith.solvers.batched_newton import maximise_together
 from oddsmith.solvers.newton import inverse_root
-from oddsmith.solvers.together import maximise_together
 
 
 @dataclass(frozen=True)
 class Replayed:
-    """For each resample that could be fitted, the linear predictor of every original row."""
+    """For each resample that could be fitted, the linear predictors of every original row.
+
+    For a yes-or-no outcome they are the log odds, whatever the link.
+    """
 
     fitted: Array  # Which resamples those are.
     linear: Array
@@ -29,7 +34,7 @@ class Replayer:
     def __init__(self, model: Model) -> None:
         self.model = model
         what = "Validation by resampling"
-        self.training = held(model.scope, what) if model.scope else training_of(model, what)
+        self.training: Training = model.scope.in_memory(what) if model.scope else model.held(what)
         self.selected: Counter[str] = Counter()
         self.failures: Counter[str] = Counter()
         self.separated = self.unscored = self.count = 0
@@ -43,14 +48,17 @@ class Replayer:
             or model.design.learned
             or solution is None
             or model.separated
-            or model.estimator != "ml"
+            or not model.estimator.is_maximum_likelihood
+            or not model.can(Ability.LEVERAGE)
         ):
             return False
         if model.spec.cluster is not None:  # A level can leave with its clusters.
             return False
         rows = solution.held
         variances = rows.matrix.squared_lengths(inverse_root(solution.maximum.information))
-        leverages = variances * rows.family.variance(rows.linear(solution.maximum.coefficients))
+        leverages = variances * model.kind.working_weights(
+            rows.linear(solution.maximum.coefficients)
+        )
         sampling = self.training.subjects.sampling
         if sampling is not None:
             leverages *= sampling / np.average(sampling, weights=self.training.subjects.counts)
@@ -63,29 +71,24 @@ class Replayer:
     def replay(self, counts: Array) -> Replayed:
         """`counts` has a row for each resample: the subjects drawn from each training row."""
         if self.is_batched:
-            self.count += len(counts)
-            return Replayed(np.arange(len(counts)), self._batch(counts))
-        found = {}
-        for k, own in enumerate(counts):
-            try:
-                found[k] = self._one(own)
-            except OddsmithError as error:
-                self.failures[str(error).split(". ")[0].split("\n")[0].rstrip(".")] += 1
-        self.count += len(found)
-        return Replayed(
-            np.array(list(found), dtype=int),
-            np.array(list(found.values())).reshape(-1, counts.shape[1]),
-        )
+            fitted, linear = np.arange(len(counts)), self._batch(counts)
+        else:
+            found = {}
+            for k, own in enumerate(counts):
+                try:
+                    found[k] = self._one(own)
+                except OddsmithError as error:
+                    self.failures[str(error).split(". ")[0].split("\n")[0].rstrip(".")] += 1
+            fitted, linear = np.array(list(found), dtype=int), np.array(list(found.values()))
+        self.count += len(fitted)
+        is_binary = self.model.can(Ability.BINARY)
+        return Replayed(fitted, self.model.kind.risk_score(linear) if is_binary else linear)
 
     def _one(self, counts: Array) -> Array:
         fit = (self.model.recipe or fit_model)(self.training.reweighted(counts))
         rows = encode_new(fit.design, conformed(fit.design, self.training.subjects.frame))
         linear = score(fit, rows).linear
-        self.selected.update(
-            term_label(t)
-            for t, own in fit.design.columns.items()
-            if fit.estimator != "penalized" or fit.estimates.finite[own].any()
-        )
+        self.selected.update(map(term_label, fit.active_terms))
         self.separated += fit.separated
         self.unscored += bool(np.isnan(linear).any())
         return linear
@@ -99,8 +102,8 @@ class Replayer:
             self.weights(counts).astype(float, copy=False),
         )
         totals = weights.sum(axis=1, keepdims=True)
-        if not np.allclose(totals, rows.total_weight):  # So that the original information fits.
-            weights = weights * (rows.total_weight / totals)
+        if not np.allclose(totals, rows.totals.weight):  # So that the original information fits.
+            weights = weights * (rows.totals.weight / totals)
         supports = [np.arange(len(maximum.coefficients))] * len(counts)
         found = maximise_together(
             rows, maximum.coefficients, maximum.information, supports, weights, 1e-4
@@ -108,6 +111,6 @@ class Replayer:
         linear = rows.linear(found.coefficients).round(10)  # Rounding keeps ties tied.
         if prevalence is not None:
             linear += (
-                special.logit(prevalence) - special.logit(weights @ rows.y / rows.total_weight)
+                special.logit(prevalence) - special.logit(weights @ rows.y / rows.totals.weight)
             )[:, None]
         return linear

@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 
 from oddsmith import text
-from oddsmith.design import folds as parts
-from oddsmith.design.training import Training
 from oddsmith.errors import FitError, OptionError, check_choice, check_fraction, check_whole
 from oddsmith.formula.terms import term_label
 from oddsmith.inference.outcomes import scored_outcomes
-from oddsmith.model import Model, withholds_risks
+from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.parallel import one_blas_thread
 from oddsmith.progress import progress
 from oddsmith.table import Table
 from oddsmith.validation import thresholds
 from oddsmith.validation.figures import Figures, held_out, of_all_rows, optimisms
 from oddsmith.validation.replay import Replayer
+from oddsmith.variance import folds as parts
 
 
 class Validation(Table):
@@ -62,9 +62,8 @@ def validate(
         if method is not None:
             raise OptionError("Give either a method of resampling or data=, not both.")
         scored = scored_outcomes(model, data)
-        return Validation(
-            _table(model, of_all_rows(model, scored), None, "Validation on new data", [scored.note])
-        )
+        title = f"Validation on {'the training rows' if scored.is_apparent else 'new data'}"
+        return Validation(_table(model, of_all_rows(model, scored), None, title, [scored.note]))
     method = "bootstrap" if method is None else method
     check_choice("method", method, ("bootstrap", "cv", "split"))
     repeats = {"bootstrap": 200, "cv": 5, "split": 1}[method] if repeats is None else repeats
@@ -81,7 +80,8 @@ def validate(
         )
         if len(shares) < folds:
             notes.append(
-                f"There are {len(shares)} folds, not {folds}, so that each holds both outcomes."
+                f"There are {len(shares)} folds, not {folds}, so that each holds "
+                f"{'every level' if model.kind.outcomes else 'both outcomes'}."
             )
     else:
         check_fraction("holdout", holdout)
@@ -120,11 +120,7 @@ def validate(
 def _table(
     model: Model, figures: Figures, method: str | None, title: str, notes: list[str]
 ) -> Table:
-    apparent = (
-        {}
-        if not isinstance(model.training, Training)
-        else of_all_rows(model, scored_outcomes(model))
-    )
+    apparent = of_all_rows(model, scored_outcomes(model)) if model.can(Ability.ALL_ROWS) else {}
     rows = []
     for name, values in figures.items():
         seen, known = float(apparent.get(name, [np.nan])[0]), values[np.isfinite(values)]
@@ -139,7 +135,7 @@ def _table(
             ]
     if "auc" in figures and rows[0][3] < 0.5 and method is None:
         notes = ["The AUC is below 0.5: the model ranks these subjects worse than chance.", *notes]
-    if withholds_risks(model):
+    if not model.can(Ability.RISKS):
         notes = [
             "Case-control data: the Brier score and log loss depend on the sample's share of "
             "cases.",
@@ -153,7 +149,7 @@ def _replay_notes(replayer: Replayer) -> list[str]:
     steps = {
         "the learned transforms": replayer.training.design.learned,
         "the selection": model.scope,
-        "the choice of penalty": model.estimator == "penalized"
+        "the choice of penalty": model.estimator.shrinks
         and isinstance(model.search["penalty"], str),
         "the choice of cut-off": model.cutoff and model.cutoff.rule in thresholds.LEARNED_RULES,
     }
@@ -163,7 +159,7 @@ def _replay_notes(replayer: Replayer) -> list[str]:
         notes.append(
             f"The cut-off is {model.cutoff.value:.3g} ({thresholds.rule_words(model.cutoff)})."
         )
-    if replayer.separated and model.estimator == "ml":
+    if replayer.separated and model.estimator.is_maximum_likelihood:
         notes.append(
             f"{replayer.separated} of {replayer.count} resamples were separated; they are scored "
             "like the rest."
@@ -186,11 +182,7 @@ def _frequencies(replayer: Replayer) -> Table | None:
     model = replayer.model
     if model.recipe is None:
         return None
-    final = {
-        term
-        for term, own in model.design.columns.items()
-        if model.estimator != "penalized" or model.estimates.finite[own].any()
-    }
+    final = model.active_terms
     rows = [
         (term_label(t), replayer.selected[term_label(t)] / replayer.count, t in final)
         for t in replayer.training.design.terms

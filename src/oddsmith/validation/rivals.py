@@ -1,6 +1,5 @@
 """Other classifiers on the same folds, to show what a logistic model leaves on the table."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,16 +8,17 @@ from threadpoolctl import threadpool_limits
 
 from oddsmith.arrays import Array, subject_sample
 from oddsmith.data.columns import Dates, Factor
-from oddsmith.design import folds as parts
-from oddsmith.design.training import Training
+from oddsmith.distributions import critical_value
 from oddsmith.errors import DataError, NotApplicableError
-from oddsmith.fitting.wald import critical_value
-from oddsmith.inference import profiles
+from oddsmith.frame.training import Training
+from oddsmith.inference import reference_grid
 from oddsmith.inference.discrimination import auc
-from oddsmith.model import Model, require_binomial
+from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.progress import progress
 from oddsmith.table import Table
 from oddsmith.validation.replay import Replayer
+from oddsmith.variance import folds as parts
 
 MOST_SUBJECTS = 10_000
 
@@ -53,7 +53,7 @@ def _one_openmp_thread() -> Any:
 
 def rivals(model: Model, folds: int = 10, seed: int | None = 0, level: float = 0.95) -> Table:
     """The cross-validated AUC and Brier score of four other classifiers, less the model's."""
-    require_binomial(model, "A comparison with other classifiers")
+    model.requires(Ability.BINARY, "A comparison with other classifiers")
     if model.spec.sampling_weights is not None:
         raise NotApplicableError("Not every rival classifier can take sampling weights.")
     replayer, random = Replayer(model), parts.generator(seed)
@@ -66,12 +66,7 @@ def rivals(model: Model, folds: int = 10, seed: int | None = 0, level: float = 0
         notes.append(f"Every model used the same {MOST_SUBJECTS:,} subjects, drawn at random.")
     rest, state = held.sum(axis=0) - held, int(random.integers(2**31))
     scores: dict[str, list[tuple[float, float]]] = {}
-    with (
-        progress("Fitting rivals", len(held)) as advance,
-        warnings.catch_warnings(),
-        _one_openmp_thread(),
-    ):
-        warnings.simplefilter("ignore")  # About collinear columns, which do predictions no harm.
+    with progress("Fitting rivals", len(held)) as advance, _one_openmp_thread():
         for inside, outside in zip(rest, held, strict=True):
             for linear in replayer.replay(inside[None].astype(float)).linear:
                 train, test = (
@@ -103,7 +98,7 @@ def rivals(model: Model, folds: int = 10, seed: int | None = 0, level: float = 0
 def _features(training: Training) -> Any:
     """A function from row positions to the predictors as numbers, with categories as indicators."""
     design, frame = training.design, training.subjects.frame
-    known = profiles.predictors(design)
+    known = reference_grid.predictors(design)
     # What a transform learned from all the outcomes must not reach the rivals.
     raw = training.supervised or any(name in design.parts for name in known)
     columns = (

@@ -3,32 +3,29 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from oddsmith.arrays import Array
+from oddsmith.distributions import critical_value
 from oddsmith.errors import OptionError, check_choice, check_fraction
-from oddsmith.fitting.wald import critical_value
 from oddsmith.inference.discrimination import Ranking
+from oddsmith.inference.outcomes import both_outcomes
 from oddsmith.inference.predict import predict
-from oddsmith.inference.proportions import wilson
 from oddsmith.inference.scored import Scored
 from oddsmith.model import (
     Cutoff,
     Model,
     design_note,
-    require_binomial,
-    require_risks,
-    withholds_risks,
 )
+from oddsmith.models.kind import Ability
 from oddsmith.table import Table, Tables
 from oddsmith.validation import measures
-from oddsmith.validation.curves import counts_at, positives
-from oddsmith.validation.performance import both_outcomes
+from oddsmith.validation.curves import counts_at, limits_note, positives, shares_with_limits
 
-AnyModel = TypeVar("AnyModel", bound=Model)
 LEARNED_RULES = ("youden", "sensitivity", "specificity")
 
 
@@ -52,14 +49,14 @@ def rule_words(cutoff: Cutoff | None) -> str:
 
 
 def with_cutoff(
-    model: AnyModel,
+    model: Model,
     value: float | str | None = None,
     *,
     costs: Sequence[float] | Mapping[str, float] | None = None,
     sensitivity: float | None = None,
     specificity: float | None = None,
     data: Any = None,
-) -> AnyModel:
+) -> Model:
     """A copy of the model with a cut-off, which is saved with it and which validation replays.
 
     Args:
@@ -68,13 +65,13 @@ def with_cutoff(
         sensitivity: The least sensitivity required; likewise `specificity`.
         data: The rows on which to choose; by default the training rows.
     """
-    require_binomial(model, "A cut-off")
+    model.requires(Ability.BINARY, "A cut-off")
     given = {"value": value, "costs": costs, "sensitivity": sensitivity, "specificity": specificity}
     asked = [name for name, setting in given.items() if setting is not None]
     if len(asked) != 1:
         raise OptionError("Give one of: a cut-off, 'youden', costs=, sensitivity= or specificity=.")
     if costs is not None:
-        require_risks(model, "A cut-off from costs")
+        model.requires(Ability.RISKS, "A cut-off from costs")
         return replace(model, cutoff=_from_costs(costs))
     if isinstance(value, str):
         check_choice("Unless it is a number, the cut-off", value, ["youden"])
@@ -151,15 +148,21 @@ def sweep(model: Model) -> Table:
 
 def classify(model: Model, data: Any = None, cutoff: float | None = None) -> Array:
     """The predicted outcome of each row, or None where it has no prediction."""
-    require_binomial(model, "Classification")
-    return classes(
-        model, model.family.mean(predict(model, data, scale="link")), cutoff_of(model, cutoff)
-    )
+    model.requires(Ability.PROBABILITIES, "Classification")
+    linear = predict(model, data, scale="link")
+    return classes(model, model.kind.predicted(linear.T), cutoff)
 
 
-def classes(model: Model, risks: Array, cutoff: float) -> Array:
-    labels = np.array([model.outcome.non_event, model.outcome.event, None], dtype=object)
-    return np.asarray(labels[np.where(np.isnan(risks), 2, risks >= cutoff)])
+def classes(model: Model, predicted: Array, cutoff: float | None) -> Array:
+    """An outcome of several levels, which come first in `predicted`, gets its likeliest."""
+    if levels := model.kind.outcomes:
+        if cutoff is not None:
+            model.requires(Ability.BINARY, "A cut-off")
+        chosen, unknown = predicted.argmax(axis=0), np.isnan(predicted[0])
+    else:
+        levels = str(model.outcome.non_event), str(model.outcome.event)
+        chosen, unknown = predicted >= cutoff_of(model, cutoff), np.isnan(predicted)
+    return np.asarray(np.array([*levels, None], dtype=object)[np.where(unknown, -1, chosen)])
 
 
 @dataclass(frozen=True, repr=False)
@@ -202,12 +205,15 @@ def classification(
         f"Observed {event}": _as_counts(true_yes, false_no),
         f"Observed {other}": _as_counts(false_yes, true_no),
     }
+    sensitivity, specificity, ppv, npv, accuracy = zip(
+        *shares_with_limits(model, scored, partial(_calls, value), level), strict=True
+    )
     shares = {
-        ("sensitivity", "false_negative_rate"): wilson(true_yes, true_yes + false_no, level),
-        ("specificity", "false_positive_rate"): wilson(true_no, true_no + false_yes, level),
+        ("sensitivity", "false_negative_rate"): sensitivity,
+        ("specificity", "false_positive_rate"): specificity,
     }
-    notes = [f"{100 * level:g}% Wilson limits."]
-    risks_known = prevalence is not None or not withholds_risks(model)
+    notes = [limits_note(model, scored, level)]
+    risks_known = prevalence is not None or model.can(Ability.RISKS)
     if prevalence is not None:
         ppv, npv, accuracy = _restated(
             np.array([[true_yes, false_no], [true_no, false_yes]]), prevalence, level
@@ -216,11 +222,6 @@ def classification(
             f"Predictive values and accuracy are restated for a prevalence of {prevalence:g}."
         )
     else:
-        ppv, npv = (
-            wilson(true_yes, true_yes + false_yes, level),
-            wilson(true_no, true_no + false_no, level),
-        )
-        accuracy = wilson(true_yes + true_no, scored.weights.sum(), level)
         notes.append(
             design_note(model.spec)
             if risks_known
@@ -254,6 +255,13 @@ def classification(
     )
 
 
+def _calls(cutoff: float, part: Scored) -> tuple[Array, Array]:
+    """Events, non-events, those called each, and everyone; and whether each call is right."""
+    y, called = part.y == 1, part.risks >= cutoff
+    eligible = np.array([y, ~y, called, ~called, np.ones_like(y)])
+    return eligible, np.broadcast_to(y == called, eligible.shape)
+
+
 def _as_counts(*sizes: float) -> Array:
     counts = np.array(sizes)
     return counts.astype(int) if (counts == counts.round()).all() else counts
@@ -261,7 +269,7 @@ def _as_counts(*sizes: float) -> Array:
 
 def _soft_measures(scored: Scored) -> dict[str, Any]:
     soft = np.average(np.abs(scored.y - scored.risks), weights=scored.population)
-    return {"soft_error": soft, **measures.losses(scored.linear, scored.y, scored.population)[0]}
+    return {"soft_error": soft, **measures.losses(scored.linear, scored.y, scored.population)}
 
 
 @np.errstate(all="ignore")

@@ -34,7 +34,7 @@ def odds_ratios(results: Results) -> Iterator[Block]:
     crude = (
         None if results.crude is None else confounding.crude_only(model, results.crude[:, shown])
     )
-    if len(worth) == 1 and model.estimator != "penalized" and len(model.terms) == 1:
+    if len(worth) == 1 and not model.estimator.shrinks and len(model.terms) == 1:
         crude = None
 
     def cells(table: Table) -> list[str]:
@@ -49,7 +49,7 @@ def odds_ratios(results: Results) -> Iterator[Block]:
         "An odds ratio compares odds, which are not risks: when the event is common it lies "
         "further from 1 than the risk ratio does."
     )
-    if model.estimator == "penalized":
+    if model.estimator.shrinks:
         columns: dict[str, Any] = {"comparison": labels, "Shrunk odds ratio": cells(adjusted)}
     else:
         both = {} if crude is None else {"Crude (95% CI)": cells(crude)}

@@ -31,7 +31,7 @@ def edited(results: Results, table: Table, title: str | None = None, **changes: 
         columns["measure"] = [
             MEASURES.get(x, x.replace("_", " ").capitalize()) for x in columns["measure"]
         ]
-    said = [*results.model.remarks, results.model.footer]
+    said = [*(note.text for note in results.model.notes), results.model.footer]
     notes = [
         note.replace(results.model.footer, "").strip() for note in table.notes if note not in said
     ]

@@ -7,7 +7,7 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.data.columns import RARE, Factor, natural_order
-from oddsmith.design.privacy import people, private_levels
+from oddsmith.frame.privacy import people, private_levels
 from oddsmith.inspection.variables import Variable
 from oddsmith.plots.of_data import DataPlots
 from oddsmith.report.document import Block, Bullets, Heading, Paragraph
@@ -36,7 +36,7 @@ def question_and_data(results: Results) -> Iterator[Block]:
         f"{model.outcome.description}, which {statistics.events:,.0f} of the {results.headcount} "
         f"analysed had ({text.percent(statistics.events / statistics.n)})."
     )
-    if results.survey is not None:
+    if results.overview is not None:
         yield _variables(results)
     if model.exclusions.used < model.exclusions.total:
         yield description.flow(scope)
@@ -49,10 +49,10 @@ def question_and_data(results: Results) -> Iterator[Block]:
 
 
 def _variables(results: Results) -> Table:
-    assert results.survey is not None
+    assert results.overview is not None
     nodes, final, plan = results.scope.design.nodes, results.model.design.nodes, results.plan
     rows = []
-    for variable in (v for v in results.survey.described if v.name in nodes):
+    for variable in (v for v in results.overview.described if v.name in nodes):
         role = (
             "exposure"
             if variable.name in results.exposures
@@ -67,7 +67,7 @@ def _variables(results: Results) -> Table:
         )
         columns = results.model.design.columns.get((variable.name,))
         if (
-            results.model.estimator == "penalized"
+            results.model.estimator.shrinks
             and columns
             and not results.model.estimates.finite[columns].any()
         ):
@@ -103,10 +103,10 @@ def _variables(results: Results) -> Table:
 
 
 def _plots(results: Results) -> Iterator[Block]:
-    if results.survey is None:
+    if results.overview is None:
         return
     nodes = results.scope.design.nodes
-    offered = [v for v in results.survey.described if v.name in nodes and v.usable]
+    offered = [v for v in results.overview.described if v.name in nodes and v.usable]
     # A column that the model groups or recodes is drawn once: raw only if it is cut in bands.
     ranging = {v.name for v in offered if v.distinct > 10}
     derived = [v for v in offered if v.node.kind == "derived"]
@@ -119,7 +119,7 @@ def _plots(results: Results) -> Iterator[Block]:
     hidden = banded | (sources - set(results.scope.design.right.variables))
     offered = [_anonymous(results, v) for v in offered if v.name not in hidden]
     labels = {v.name: results.wording.titled(results.model, v.name) for v in offered}
-    plots = DataPlots(replace(results.survey, described=offered), labels)
+    plots = DataPlots(replace(results.overview, described=offered), labels)
     yield from picture(
         results,
         plots.distributions,
@@ -144,8 +144,8 @@ def _plots(results: Results) -> Iterator[Block]:
 def _anonymous(results: Results, variable: Variable) -> Variable:
     """With the levels that might identify someone drawn as one."""
     sizes, events = variable.sizes, variable.events
-    column, survey = variable.column, results.survey
-    assert survey is not None
+    column, overview = variable.column, results.overview
+    assert overview is not None
     if (
         not isinstance(column, Factor)
         or column.kind == "logical"
@@ -153,7 +153,7 @@ def _anonymous(results: Results, variable: Variable) -> Variable:
         or events is None
     ):
         return variable
-    pairs = people(column, survey.subjects).items()
+    pairs = people(column, overview.subjects).items()
     private = private_levels(results.model.design, variable.name, pairs)
     if not private:
         return variable

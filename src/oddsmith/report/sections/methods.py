@@ -37,11 +37,7 @@ def methods(results: Results) -> Iterator[Block]:
 
 def _the_model(results: Results) -> Iterator[str]:
     model, search = results.model, results.model.search
-    how = {
-        "ml": "maximum likelihood",
-        "firth": "Firth's penalised likelihood",
-        "penalized": "penalised likelihood",
-    }[model.estimator]
+    how = model.estimator.words
     complete = " with complete data" * bool(model.exclusions.missing)
     yield (
         f"We modelled {results.wording.outcome(model)} by logistic regression, fitted by {how} to "
@@ -60,7 +56,7 @@ def _the_model(results: Results) -> Iterator[str]:
 def _the_search(results: Results) -> Iterator[str]:
     model, search = results.model, results.model.search
     kept = text.listing(term_name(results, tuple(term)) for term in search.get("keep", ()))
-    if model.estimator == "penalized":
+    if model.estimator.shrinks:
         kind = {1: "lasso", 0: "ridge"}.get(search["l1_ratio"], "elastic net")
         chosen = (
             f", chosen by {search['folds']}-fold cross-validation"
@@ -74,7 +70,7 @@ def _the_search(results: Results) -> Iterator[str]:
     elif model.selection is not None:
         how = model.selection.title[0].lower() + model.selection.title[1:]
         yield f"Terms were chosen by {how}{kept and ', always keeping ' + kept}."
-    if model.estimator == "firth" and search.get("criterion", "p_value") != "p_value":
+    if model.spec.method != "ml" and search.get("criterion", "p_value") != "p_value":
         yield (
             "The search used maximum likelihood, and its winner was then refitted by Firth's "
             "method."
@@ -83,20 +79,20 @@ def _the_search(results: Results) -> Iterator[str]:
 
 def _the_intervals(results: Results) -> Iterator[str]:
     model, cluster = results.model, results.plan.cluster
-    if results.effects is None or model.estimator == "penalized":
+    if results.effects is None or model.estimator.shrinks:
         return
     profiled, limits = (
         results.effects.found.profiled[ranked(results)],
         "Wald intervals and p values",
     )
     if profiled.all():
-        kind = "penalised " if model.estimator == "firth" else ""
+        kind = model.estimator.adjective
         limits = f"{kind}profile likelihood intervals and likelihood ratio p values"
     elif profiled.any():
         limits += " (profile likelihood where events were few)"
     if cluster:
         limits += f", from standard errors robust to clustering by {cluster}"
-    elif model.spec.robust:
+    elif model.variance.is_robust:
         limits += ", from robust standard errors"
     yield f"Odds ratios have 95% {limits}."
 

@@ -22,7 +22,7 @@ def models(results: Results) -> Iterator[Block]:
             x
             for x in shown
             if x not in ("aic", "bic")
-            or (model.estimator != "firth" and not model.spec.sampling_weights)
+            or (model.spec.method == "ml" and not model.spec.sampling_weights)
         ]
         table = edited(
             results,
@@ -43,11 +43,7 @@ def models(results: Results) -> Iterator[Block]:
         )
     yield from _search(results)
     yield Heading("The final model", 2)
-    held = [
-        term_name(results, t)
-        for t, own in model.design.columns.items()
-        if model.estimator != "penalized" or model.estimates.finite[own].any()
-    ]
+    held = [term_name(results, term) for term in model.active_terms]
     statistics = model.statistics
     test = (
         f" Together they fit better than an intercept alone ({text.p_phrase(statistics.p_value)})."
@@ -65,7 +61,7 @@ def models(results: Results) -> Iterator[Block]:
         f"no predictors, and Nagelkerke's R² is {statistics.nagelkerke_r2:.2f}."
     )
     yield Code(equation(model))
-    if model.estimator != "penalized":
+    if not model.estimator.shrinks:
         table = (
             coefficients(model).select("term", "estimate", "std_error", "p_value").take(slice(150))
         )
@@ -80,9 +76,9 @@ def _search(results: Results) -> Iterator[Block]:
         return
     yield Heading("Selection", 2)
     kept = text.listing(term_name(results, tuple(term)) for term in model.search["keep"])
-    if model.estimator == "penalized":
+    if model.estimator.shrinks:
         yield Paragraph(
-            " ".join(model.remarks[:2])
+            " ".join(model.said("penalty")[:2])
             .replace(" (penalty='min')", "")
             .replace(" (penalty='1se')", "")
             + (f" No penalty was put on {kept}." if kept else "")
@@ -105,7 +101,7 @@ def _search(results: Results) -> Iterator[Block]:
     changes: dict[str, Any] = (
         {"term": term_names(results, trace["term"])} if "term" in trace else {}
     )
-    by_plain_fits = model.estimator == "firth" and "p_value" not in trace
+    by_plain_fits = model.spec.method != "ml" and "p_value" not in trace
     yield edited(results, trace, trace.title + ", by maximum likelihood" * by_plain_fits, **changes)
 
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from oddsmith import text
-from oddsmith.fitting.estimate import supervision_notes
-from oddsmith.inference import profiles
+from oddsmith.inference import reference_grid
 from oddsmith.report.document import Block, Bullets, Heading, Paragraph
 from oddsmith.report.sections import prediction
 from oddsmith.report.sections.associations import interaction_sentences, movements
@@ -21,13 +20,13 @@ def summary(results: Results) -> Iterator[Block]:
     model, wording, effects = results.model, results.wording, results.effects
     statistics = model.statistics
     yield Heading("Summary")
-    names = [wording.name(model, x) for x in profiles.predictors(model.design)]
+    names = [wording.name(model, x) for x in reference_grid.predictors(model.design)]
     holds = (
         f"The model holds {text.listing(names, 10)}; each odds ratio is adjusted for the others."
         if len(names) > 1
         else ""
     )
-    if model.estimator == "penalized":
+    if model.estimator.shrinks:
         holds = (
             f"A penalised model keeps {statistics.parameters - 1} of {model.design.width - 1} "
             "coefficients."
@@ -66,17 +65,17 @@ def doubts(results: Results) -> list[str]:
     """What undermines the findings, gravest first."""
     model, exclusions = results.model, results.model.exclusions
     found = [for_readers(x.verdict) for x in results.checks.values() if x.status == "problem"]
-    if results.survey is not None:
+    if results.overview is not None:
         direct = {
             label
             for label, node in model.design.right.variables.items()
             if node.kind in ("column", "derived")
         }
-        for finding in (f for f in results.survey.found if f.kind in _SERIOUS):
+        for finding in (f for f in results.overview.found if f.kind in _SERIOUS):
             repeats = finding.kind == "repeated subjects" and not model.spec.cluster
             found += [finding.text] * (repeats or finding.variable in direct)
         found += [
-            finding.text for finding in results.survey.found if finding.kind == "matched sets"
+            finding.text for finding in results.overview.found if finding.kind == "matched sets"
         ][:1]
     if exclusions.missing >= 0.05 * (exclusions.used + exclusions.missing):
         share = text.percent(exclusions.missing / (exclusions.used + exclusions.missing))
@@ -93,9 +92,7 @@ def doubts(results: Results) -> list[str]:
             "The terms were selected on these same data. The p values and intervals ignore that, "
             "so they are optimistic."
         )
-    said = {*model.caveats, exclusions.sentence(), *results.scope.notes}
-    found += [note for note in model.remarks if note not in said and model.solution is not None]
-    found += supervision_notes(model.training) if model.training else []
+    found += model.said("aliasing", "lone cluster", "absent level", "supervision", "design")
     found += [for_readers(x.verdict) for x in results.checks.values() if x.status == "caution"]
     if (
         results.validation is not None
@@ -172,9 +169,9 @@ def conclusion(results: Results) -> Iterator[Block]:
 def _concluding(results: Results) -> str:
     model, effects = results.model, results.effects
     outcome, words = results.wording.outcome(model), []
-    if effects is not None and model.estimator != "penalized":
+    if effects is not None and not model.estimator.shrinks:
         order = list(dict.fromkeys(effects.comparisons[i].predictor for i in ranked(results)))
-        known = profiles.predictors(model.design)
+        known = reference_grid.predictors(model.design)
         # A variable with several terms is judged by the smallest p value, allowing for their
         # number.
         own = {

@@ -1,0 +1,47 @@
+"""What each row adds to a set of totals, such as a gradient. Every sandwich is made from these."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.arrays import Array
+from oddsmith.design.matrix import ModelMatrix
+
+
+@dataclass(frozen=True)
+class Scores:
+    """For each row, its columns of `matrix` times `along`, and then its column of `extra`."""
+
+    extra: Array
+    matrix: ModelMatrix | None = None
+    along: Array = None  # type: ignore[assignment]  # Goes with `matrix`.
+
+    def subset(self, rows: Array) -> Scores:
+        if self.matrix is None:
+            return Scores(self.extra[:, rows])
+        return Scores(self.extra[:, rows], self.matrix.subset(rows), self.along[rows])
+
+    def sums(self, groups: Array, count: int) -> Array:
+        """The total in each of `count` groups, one group a row."""
+        sums = [np.bincount(groups, values, count)[:, None] for values in self.extra]
+        if self.matrix is not None:
+            sums.insert(0, self.matrix.group_sums(self.along, groups, count))
+        return np.hstack([np.zeros((count, 0)), *sums])
+
+    def scatter(self, weights: Array | float) -> Array:
+        """The weighted sum of the rows' outer products."""
+        weighted = self.extra * weights
+        corner = weighted @ self.extra.T
+        if self.matrix is None:
+            return np.asarray(corner)
+        gram = self.matrix.gram(self.along**2 * weights)
+        if not len(corner):
+            return gram
+        return bordered(gram, self.matrix.transposed_times(weighted * self.along), corner)
+
+
+def bordered(square: Array, side: Array, corner: Array) -> Array:
+    """The symmetric matrix with `side` under `square`, and `corner` at the bottom right."""
+    return np.block([[square, side.T], [side, corner]])

@@ -1,0 +1,65 @@
+"""The distributions to which limits and tests refer."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from oddsmith.errors import check_fraction
+
+
+def chi_square_tail(statistic: Any, df: Any) -> Any:
+    return np.where(np.asarray(df) > 0, special.chdtrc(df, np.maximum(statistic, 0)), np.nan)[()]
+
+
+def two_sided(statistic: Any, df: float = math.inf) -> Any:
+    size = -np.abs(statistic)
+    return 2 * (special.ndtr(size) if math.isinf(df) else special.stdtr(df, size))
+
+
+def critical_value(level: float, df: float = math.inf) -> float:
+    check_fraction("level", level)
+    tail = (1 + level) / 2
+    return float(special.ndtri(tail) if math.isinf(df) else special.stdtrit(df, tail))
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Normal and chi-square if `df` is infinite, and otherwise t and F."""
+
+    df: Any = math.inf
+    is_design: bool = False  # The df count clusters or PSUs, so a joint test uses some up.
+    # The factors that are constant within clusters, and have too few clusters in some level.
+    sparse_factors: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def is_normal(self) -> bool:
+        return bool(np.isinf(self.df).all())
+
+    @property
+    def joint_name(self) -> str:
+        return "chi-square" if self.is_normal else "adjusted F" if self.is_design else "F"
+
+    def denominator(self, count: Any) -> Any:
+        """The second df of the F test of `count` parameters."""
+        return self.df - (count - 1) * self.is_design
+
+    @np.errstate(all="ignore")
+    def joint(self, chi_square: Any, count: Any) -> tuple[Any, Any]:
+        """The statistic to report and its p value. NaN where there are too few df."""
+        chi_square = np.where(np.greater(count, 0), np.maximum(chi_square, 0), np.nan)
+        if self.is_normal:
+            return chi_square[()], chi_square_tail(chi_square, count)
+        left = self.denominator(count)
+        statistic = np.where(np.greater_equal(left, 1), chi_square * left / self.df / count, np.nan)
+        return statistic[()], special.fdtrc(count, left, statistic)
+
+    def chi_square(self, statistic: Any, count: Any) -> Any:
+        """What a reported statistic was made from."""
+        return (
+            statistic if self.is_normal else statistic * count * self.df / self.denominator(count)
+        )

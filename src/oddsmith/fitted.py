@@ -1,0 +1,191 @@
+"""`Fit`, which binds analyses that are written elsewhere as free functions of a `Model`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from oddsmith.diagnostics.checks import Checks
+from oddsmith.effects import confounding, contrasts, margins, modification, ratios
+from oddsmith.errors import DataError
+from oddsmith.fitting.estimate import fit_model
+from oddsmith.frame.training import prepare
+from oddsmith.inference import coefficients, predict, residuals, term_tests
+from oddsmith.loading.opening import as_frame
+from oddsmith.model import Cutoff, Model, Statistics, Wrapper, record_of
+from oddsmith.output import PathLike
+from oddsmith.plots.of_model import ModelPlots
+from oddsmith.report import plain, summary
+from oddsmith.selection.penalized import penalized_like
+from oddsmith.table import Table
+from oddsmith.validation import (
+    baseline,
+    curves,
+    monitoring,
+    performance,
+    resampling,
+    rivals,
+    thresholds,
+)
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def _method(
+    analysis: Callable[Concatenate[Model, Arguments], Result],
+) -> Callable[Concatenate[Fit, Arguments], Result]:
+    @functools.wraps(analysis)
+    def method(self: Fit, /, *given: Arguments.args, **named: Arguments.kwargs) -> Result:
+        return analysis(record_of(self), *given, **named)
+
+    return method
+
+
+def _copying(
+    change: Callable[Concatenate[Model, Arguments], Model],
+) -> Callable[Concatenate[Fit, Arguments], Fit]:
+    @functools.wraps(change)
+    def method(self: Fit, /, *given: Arguments.args, **named: Arguments.kwargs) -> Fit:
+        return Fit(change(record_of(self), *given, **named))
+
+    return method
+
+
+class Fit(Wrapper):
+    """A fitted model. Printing it shows a summary."""
+
+    @property
+    def formula(self) -> str:
+        """The model's own terms, with dots and products written out."""
+        return self._model.formula
+
+    @property
+    def terms(self) -> list[str]:
+        return self._model.terms
+
+    @property
+    def event(self) -> str | None:
+        return self._model.event
+
+    @property
+    def levels(self) -> list[str]:
+        """Of an outcome that has several, in the order of the columns of `predict`."""
+        return list(self._model.outcome.levels)
+
+    @property
+    def separated(self) -> bool:
+        return self._model.separated
+
+    @property
+    def statistics(self) -> Statistics:
+        return self._model.statistics
+
+    @property
+    def selection(self) -> Table | None:
+        """The trace of the search, if there was one."""
+        return self._model.selection
+
+    @property
+    def path(self) -> Table | None:
+        """A penalised fit's coefficients, for each row of `selection`."""
+        return self._model.path
+
+    @property
+    def cutoff(self) -> Cutoff | None:
+        return self._model.cutoff
+
+    @functools.cached_property
+    def notes(self) -> list[str]:
+        """What the user should know about this fit, as sentences."""
+        return [note.text for note in coefficients.notes(self._model)]
+
+    covariance = _method(coefficients.covariance)
+    equation = _method(coefficients.equation)
+    loadings = _method(coefficients.loadings)
+    coefficients = _method(coefficients.coefficients)
+    odds_ratios = _method(ratios.odds_ratios)
+    risk_ratios = _method(ratios.risk_ratios)
+    rate_ratios = _method(ratios.rate_ratios)
+    risk_differences = _method(ratios.risk_differences)
+    mean_differences = _method(ratios.mean_differences)
+    importance = _method(term_tests.importance)
+    term_tests = _method(term_tests.term_tests)
+    predict = _method(predict.predict)
+    residuals = _method(residuals.residuals)
+    summary = _method(summary.summary)
+    contrast = _method(contrasts.contrast)
+    versus = _method(contrasts.versus)
+    wald_test = _method(contrasts.wald_test)
+    effects = _method(margins.effects)
+    crude_and_adjusted = _method(confounding.crude_and_adjusted)
+    confounders = _method(confounding.confounders)
+    standardized = _method(confounding.standardized)
+    effect_modification = _method(modification.effect_modification)
+    compare_auc = _method(performance.compare_auc)
+    performance = _method(performance.performance)
+    roc = _method(curves.roc)
+    precision_recall = _method(curves.precision_recall)
+    calibration = _method(curves.calibration)
+    decision_curve = _method(curves.decision_curve)
+    with_cutoff = _copying(thresholds.with_cutoff)
+    classify = _method(thresholds.classify)
+    classification = _method(thresholds.classification)
+    validate = _method(resampling.validate)
+    rivals = _method(rivals.rivals)
+    monitor = _method(monitoring.monitor)
+    recalibrate = _copying(baseline.recalibrate)
+
+    @property
+    def check(self) -> Checks:
+        """Call it to run every check, or call one of its methods."""
+        return Checks(self._model)
+
+    @property
+    def plot(self) -> ModelPlots:
+        return ModelPlots(self._model)
+
+    def refit(self, formula: str, data: Any = None) -> Fit:
+        """Another formula, with the same options and on the same rows, so that the two compare.
+
+        A penalised fit is penalised again. A fit that was pickled may need its `data` back.
+        """
+        model = self._model
+        training = model.held("refit()")
+        frame = training.all_data if data is None else as_frame(data, model.reading, "refit()")
+        if frame.height != training.all_data.height:
+            raise DataError(
+                f"refit() takes the {training.all_data.height:,} rows that the model was fitted "
+                "to. For other data, use fit()."
+            )
+        other = prepare(replace(model.spec, formula=formula), frame, training.row_numbers())
+        return Fit(penalized_like(model, other) if model.estimator.shrinks else fit_model(other))
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to a JSON file, which is replaced only once the new one is whole."""
+        from oddsmith.saving import file
+
+        file.save(self._model, path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A streamed fit's query may hold all its data, so that goes as it would be saved."""
+        from oddsmith.saving import file
+
+        training = self._model.training
+        if training is None or training.is_in_memory:
+            return Fit, (self._model,)
+        return from_text, (file.dumps(self._model),)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return plain.render(summary.summary_blocks(self._model), "notebook")
+
+
+def from_text(text: str) -> Fit:
+    from oddsmith.saving import file
+
+    return Fit(file.loads(text))

@@ -1,0 +1,1 @@
+"""The rows that a model is fitted to: its options, subjects, sampling design and complete rows."""

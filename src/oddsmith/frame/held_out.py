@@ -1,0 +1,44 @@
+"""Subjects that a fit has not seen, coded by that fit's design."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.arrays import Array, or_ones, product
+from oddsmith.design.coding import Design
+from oddsmith.design.matrix import ModelMatrix
+from oddsmith.design.rows import Rows
+from oddsmith.frame.new_rows import NewRows, conformed, encode_new
+from oddsmith.frame.parameters import Parameters
+from oddsmith.frame.subjects import Subjects
+from oddsmith.models.kind import Kind
+
+
+@dataclass(frozen=True)
+class HeldRows:
+    """Only the rows that can be scored, which are the same for every subset of the terms."""
+
+    kind: Kind
+    coded: NewRows
+    y: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, parameters: Parameters, subjects: Subjects) -> "HeldRows":
+        design = parameters.design
+        subjects = subjects.take(np.flatnonzero(subjects.complete()))
+        coded = encode_new(design, conformed(design, subjects.frame))
+        scored = subjects if coded.index is None else subjects.take(coded.index)
+        weights = or_ones(product(scored.counts, scored.sampling), len(scored.y))
+        return cls(parameters.kind, coded, scored.y, weights)
+
+    def linear(self, coefficients: Array, design: Design | None = None) -> Array:
+        """`design`, if given, has a subset of the terms."""
+        coded = self.coded
+        matrix = (
+            coded.matrix
+            if design is None
+            else ModelMatrix(design, coded.values, coded.frame.height, coded.index)
+        )
+        rows = Rows(matrix, self.kind, self.y, offset=coded.offset)
+        return self.kind.linear(rows, coefficients)

@@ -1,0 +1,79 @@
+"""Where each term's coefficients stand among a model's parameters, and what they are called."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from oddsmith.arrays import Array
+from oddsmith.design.coding import Design
+from oddsmith.errors import OptionError
+from oddsmith.formula.terms import RightSide, Term
+from oddsmith.frame.spec import Spec
+from oddsmith.models.kind import Ability, Choices, Kind
+from oddsmith.models.outcome import Outcome
+
+
+def kind_for(spec: Spec, outcome: Outcome, right: RightSide) -> Kind:
+    kind = spec.kinds.of(Choices(spec.link, spec.design, outcome, right))
+    for option, suits in (
+        (f"method={spec.method!r}", spec.method in kind.methods),
+        ("design='case-control'", spec.design != "case-control" or kind.can(Ability.RETROSPECTIVE)),
+    ):
+        if not suits:
+            raise OptionError(f"{option} applies only to the binomial family with the logit link.")
+    return kind
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    """Solvers see the design's columns, then any extra parameters. Users see `names`."""
+
+    design: Design
+    kind: Kind
+
+    @property
+    def count(self) -> int:
+        return self.design.width + self.kind.extra
+
+    @property
+    def base(self) -> int:
+        """How many there are in a model with no terms."""
+        return self.design.right.intercept + self.kind.extra
+
+    def of(self, terms: Iterable[Term]) -> list[int]:
+        """The positions of those in a model of `terms`."""
+        return [*self.design.columns_of(terms), *range(self.design.width, self.count)]
+
+    def from_columns(self, contrasts: Array) -> Array:
+        """Contrasts of the design's columns, in rows, as contrasts of the parameters."""
+        return np.pad(contrasts, ((0, 0), (0, self.kind.extra)))
+
+    @cached_property
+    def _reported(self) -> tuple[list[str], Array | None]:
+        return self.kind.reported(self.design.names)
+
+    @property
+    def names(self) -> list[str]:
+        return self._reported[0]
+
+    def reported(self, values: Array) -> Array:
+        """From the solvers' order, along the first axis, to that of `names`."""
+        matrix = self._reported[1]
+        if matrix is None:
+            return values
+        found = matrix @ values
+        # What cancels must be zero, as that is how a finite estimate is told from an endless one.
+        return np.where(np.abs(found) < 1e-12 * (np.abs(matrix) @ np.abs(values)), 0, found)
+
+    def of_named(self, contrasts: Array) -> Array:
+        """Contrasts of `names`, in rows, as contrasts of the parameters."""
+        matrix = self._reported[1]
+        return contrasts if matrix is None else np.asarray(contrasts @ matrix)
+
+    def named_columns(self, columns: Array) -> Array:
+        """The positions in `names` of the coefficients of some of the design's columns."""
+        return columns + self.kind.extra

@@ -1,0 +1,90 @@
+"""The units that were sampled: clusters or PSUs, within strata, from a finite population."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from oddsmith.arrays import Array, coded, pick
+from oddsmith.data.columns import Column, Factor, as_factor, as_numbers
+from oddsmith.data.sketches import fingerprints
+from oddsmith.errors import DataError
+from oddsmith.formula.evaluate import Scope
+from oddsmith.formula.syntax import Node
+from oddsmith.formula.values import Matrix, numeric_column
+
+
+@dataclass(frozen=True)
+class Units:
+    """An entry for each row. Keys are the same in every part of the data, and -1 is missing."""
+
+    height: int
+    cluster: Array | None = None  # PSUs in different strata have different keys.
+    stratum: Array | None = None
+    labels: Factor | None = None  # Of the strata.
+    fpc: Array | None = None
+    counts: Array | None = None  # The subjects in each row.
+    copies: int = 1  # In a resample, cluster // copies is the cluster that was drawn.
+
+    def __len__(self) -> int:
+        return self.height
+
+    @property
+    def strata(self) -> Array:
+        return np.zeros(self.height, dtype=np.int64) if self.stratum is None else self.stratum
+
+    def stratum_names(self, rows: Array) -> list[str]:
+        return [] if self.labels is None else self.labels[rows].observed()
+
+    def take(self, rows: Array) -> Units:
+        arrays = {x: pick(getattr(self, x), rows) for x in ("cluster", "stratum", "fpc", "counts")}
+        labels = None if self.labels is None else self.labels[rows]
+        return Units(len(rows), **arrays, labels=labels, copies=self.copies)
+
+    def gaps(self) -> dict[str, Array]:
+        """For each option, the rows that lack its value."""
+        found = {} if self.fpc is None else {"fpc": np.isnan(self.fpc)}
+        keys = {"cluster": self.cluster, "sampling_strata": self.stratum}
+        return {role: x < 0 for role, x in keys.items() if x is not None} | found
+
+
+def read_units(scope: Scope, roles: Mapping[str, Node]) -> Units:
+    is_part, units = scope.frame.is_part, Units(scope.frame.height)
+    if "cluster" in roles:
+        units = replace(units, cluster=_keys(_one_column(scope, roles, "cluster"), is_part))
+    if "sampling_strata" in roles:
+        labels = as_factor(_one_column(scope, roles, "sampling_strata"))
+        units = replace(units, stratum=_keys(labels, is_part), labels=labels)
+    if units.cluster is not None and units.stratum is not None and len(units):
+        # Hashed keys wrap around, and stay as evenly spread.
+        stride = 0x9E3779B97F4A7C1 if is_part else int(units.cluster.max()) + 1
+        nested = (units.stratum * stride + units.cluster) & np.iinfo(np.int64).max
+        units = replace(units, cluster=np.where(units.cluster < 0, -1, nested))
+    if "fpc" in roles:
+        fpc = scope.converted(roles["fpc"], numeric_column).astype(float)
+        if (fpc < 0).any():
+            raise DataError(
+                f"{roles['fpc'].label} is negative in {scope.frame.name_rows(fpc < 0)}."
+            )
+        units = replace(units, fpc=np.where(np.isinf(fpc), 0, fpc))
+    return units
+
+
+def _one_column(scope: Scope, roles: Mapping[str, Node], role: str) -> Column:
+    value = scope.column(roles[role])
+    if isinstance(value, Matrix):
+        raise roles[role].span.error(f"{role} must be one column.")
+    return value
+
+
+def _keys(column: Column, is_part: bool) -> Array:
+    if is_part:
+        return fingerprints(column)
+    if isinstance(column, Factor):
+        return column.codes.astype(np.int64)
+    values = as_numbers(column)
+    if values.dtype.kind in "iu":
+        return coded(values)[1]
+    return np.where(np.isnan(values), -1, np.unique(values, return_inverse=True)[1])

@@ -1,0 +1,157 @@
+"""The one place that chooses how a joint hypothesis is tested: by Wald, or by the likelihood."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from oddsmith import text
+from oddsmith.arrays import Array
+from oddsmith.design.basis import estimable_within
+from oddsmith.formula.terms import Term
+from oddsmith.inference.submodels import subfits
+from oddsmith.model import Model
+from oddsmith.models.kind import Ability
+from oddsmith.solvers.likelihood import Solution
+from oddsmith.solvers.profile import constrained_value
+from oddsmith.variance.estimators import CLUSTERS_A_LEVEL
+
+
+class Hypothesis(NamedTuple):
+    terms: Sequence[Term]
+    absent: Sequence[Term] = ()  # Left out of both models meanwhile.
+
+
+class Test(NamedTuple):
+    df: int
+    statistic: float
+    p_value: float
+    refusal: str = ""  # Why the data cannot support it, if they cannot.
+
+
+def inference_for(model: Model) -> Wald:
+    return LikelihoodRatio(model) if model.can(Ability.LIKELIHOOD) else Wald(model)
+
+
+@dataclass(frozen=True)
+class Wald:
+    """Needs only the estimates and their covariance."""
+
+    model: Model
+
+    @property
+    def name(self) -> str:
+        """Goes before "test"."""
+        reference = self.model.estimates.reference
+        kind = "" if reference.is_normal else f" {reference.joint_name}"
+        return f"{self.model.variance.adjective}Wald{kind}"
+
+    def of_terms(self, hypotheses: Sequence[Hypothesis]) -> list[Test]:
+        design, estimates = self.model.design, self.model.estimates
+
+        def contrasts(terms: Sequence[Term]) -> Array:
+            return estimable_within(estimates.null, [j for t in terms for j in design.columns[t]])
+
+        found = []
+        for terms, absent in hypotheses:
+            both, both_df = estimates.wald(contrasts([*terms, *absent]))
+            rest, rest_df = estimates.wald(contrasts(absent))
+            found.append(self._judged(both - rest, both_df - rest_df, contrasts(terms)))
+        return found
+
+    def of_contrasts(self, contrasts: Array, origin: Array | float = 0.0) -> Test:
+        """That each has the value that it has at the parameters `origin`."""
+        moved = replace(self.model.estimates, finite=self.model.estimates.finite - origin)
+        return self._judged(*moved.wald(contrasts), contrasts)
+
+    def of_submodel(self, smaller: Solution, embedding: Array, largest: Model) -> Test:
+        """`embedding` has the change of offset, and then each of the smaller model's parameters,
+        in this one's working parameters. The `largest` model gives any dispersion.
+        """
+        basis = self._solution.basis
+        constraints = self._constraints(embedding)
+        contrasts = np.zeros((len(constraints), basis.width))
+        transform = basis.to_design(np.eye(len(embedding)))[basis.kept]
+        contrasts[:, basis.kept] = np.linalg.solve(transform.T, constraints.T).T
+        sizes = np.abs(contrasts) / basis.null_reach
+        contrasts[sizes < 1e-9 * sizes.max(axis=1, keepdims=True)] = 0
+        return self.of_contrasts(contrasts, basis.to_design(embedding[:, 0]))
+
+    @property
+    def _solution(self) -> Solution:
+        assert self.model.solution is not None
+        return self.model.solution
+
+    def _constraints(self, embedding: Array) -> Array:
+        reach = self._solution.rows.reach
+        return np.asarray(linalg.null_space((embedding[:, 1:] * reach[:, None]).T).T * reach)
+
+    def _judged(self, chi_square: float, df: int, contrasts: Array) -> Test:
+        reference, design = self.model.estimates.reference, self.model.design
+        refusal = ""
+        if reference.is_design and reference.denominator(df) < 1:
+            refusal = (
+                f"{df} parameters cannot be tested together on {reference.df} design df: there "
+                "are too few clusters."
+            )
+        for label, fewest in reference.sparse_factors.items():
+            own = [j for term, columns in design.columns.items() if label in term for j in columns]
+            if df > 1 and contrasts[:, own].any(axis=1).sum() > 1:
+                refusal = (
+                    f"{label} is constant within clusters, and a level of it has only "
+                    f"{text.counted(fewest, 'cluster')}; a joint test of it needs "
+                    f"{CLUSTERS_A_LEVEL} in each. Merge levels, or compare two at a time."
+                )
+        statistic, p_value = reference.joint(math.nan if refusal else chi_square, df)
+        return Test(df, float(statistic), float(p_value), refusal)
+
+
+class LikelihoodRatio(Wald):
+    """Where the model estimates a dispersion, this is the F test."""
+
+    @property
+    def name(self) -> str:
+        is_normal = self.model.estimates.reference.is_normal
+        return f"{self.model.estimator.adjective}likelihood ratio" if is_normal else "F"
+
+    def of_terms(self, hypotheses: Sequence[Hypothesis]) -> list[Test]:
+        model, terms = self.model, self.model.design.terms
+        pairs = [(frozenset(x.absent), frozenset([*x.absent, *x.terms])) for x in hypotheses]
+        omissions = list(dict.fromkeys(omitted for pair in pairs for omitted in pair))
+        sets = [model.parameters.of(t for t in terms if t not in omitted) for omitted in omissions]
+        found = subfits(model.frame("A test of terms"), self._solution, sets)
+        fits = dict(zip(omissions, found, strict=True))
+        return [
+            _ratio_test(
+                model, fits[one].value - fits[other].value, fits[one].rank - fits[other].rank
+            )
+            for one, other in pairs
+        ]
+
+    def of_submodel(self, smaller: Solution, embedding: Array, largest: Model) -> Test:
+        larger, value = self._solution, smaller.maximum.value
+        if larger.bias_reduced is not None:  # Both must have the same penalty.
+            constraints = self._constraints(embedding)
+            value = constrained_value(
+                larger.bias_reduced, larger.parameters, constraints, constraints @ embedding[:, 0]
+            )
+        df = len(larger.basis.kept) - len(smaller.basis.kept)
+        return _ratio_test(largest, larger.maximum.value - value, df)
+
+
+def _ratio_test(model: Model, gain: float, df: int) -> Test:
+    assert model.solution is not None
+    reference = model.estimates.reference
+    dispersion = model.kind.dispersion(model.solution.maximum.value, reference.df)[0]
+    with np.errstate(all="ignore"):
+        statistic, p_value = reference.joint(2 * gain / np.float64(dispersion), df)
+    return Test(df, float(statistic), float(p_value))
+
+
+def refusals(tests: Sequence[Test]) -> list[str]:
+    return list(dict.fromkeys(test.refusal for test in tests if test.refusal))

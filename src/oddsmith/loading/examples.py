@@ -1,0 +1,20 @@
+"""The bundled data sets. Their sources and licences are in datasets/SOURCES.md."""
+
+from pathlib import Path
+
+import polars as pl
+
+from oddsmith.errors import check_choice
+from oddsmith.loading.read import read
+
+_FOLDER = Path(__file__).parents[1] / "datasets"
+
+
+def example_path(name: str) -> Path:
+    check_choice("The example", name, sorted(path.stem for path in _FOLDER.glob("*.csv")))
+    return _FOLDER / f"{name}.csv"
+
+
+def example(name: str) -> pl.DataFrame:
+    """Load birthwt, email, endometrial, esoph, icu, mariokart, pima, titanic or vdt."""
+    return read(example_path(name))

@@ -1,0 +1,1 @@
+"""Generalised linear models: one linear predictor, and a coefficient for each column."""

@@ -1,0 +1,209 @@
+"""The covariance of a model's estimates. Each way needs only its scores and its information."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsmith import text
+from oddsmith.arrays import Array, coded
+from oddsmith.data.columns import Factor
+from oddsmith.design.basis import Basis
+from oddsmith.design.scores import Scores
+from oddsmith.distributions import Reference
+from oddsmith.frame.model_frame import ModelFrame
+from oddsmith.frame.training import Training
+from oddsmith.models.kind import Kind
+from oddsmith.solvers.likelihood import Solution
+from oddsmith.solvers.newton import inverse_root
+
+JACKKNIFE_BELOW = 50  # Clusters.
+CLUSTERS_A_LEVEL = 6  # That a joint test of a factor needs, if it is constant within clusters.
+
+
+class Covariance(NamedTuple):
+    root: Array  # In the working parameters.
+    reference: Reference
+    lone: Array | None = None  # Directions that only one cluster says anything about.
+
+
+class Variance(ABC):
+    name: str
+    adjective = "robust "  # Goes before "Wald".
+    is_robust = True
+
+    @abstractmethod
+    def of_scores(
+        self, frame: ModelFrame, scores: Callable[[Training], Scores], width: int
+    ) -> tuple[Array | None, Reference]:
+        """The variance of the scores' totals, or None if that is the information."""
+
+    def covariance(self, frame: ModelFrame, solution: Solution, bread: Array) -> Covariance:
+        """`bread` is a root of the inverse information."""
+        scores = partial(_scores_of, solution.basis, solution.parameters)
+        meat, reference = self.of_scores(frame, scores, len(bread))
+        dispersion, df = _residual_dispersion(frame, solution)
+        return Covariance(
+            bread * np.sqrt(dispersion) if meat is None else _sandwich(bread, meat),
+            reference if reference.is_design else Reference(df),
+        )
+
+    def sentence(self, frame: ModelFrame) -> str:
+        """How the standard errors were found, if that needs saying."""
+        return ""
+
+
+def variance_for(frame: ModelFrame) -> Variance:
+    if not frame.spec.is_complex:
+        return VARIANCES["robust" if frame.is_robust else "model"]
+    is_few = not frame.spec.is_survey and frame.sampling_design.psus < JACKKNIFE_BELOW
+    return VARIANCES["jackknife" if is_few else "linearisation"]
+
+
+def bread_of(kind: Kind, solution: Solution) -> Array:
+    """A root of the inverse of the information that standard errors come from."""
+    finite, information = solution.finite, solution.finite.maximum.information
+    if solution.bias_reduced is not None or not kind.uses_observed_information:
+        work = partial(kind.information, parameters=solution.parameters)
+        information = finite.lowered(finite.lowered(solution.rows.total(work, "Fitting")).T)
+    return finite.lifted(inverse_root(information))
+
+
+def _scores_of(basis: Basis, parameters: Array, part: Training) -> Scores:
+    return part.kind.scores(part.rows.in_basis(basis), parameters)
+
+
+def _sandwich(bread: Array, meat: Array) -> Array:
+    spreads, axes = np.linalg.eigh(bread.T @ meat @ bread)
+    spreads[spreads < 1e-13 * spreads.max(initial=0)] = 0  # Few clusters leave the meat singular.
+    return np.asarray(bread @ (axes * np.sqrt(spreads)))
+
+
+def _residual_dispersion(frame: ModelFrame, solution: Solution) -> tuple[float, float]:
+    return frame.kind.dispersion(solution.maximum.value, frame.n - len(solution.basis.kept))
+
+
+class _ModelBased(Variance):
+    name, adjective, is_robust = "model", "", False
+
+    def of_scores(
+        self, frame: ModelFrame, scores: Callable[[Training], Scores], width: int
+    ) -> tuple[Array | None, Reference]:
+        return None, Reference()
+
+
+class _Robust(Variance):
+    """Subjects are independent, but may not vary as the model says."""
+
+    name = "robust"
+
+    def of_scores(
+        self, frame: ModelFrame, scores: Callable[[Training], Scores], width: int
+    ) -> tuple[Array | None, Reference]:
+        return frame.total(partial(self._scatter, scores), "Robust errors"), Reference()
+
+    @staticmethod
+    def _scatter(scores: Callable[[Training], Scores], part: Training) -> Array:
+        counts = part.subjects.counts
+        return scores(part).scatter(1.0 if counts is None else 1 / counts)
+
+    def sentence(self, frame: ModelFrame) -> str:
+        return "Standard errors are robust (sandwich)."
+
+
+class _Linearisation(Variance):
+    name = "linearisation"
+
+    def of_scores(
+        self, frame: ModelFrame, scores: Callable[[Training], Scores], width: int
+    ) -> tuple[Array | None, Reference]:
+        return frame.sampling_design.variance(scores, width), frame.sampling_design.reference
+
+    def sentence(self, frame: ModelFrame) -> str:
+        spec, design = frame.spec, frame.sampling_design
+        if not spec.is_survey:
+            return (
+                f"Standard errors are robust to clustering by {spec.cluster} ({design.psus:,} "
+                f"clusters), with t on {design.reference.df:,} df."
+            )
+        parts = [
+            spec.sampling_weights and f"the weights in {spec.sampling_weights}",
+            spec.cluster and f"{design.psus:,} PSUs ({spec.cluster})",
+            spec.sampling_strata
+            and f"{text.counted(len(design.used.keys), 'stratum', 'strata')} "
+            f"({spec.sampling_strata})",
+            spec.fpc and f"a finite population ({spec.fpc})",
+        ]
+        centred = " A stratum with one PSU is centred on the grand mean."
+        return (
+            f"Standard errors are by linearisation, for {text.listing(filter(None, parts))}, with "
+            f"t on {design.reference.df:,} design df.{centred * (spec.lonely_psu == 'center')}"
+        )
+
+
+class _Jackknife(_Linearisation):
+    """Each cluster is left out in turn, and one Newton step stands for the refit."""
+
+    name = "jackknife"
+
+    def covariance(self, frame: ModelFrame, solution: Solution, bread: Array) -> Covariance:
+        frame.sampling_design.require_variance()
+        work = partial(self._by_cluster, solution.basis, solution.parameters, bread)
+        clusters = frame.total(work, "Leaving out each cluster")
+        moves, lone = [], [np.zeros((bread.shape[1], 0))]
+        for _, (score, information, _) in sorted(clusters.items()):
+            shares, axes = np.linalg.eigh(information)
+            left = shares < 1 - 1e-7
+            moves.append(axes[:, left] @ (score @ axes[:, left] / (1 - shares[left])))
+            lone.append(axes[:, ~left])
+        # Where the jackknife has nothing to go by, the model's own variance stands in.
+        alone, scale = np.hstack(lone), _residual_dispersion(frame, solution)[0]
+        spread = np.transpose(moves) * np.sqrt(1 - 1 / len(moves))
+        reference = replace(
+            frame.sampling_design.reference,
+            sparse_factors=_sparse_factors([levels for *_, levels in clusters.values()]),
+        )
+        return Covariance(
+            bread @ np.hstack([spread, alone * np.sqrt(scale)]), reference, bread @ alone
+        )
+
+    @staticmethod
+    def _by_cluster(
+        basis: Basis, parameters: Array, bread: Array, part: Training
+    ) -> dict[int, tuple[Array, Array, dict[str, Array]]]:
+        """Each one's gradient and information, whitened, and its rows in each factor's levels."""
+        keys, members = coded(np.asarray(part.subjects.cluster))
+        rows, found = part.rows.in_basis(basis), {}
+        factors = {label: part.variable(label) for label in part.design.levels}
+        gradients = part.kind.scores(rows, parameters).sums(members, len(keys))
+        for k, key in enumerate(keys.tolist()):
+            own = np.flatnonzero(members == k)
+            information = part.kind.information(rows.subset(own), parameters)
+            levels = {x: v[own].counts() for x, v in factors.items() if isinstance(v, Factor)}
+            found[key] = gradients[k] @ bread, bread.T @ information @ bread, levels
+        return found
+
+    def sentence(self, frame: ModelFrame) -> str:
+        design = frame.sampling_design
+        return (
+            f"Standard errors allow for clustering by {frame.spec.cluster}, by the jackknife, as "
+            f"there are only {design.psus} clusters; with t on {design.reference.df} df."
+        )
+
+
+def _sparse_factors(clusters: list[dict[str, Array]]) -> dict[str, int]:
+    found = {}
+    for label in clusters[0]:
+        present = np.array([levels[label] > 0 for levels in clusters])
+        fewest = int(present.sum(axis=0).min())
+        if present.sum() == len(clusters) and present.shape[1] > 2 and fewest < CLUSTERS_A_LEVEL:
+            found[label] = fewest
+    return found
+
+
+VARIANCES = {x.name: x for x in (_ModelBased(), _Robust(), _Linearisation(), _Jackknife())}
