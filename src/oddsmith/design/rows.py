@@ -115,6 +115,7 @@ class RowSource(ABC):
     reach: Array  # About how far a change of 1 in each parameter can move a linear predictor.
     totals: Totals
     typical: Rows  # All the rows, or a weighted sample of them.
+    may_have_other_peaks = False
 
     def __len__(self) -> int:
         return self.totals.rows

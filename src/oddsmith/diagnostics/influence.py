@@ -7,6 +7,7 @@ from oddsmith.arrays import Array
 from oddsmith.diagnostics.check import Check, Fitted, Groups, Status, nothing_to_test
 from oddsmith.errors import check_choice, check_whole
 from oddsmith.inference.residuals import grouped_residuals
+from oddsmith.model import Model
 from oddsmith.models.kind import Ability
 from oddsmith.table import Table
 from oddsmith.variance.estimators import bread_of
@@ -29,11 +30,8 @@ def influence(fitted: Fitted, by: str = "pattern", top: int | None = 10) -> Chec
     groups = fitted.patterns if by == "pattern" else fitted.rows
     root = bread_of(model.kind, solution)
     scale = model.statistics.sigma if model.can(Ability.DISPERSION) else 1.0
-    if model.spec.sampling_weights is not None:  # Changes count in the design's standard errors.
-        spread = np.linalg.lstsq(solution.basis.to_design(root), model.estimates.root)[0]
-        scale = float(np.sqrt(np.sum(spread**2) / len(spread)))
     if not model.can(Ability.LEVERAGE):
-        return _by_scores(fitted, groups, root / scale, title, top)
+        return _by_scores(fitted, groups, root, title, top)
     curvature = groups.sizes * model.kind.working_weights(groups.linear)
     leverage = curvature * solution.held.matrix.squared_lengths(root)[groups.first]
     if (leverage[curvature > 0] > 1 - 1e-8).all():
@@ -85,7 +83,7 @@ def influence(fitted: Fitted, by: str = "pattern", top: int | None = 10) -> Chec
         columns |= {f"dfbetas[{model.design.names[j]}]": dfbetas[j] for j in finite}
         note = "Leverage, Cook's distance and DFBETAS, as R gives them."
     return Check(
-        Table(columns, title, [note, model.footer]), *_verdict(delta_beta, groups, numbers)
+        Table(columns, title, [note, model.footer]), *_verdict(model, delta_beta, groups, numbers)
     )
 
 
@@ -104,7 +102,7 @@ def _by_scores(fitted: Fitted, groups: Groups, root: Array, title: str, top: int
         "delta_beta": delta_beta[shown],
     }
     notes = ["observed and fitted are mean levels, counted from 0.", model.footer]
-    return Check(Table(columns, title, notes), *_verdict(delta_beta, groups, numbers))
+    return Check(Table(columns, title, notes), *_verdict(model, delta_beta, groups, numbers))
 
 
 def _largest(values: Array, count: int) -> Array:
@@ -113,7 +111,10 @@ def _largest(values: Array, count: int) -> Array:
     return np.asarray(chosen[np.lexsort((chosen, keys[chosen]))])
 
 
-def _verdict(delta_beta: Array, groups: Groups, numbers: Array) -> tuple[Status, str]:
+def _verdict(model: Model, delta_beta: Array, groups: Groups, numbers: Array) -> tuple[Status, str]:
+    if model.spec.sampling_weights is not None:
+        why = "Heavily weighted rows pull the estimates by design, which the errors allow for."
+        return "not applicable", why
     worst = _largest(delta_beta, 4)
 
     def named(group: int) -> str:

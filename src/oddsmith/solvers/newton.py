@@ -26,6 +26,12 @@ class Objective(Protocol):
     def unit(self) -> float: ...
     @property
     def information_cost(self) -> float: ...
+    @property
+    def may_have_other_peaks(self) -> bool: ...
+
+    def start(self) -> Array:
+        """A point near the origin that has a finite value."""
+
     def evaluate(self, coefficients: Array, information: bool = False, /) -> Derivatives: ...
 
     def evaluate_many(self, coefficients: Array, /) -> tuple[Array, Array]: ...
@@ -58,6 +64,7 @@ class Restricted:
     whole: Objective
     origin: Array
     directions: Array
+    may_have_other_peaks = False
 
     @property
     def reach(self) -> Array:
@@ -72,6 +79,9 @@ class Restricted:
     @property
     def information_cost(self) -> float:
         return self.whole.information_cost
+
+    def start(self) -> Array:
+        return np.asarray(np.linalg.lstsq(self.directions, self.whole.start())[0])
 
     def expanded(self, free: Array) -> Array:
         return np.asarray(self.origin + self.directions @ free)

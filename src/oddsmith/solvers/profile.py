@@ -1,5 +1,6 @@
 """Profile likelihood limits and tests for linear contrasts of the coefficients."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable
@@ -8,9 +9,12 @@ import numpy as np
 from scipy import linalg
 
 from oddsmith.arrays import Array
+from oddsmith.errors import FitError
 from oddsmith.solvers.newton import Maximum, Objective, Restricted, inverse_root, maximise
 
 _MOST_ROUNDS = 20
+_MOST_PEAKS = 6
+_VARIED = 3
 
 
 def profile_limits(objective: Objective, maximum: Maximum, contrasts: Array, z: float) -> Array:
@@ -47,6 +51,14 @@ def profile_limits(objective: Objective, maximum: Maximum, contrasts: Array, z: 
         contrast = contrasts[k % len(contrasts)]
         estimate = float(contrast @ maximum.coefficients)
         limits[k] = one_limit(objective, maximum, contrast, z, estimate, signs[k] * errors[k])
+    for k in range(len(limits)) if objective.may_have_other_peaks else ():
+        contrast, stride = contrasts[k % len(contrasts)], signs[k] * errors[k]
+        # A higher peak at the limit shows that the deviance has not yet risen far enough.
+        for _ in range(_MOST_PEAKS if np.isfinite(limits[k]) else 0):
+            value, peak = _highest_peak(objective, maximum, contrast, limits[k])
+            if 2 * (maximum.value - value) > z**2 - 1e-4:
+                break
+            limits[k] = one_limit(objective, maximum, contrast, z, limits[k], stride, peak)
     return np.asarray(limits.reshape(2, -1))
 
 
@@ -84,7 +96,27 @@ def profile_statistics(objective: Objective, maximum: Maximum, contrasts: Array)
         best[k] = constrained_value(
             objective, maximum.coefficients, contrasts[k : k + 1], np.zeros(1)
         )
+    for k in range(len(best)) if objective.may_have_other_peaks else ():
+        best[k] = max(best[k], _highest_peak(objective, maximum, contrasts[k], 0.0)[0])
     return np.asarray(np.maximum(2 * (maximum.value - best), 0))
+
+
+def _highest_peak(
+    objective: Objective, maximum: Maximum, contrast: Array, target: float
+) -> tuple[float, Array]:
+    """The best fit with the contrast held at `target`, from starts near to zero and far from it."""
+    estimate = maximum.coefficients
+    guesses = [estimate * scale for scale in (0, 1, 2.5, 6)]
+    # The coefficients that can move a row furthest are tried far to each side.
+    errors = np.linalg.norm(inverse_root(maximum.information), axis=1)
+    for j in np.argsort(-errors * objective.reach)[:_VARIED]:
+        for value in (0, estimate[j] - 5 * errors[j], estimate[j] + 5 * errors[j]):
+            guesses.append(np.where(np.arange(len(estimate)) == j, value, 1.5 * estimate))
+    found = [(-math.inf, estimate)]
+    for guess in guesses:
+        with contextlib.suppress(FitError):
+            found.append(_constrained(objective, [guess], contrast[None], np.array([target])))
+    return max(found, key=lambda peak: peak[0])
 
 
 def _geometry(
@@ -107,7 +139,7 @@ def _geometry(
 
 def constrained_value(objective: Objective, near: Array, contrasts: Array, targets: Array) -> float:
     """The supremum of the objective where contrasts @ coefficients = targets."""
-    return _constrained(objective, [near, near / 2, near * 0], contrasts, targets)[0]
+    return _constrained(objective, [near, near / 2, objective.start()], contrasts, targets)[0]
 
 
 def _constrained(
@@ -126,21 +158,30 @@ def _constrained(
 
 
 def one_limit(
-    objective: Objective, maximum: Maximum, contrast: Array, z: float, start: float, stride: float
+    objective: Objective,
+    maximum: Maximum,
+    contrast: Array,
+    z: float,
+    start: float,
+    stride: float,
+    near: Array | None = None,
 ) -> float:
-    """One limit, by bracketing from `start`. The deviance rises in the direction of `stride`."""
+    """One limit, by bracketing from `start`. The deviance rises in the direction of `stride`.
+
+    `near` is the best fit at `start`, if that is known.
+    """
     from scipy.optimize import brentq
 
-    path: dict[float, Array] = {}
+    path: dict[float, Array] = {} if near is None else {start: near}
 
     @functools.cache
     def beyond(target: float) -> float:
         # Far from the maximum the best fits lie along a line, so two neighbours predict the next.
-        near = sorted(path, key=lambda known: abs(known - target))[:2]
-        guesses = [path[near[0]] if near else maximum.coefficients, 0 * contrast]
-        if len(near) == 2:
-            slope = (path[near[1]] - path[near[0]]) / (near[1] - near[0])
-            guesses.append(path[near[0]] + slope * (target - near[0]))
+        known = sorted(path, key=lambda other: abs(other - target))[:2]
+        guesses = [path[known[0]] if known else maximum.coefficients, objective.start()]
+        if len(known) == 2:
+            slope = (path[known[1]] - path[known[0]]) / (known[1] - known[0])
+            guesses.append(path[known[0]] + slope * (target - known[0]))
         value, path[target] = _constrained(objective, guesses, contrast[None], np.array([target]))
         return math.sqrt(max(2 * (maximum.value - value), 0)) - z
 

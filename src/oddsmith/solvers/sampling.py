@@ -14,6 +14,7 @@ from oddsmith.solvers.newton import EAGER_BELOW, Maximum, maximise
 @dataclass(frozen=True)
 class _OnSample(ABC):
     rows: Rows
+    may_have_other_peaks = False
 
     @property
     def reach(self) -> Array:
@@ -26,6 +27,9 @@ class _OnSample(ABC):
     @property
     def information_cost(self) -> float:
         return self.rows.information_cost
+
+    def start(self) -> Array:
+        return self.rows.start()
 
     @abstractmethod
     def evaluate(self, coefficients: Array, information: bool = False) -> Derivatives: ...

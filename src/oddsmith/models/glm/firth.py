@@ -1,6 +1,7 @@
 """Firth's method: the log likelihood plus half the log determinant of the information."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -10,7 +11,10 @@ from oddsmith.arrays import Array
 from oddsmith.design.rows import Derivatives, Rows
 from oddsmith.parallel import in_order
 from oddsmith.solvers.likelihood import Solution
-from oddsmith.solvers.newton import maximise
+from oddsmith.solvers.newton import inverse_root, maximise
+
+_FAR_OUT = 0.15  # A subject's leverage.
+_SEARCHED = 5e5  # Rows times columns cubed, past which a search for peaks would take seconds.
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,24 @@ class Firth:
     @property
     def reach(self) -> Array:
         return self.rows.reach
+
+    def start(self) -> Array:
+        return self.rows.start()
+
+    @cached_property
+    def may_have_other_peaks(self) -> bool:
+        """The penalty rewards a fit that leaves a far-out row undecided, which can make a peak.
+
+        A rare level's rows carry a coefficient too, but lie no further out than its others.
+        """
+        matrix = self.rows.matrix
+        if all(label in matrix.design.levels for label in matrix.design.right.variables):
+            return False
+        root = inverse_root(matrix.gram(self.rows.weights))
+        return bool(
+            matrix.squared_lengths(root).max() > _FAR_OUT
+            and len(self.rows) * matrix.width**3 < _SEARCHED
+        )
 
     def evaluate(self, coefficients: Array, information: bool = False) -> Derivatives:
         rows = self.rows

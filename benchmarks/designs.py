@@ -1,0 +1,54 @@
+"""Ordinal and survey fits against their peers, from a frame to standard errors."""
+
+import sys
+
+import numpy as np
+import polars as pl
+from common import in_r, make_data, report, run, timed
+
+import oddsmith as odd
+
+
+def ordinal(name):
+    data, formula = make_data(200_000, 20)
+    linear = odd.fit(formula, data).predict(scale="link")
+    latent = linear + np.random.default_rng(2).logistic(size=len(data))
+    data["y"] = np.digitize(latent, np.quantile(latent, [0.15, 0.4, 0.7, 0.9]))
+    seconds, table = timed(lambda: odd.fit(formula, data, family="ordinal").coefficients())
+    peers = {}
+    for peer, code in {
+        "clm": "library(ordinal); d$y <- factor(d$y);; m <- suppressWarnings(clm(y ~ ., data = d))",
+        "orm": f"library(rms);; m <- orm({formula}, data = d)",
+    }.items():
+        runs = [in_r(data, code + "; tail(unname(sqrt(diag(vcov(m)))), 20)") for _ in range(3)]
+        peers[peer] = np.median([seconds for seconds, _ in runs])
+        assert np.allclose(table["std_error"][-20:], runs[0][1], 1e-3, 0)
+    report(name, seconds, peers, 20)
+
+
+def survey(name):
+    import svy
+
+    data, formula = make_data(200_000, 20)
+    random, columns = np.random.default_rng(3), list(data.columns[1:])
+    design = {"w": random.lognormal(0, 0.7, len(data)), "psu": random.integers(0, 4, len(data))}
+    data = pl.from_pandas(data.assign(**design, stratum=random.integers(0, 100, len(data))))
+    options = {"sampling_weights": "w", "cluster": "psu", "sampling_strata": "stratum"}
+
+    def with_svy():
+        sample = svy.Sample(data, svy.Design(stratum="stratum", psu="psu", wgt="w"))
+        return sample.glm.fit(y="y", x=columns, family="binomial").coefs
+
+    seconds, table = timed(lambda: odd.fit(formula, data, **options).coefficients())
+    peer, theirs = timed(with_svy)
+    assert np.allclose(table["std_error"], [one.se for one in theirs], 1e-4, 0)
+    report(name, seconds, {"svy": peer}, 4)
+
+
+JOBS = {
+    "ordinal, 5 levels, 200,000 rows, 20 columns": ordinal,
+    "survey, 400 PSUs in 100 strata, 200,000 rows, 20 columns": survey,
+}
+
+if __name__ == "__main__":
+    run(JOBS, sys.argv[1:])
