@@ -10,13 +10,13 @@ import docx
 import numpy as np
 import pandas as pd
 import pytest
-from support import HERE, close, example, made_up
+from support import close, example, made_up
 
 import oddsmith as odd
 from oddsmith.loading.examples import example_path
 from oddsmith.report.sentences import effect_sentence
 
-EXAMPLES = HERE.parent / "examples"
+PLANS = Path(odd.__file__).parent / "study" / "plans"
 
 
 def words(path):
@@ -62,8 +62,6 @@ def test_demos(name, expected, cli, tmp_path):
     report = words(tmp_path / f"{name}-report.html")
     assert [phrase for phrase in expected if phrase not in report] == []
     assert not re.search(r"\bnan\b|could not be", report)
-    bundled = Path(odd.__file__).parent / "study" / "plans" / f"{name}.toml"
-    assert (EXAMPLES / f"{name}.toml").read_bytes() == bundled.read_bytes()
     if name == "email":
         assert odd.load(tmp_path / "email-report.model.json").cutoff.value == 0.2
 
@@ -77,7 +75,7 @@ def test_the_slider_works_offline_in_a_browser(tmp_path):
         pytest.skip("Chromium is not installed, so the report was not tried in a browser.")
     from playwright.sync_api import sync_playwright
 
-    study = odd.analyze(EXAMPLES / "titanic.toml")
+    study = odd.analyze(PLANS / "titanic.toml")
     (path,) = study.report(tmp_path / "report.html")
     trouble, requests = [], []
     with sync_playwright() as driver:

@@ -13,8 +13,8 @@ from oddsmith.report import plain
 from oddsmith.report import study as study_report
 from oddsmith.study import draft
 from oddsmith.study import plan as plans
+from oddsmith.study.plan_text import as_toml
 from oddsmith.study.run import Results, open_source, run
-from oddsmith.study.toml_text import toml_lines
 
 
 class Study(Results):
@@ -57,7 +57,7 @@ def analyze(plan: Any, *, data: Any = None, outcome: str | None = None, **settin
     if settings:
         raise OptionError(f"{next(iter(settings))}= belongs in the plan.")
     if isinstance(plan, Mapping):
-        checked, text = plans.plan_from(plan), "\n".join(toml_lines(plan))
+        checked, text = plans.plan_from(plan), as_toml(plan)
     elif isinstance(plan, str | os.PathLike) and str(plan).lower().endswith(".toml"):
         path = Path(plan).expanduser()
         checked, text = plans.read_plan(path)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from oddsmith import text
-from oddsmith.arrays import Array, or_ones
+from oddsmith.arrays import Array, or_ones, pick
 from oddsmith.data.columns import as_factor
 from oddsmith.data.frame import Frame
 from oddsmith.errors import DataError, OptionError, nearest_hint
@@ -32,7 +32,7 @@ _MOST_CORRELATED = 500
 
 @dataclass(frozen=True, eq=False)
 class Overview:
-    """`y` is None when there is no usable outcome."""
+    """`y` is the outcome as yes or no, with ordered levels split in two. Otherwise it is None."""
 
     subjects: Subjects
     y: Array | None
@@ -44,6 +44,15 @@ class Overview:
     @property
     def counts(self) -> Array | None:
         return for_learning(self.subjects.counts)
+
+    @property
+    def sides(self) -> tuple[str, str]:
+        """What `y` of 1 and of 0 stand for."""
+        outcome = self.subjects.outcome
+        if not outcome.levels:
+            return outcome.description, outcome.opposite
+        level = outcome.levels[_middle_cut(self.subjects)]
+        return f"{outcome.description} above {level}", f"{outcome.description} up to {level}"
 
     @cached_property
     def headline(self) -> str:
@@ -180,7 +189,27 @@ def _subjects(
         return subjects, None, [finding]
     lost = np.count_nonzero(np.isnan(subjects.y))
     what = f"The outcome is missing in {text.counted(lost, 'row')}, which every model leaves out."
-    return subjects, subjects.y, [Finding("warning", "missing", left.label, what)] if lost else []
+    found = [Finding("warning", "missing", left.label, what)] if lost else []
+    return subjects, _yes_or_no(subjects), found
+
+
+def _yes_or_no(subjects: Subjects) -> Array | None:
+    if len(subjects.outcome.levels) > 1:
+        return np.where(np.isnan(subjects.y), np.nan, subjects.y > _middle_cut(subjects))
+    return None if subjects.outcome.event is None else subjects.y
+
+
+def _middle_cut(subjects: Subjects) -> int:
+    """The position of the level after which the subjects divide most evenly."""
+    sizes = level_sizes(subjects)
+    return int(np.argmin(np.abs(np.cumsum(sizes)[:-1] - sizes.sum() / 2)))
+
+
+def level_sizes(subjects: Subjects) -> Array:
+    """The subjects at each level of the outcome, or without and with the event; not weighted."""
+    known = ~np.isnan(subjects.y)
+    counts = pick(for_learning(subjects.counts), known)
+    return np.bincount(subjects.y[known].astype(np.intp), counts, len(subjects.outcome.levels) or 2)
 
 
 def _rarer_of_two(subjects: Subjects, left: Node) -> str | None:

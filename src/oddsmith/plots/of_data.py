@@ -44,8 +44,7 @@ class DataPlots:
             views.distribution(self.overview, variable, self._title(variable))
             for variable in chosen
         ]
-        outcome = self.overview.subjects.outcome
-        return exploratory.distributions(tables, outcome.description, outcome.opposite)
+        return exploratory.distributions(tables, *self.overview.sides)
 
     def logits(self, variables: Names = None) -> Plot:
         """Empirical logits, which show whether a straight line suits a number."""
@@ -55,7 +54,7 @@ class DataPlots:
         tables = [
             views.logits(self.overview, variable, self._title(variable)) for variable in chosen
         ]
-        return exploratory.logits(tables, self.overview.subjects.outcome.description)
+        return exploratory.logits(tables, self.overview.sides[0])
 
     def interaction(self, variable: str, by: str) -> Plot:
         """Event rates by two variables."""
@@ -63,9 +62,7 @@ class DataPlots:
 
         first, second = views.chosen(self.overview, [variable, by], _ANY_KIND, 2)
         table = views.two_way_rates(self.overview, first, second)
-        return exploratory.interaction(
-            table, first.name, second.name, self.overview.subjects.outcome.description
-        )
+        return exploratory.interaction(table, first.name, second.name, self.overview.sides[0])
 
     def _title(self, variable: Variable) -> str:
         return self.labels.get(variable.name, variable.name)

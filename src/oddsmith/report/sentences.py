@@ -1,6 +1,7 @@
 """A plain sentence for each effect. Odds stay odds, and association stays association."""
 
 import math
+from typing import Any
 
 from oddsmith import text
 from oddsmith.data.columns import EVENT_WORDS
@@ -8,32 +9,54 @@ from oddsmith.effects.comparisons import Comparison
 from oddsmith.effects.ratios import Effects
 from oddsmith.inference import reference_grid
 from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.study.wording import Wording
 
 _PRESENCE = ({"yes", "no"}, {"true", "false"}, {"present", "absent"})
 
 
-def with_limits(ratio: float, low: float, high: float) -> str:
+def in_points(model: Model) -> bool:
+    """Whether effects are differences in probability, which are given in percentage points."""
+    return model.can(Ability.PROBABILITIES) and not model.effect.is_ratio
+
+
+def effect_title(model: Model) -> str:
+    return text.capitalised(model.effect.name) + " in percentage points" * in_points(model)
+
+
+def in_readers_units(model: Model, effects: Any) -> Any:
+    return effects * (100 if in_points(model) else 1)
+
+
+def figure(model: Model, effect: float) -> str:
+    return text.effect(in_readers_units(model, effect), model.effect.null)
+
+
+def amount(model: Model, effect: float) -> str:
+    """With its unit, for a sentence."""
+    return figure(model, effect) + " percentage points" * in_points(model)
+
+
+def with_limits(model: Model, effect: float, low: float, high: float) -> str:
     """Such as "2.72 (1.27 to 5.96)"."""
-    if math.isnan(ratio):
+    if math.isnan(effect):
         return "not estimable"
-    return text.effect(ratio) + (
-        "" if math.isnan(low) else f" ({text.effect(low)} to {text.effect(high)})"
+    return figure(model, effect) + (
+        "" if math.isnan(low) else f" ({figure(model, low)} to {figure(model, high)})"
     )
 
 
 def effect_sentence(
     model: Model, effects: Effects, i: int, wording: Wording, adjustment: bool = True
 ) -> str:
-    comparison, found = effects.comparisons[i], effects.found
-    ratio, low, high = (
-        float(model.effect.shown(x[i])) for x in (found.estimate, found.low, found.high)
-    )
+    comparison, found, effect = effects.comparisons[i], effects.found, model.effect
+    size, low, high = (float(effect.shown(x[i])) for x in (found.estimate, found.low, found.high))
     opening = f"Where {wording.where(model, comparison)}, the" if comparison.at else "The"
-    odds, (one, other) = f"odds of {wording.outcome(model)}", _sides(model, comparison, wording)
-    against = f"{one} rather than {other}" if other else one
-    if math.isnan(ratio):
-        return f"{opening} data cannot determine the odds ratio {against}."
+    quantity, (one, other) = wording.quantity(model), _sides(model, comparison, wording)
+    subject = f"{opening} {quantity} {'are' if effect.of.endswith('s') else 'is'}"
+    against, than = (f"{one} {x} {other}" if other else one for x in ("rather than", "than"))
+    if math.isnan(size):
+        return f"{opening} data cannot determine the {effect.name} {against}."
     adjusted = (
         adjusted_for(model, comparison, wording)
         if adjustment and not model.estimator.shrinks
@@ -42,34 +65,32 @@ def effect_sentence(
     limits = (
         ""
         if math.isnan(low)
-        else f"{100 * effects.level:g}% CI {text.effect(low)} to {text.effect(high)}"
+        else f"{100 * effects.level:g}% CI {figure(model, low)} to {figure(model, high)}"
     )
-    if low <= 1 <= high and math.isfinite(found.estimate[i]):
+    spans_null = low <= effect.null <= high
+    if spans_null and math.isfinite(found.estimate[i]):
         return (
-            f"{opening} odds ratio for {wording.outcome(model)} is {text.effect(ratio)} ({limits}) "
-            f"{against}{adjusted}. {_doubt(low, high)}"
+            f"{opening} {effect.name} for {wording.target(model)} is {amount(model, size)} "
+            f"({limits}) {against}{adjusted}. {_doubt(model, low, high)}"
         )
     if math.isinf(found.estimate[i]):
-        direction = "higher" if ratio > 1 else "lower"
-        chance = " The interval includes 1, so this could be chance." if low <= 1 <= high else ""
+        chance = f" The interval includes {effect.null:g}, so this could be chance." * spans_null
         return (
-            f"{opening} {odds} are {direction} in this sample {one}{other and ' than ' + other}, "
+            f"{subject} {'higher' if size > effect.null else 'lower'} in this sample {than}, "
             "by an amount that has no finite estimate because the data are "
             f"separated{limits and f' ({limits})'}{adjusted}.{chance}"
         )
-    if ratio == 1:
-        return f"{opening} penalty leaves no change in the {odds} {against}."
-    figures = ", ".join(
-        filter(None, [f"odds ratio {text.effect(ratio)}", limits or "a shrunk estimate"])
-    )
-    if 0.05 < ratio < 2:
+    if size == effect.null:
+        return f"{opening} penalty leaves no change in the {quantity} {against}."
+    if effect.is_ratio and not 0.05 < size < 2:
         return (
-            f"{opening} {odds} are {_change(ratio)} {one}{other and ' than ' + other} "
-            f"({figures}){adjusted}."
+            f"{subject} {figure(model, size)} times as high {one}{other and ' as ' + other} "
+            f"({limits or 'shrunk estimate'}){adjusted}."
         )
+    remark = limits or ("a shrunk estimate" if model.estimator.shrinks else "with no interval")
     return (
-        f"{opening} {odds} are {text.effect(ratio)} times as high {one}{other and ' as ' + other} "
-        f"({limits or 'shrunk estimate'}){adjusted}."
+        f"{subject} {_change(model, size)} {than} ({effect.name} {figure(model, size)}, "
+        f"{remark}){adjusted}."
     )
 
 
@@ -93,14 +114,20 @@ def _sides(model: Model, comparison: Comparison, wording: Wording) -> tuple[str,
     return f"with {name} = {high}", f"with {name} = {low}" if len(name) < 12 else f"with {low}"
 
 
-def _change(ratio: float) -> str:
-    return f"{text.short(100 * abs(ratio - 1), 2)}% {'higher' if ratio > 1 else 'lower'}"
+def _change(model: Model, size: float) -> str:
+    gap = abs(size - model.effect.null)
+    by = f"{text.short(100 * gap, 2)}%" if model.effect.is_ratio else amount(model, gap)
+    return f"{by} {'higher' if size > model.effect.null else 'lower'}"
 
 
-def _doubt(low: float, high: float) -> str:
-    if low > 0.5 and high < 2:
-        return f"The data are compatible with odds from {_change(low)} to {_change(high)}."
-    return "The interval is wide: it neither shows an association nor rules one out."
+def _doubt(model: Model, low: float, high: float) -> str:
+    of = model.effect.of
+    if model.effect.is_ratio and not (low > 0.5 and high < 2):
+        return "The interval is wide: it neither shows an association nor rules one out."
+    return (
+        f"The data are compatible with {of if of.endswith('s') else 'a ' + of} from "
+        f"{_change(model, low)} to {_change(model, high)}."
+    )
 
 
 def adjusted_for(model: Model, comparison: Comparison, wording: Wording) -> str:

@@ -18,7 +18,7 @@ def document(results: Results, saved_as: str | None = None) -> Document:
         "The description of the data": data.question_and_data(results),
         "The account of the preparation": data.preparation(results),
         "The section on the models": models.models(results),
-        "The section on odds ratios": associations.odds_ratios(results),
+        f"The section on {results.model.effect.name}s": associations.associations(results),
         "The section on checks": models.checks(results),
         "The section on prediction": prediction.prediction(results, saved_as),
         "The section on other choices": associations.other_choices(results),
@@ -33,7 +33,7 @@ def document(results: Results, saved_as: str | None = None) -> Document:
         f"{'Predicting' if plan.goal == 'prediction' else 'What is associated with'} "
         f"{results.wording.outcome(model)}"
     )
-    subtitle = f"Logistic regression of {results.headcount} from {results.source.name}"
+    subtitle = f"{model.kind.labels.title} of {results.headcount} from {results.source.name}"
     # The summary leads, but is written last, so that it can say what could not be done.
     return Document(title, [*verdicts.summary(results), *body], subtitle)
 

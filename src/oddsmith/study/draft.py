@@ -20,9 +20,11 @@ from oddsmith.frame.training import Training, prepare
 from oddsmith.inspection.finding import Finding
 from oddsmith.inspection.inspect import Overview, overview
 from oddsmith.inspection.variables import Variable
+from oddsmith.models.kind import Ability
 from oddsmith.selection.criteria import Search
 from oddsmith.selection.hierarchy import kept_terms
 from oddsmith.selection.stepwise import Stepping, stepwise
+from oddsmith.study.description import limiting_size
 from oddsmith.study.plan_text import Draft, written
 
 _MOST_LEVELS = 20
@@ -66,14 +68,14 @@ def draft(frame: Frame, settings: Mapping[str, Any], settle_event: bool = False)
     if not settle_event:
         gather(plan.spec(""), names, parse_variable(outcome, names))
     seen = overview(frame, outcome, plan.spec(""))
-    if seen.y is None:
-        raise DataError(next(finding.text for finding in seen.found if finding.kind == "outcome"))
-    if any(finding.kind == "outcome" for finding in seen.found):
+    for finding in (f for f in seen.found if f.kind == "outcome"):
+        if seen.y is None:
+            raise DataError(finding.text)
         plan.choices.append(
             f"The event is taken to be {seen.subjects.outcome.description}, the rarer value. "
             "Check this."
         )
-    if not seen.subjects.outcome.grouped:
+    if seen.subjects.outcome.event is not None and not seen.subjects.outcome.grouped:
         plan.settings["event"] = seen.subjects.outcome.event
     wanted = [seen.variable(name).name for name in plan.settings.get("exposure", ())]
     _choose_columns(plan, seen, wanted)
@@ -157,13 +159,13 @@ def _term(plan: Draft, variable: Variable, findings: Sequence[Finding]) -> str:
 
 def _limit_missing(plan: Draft, seen: Overview, wanted: Sequence[str]) -> None:
     """Drop the emptiest columns until half of the rows, and of each outcome, are complete."""
-    assert seen.y is not None
-    groups = [seen.y == 1, seen.y == 0]
+    known = ~np.isnan(seen.subjects.y)
+    groups = [] if seen.y is None else [seen.y == 1, seen.y == 0]
     while gappy := [v for v in plan.predictors if v.missing and v.name not in wanted]:
         complete = ~np.any([v.gaps for v in plan.predictors if v.missing], axis=0)
-        overall = np.asarray(complete)[groups[0] | groups[1]].mean()
+        overall = np.asarray(complete)[known].mean()
         if overall >= _LEAST_COMPLETE and all(
-            np.asarray(complete)[rows].mean() >= _LEAST_COMPLETE / 2 for rows in groups
+            np.asarray(complete)[rows].sum() >= rows.sum() * _LEAST_COMPLETE / 2 for rows in groups
         ):
             return
         worst = max(gappy, key=lambda variable: variable.missing)
@@ -193,20 +195,22 @@ def _drop_redundant(plan: Draft, training: Training, wanted: Sequence[str]) -> b
 
 def _choose_method(plan: Draft, training: Training, keep: Terms) -> None:
     training.require_varied_outcome()
-    share, parameters = training.rows.totals.mean, training.design.width - 1
-    rarer = training.n * min(share, 1 - share)
-    per = (
-        f"There are {rarer:,.0f} subjects with the rarer outcome for "
-        f"{text.counted(parameters, 'parameter')}"
-    )
+    (size, who), parameters = limiting_size(training), training.design.width - 1
+    per = f"There are {size:,.0f} {who} for {text.counted(parameters, 'parameter')}"
     predicting, robust = plan.settings["goal"] == "prediction", training.is_robust
-    if predicting and rarer < 10 * parameters and len(keep) < len(training.design.terms):
+    can_shrink = training.kind.can(Ability.PENALTY)
+    if (
+        predicting
+        and can_shrink
+        and size < 10 * parameters
+        and len(keep) < len(training.design.terms)
+    ):
         plan.selection = {"method": "lasso"}
         plan.choices.append(
             f"{per}, too few for an ordinary fit, so the lasso shrinks and selects."
         )
         return
-    if (rarer < 5 * parameters or len(training.design.terms) > 30) and len(
+    if (size < 5 * parameters or len(training.design.terms) > 30) and len(
         training.design.terms
     ) > len(keep) + 3:
         criterion = "p_value" if robust else "bic"
@@ -233,8 +237,9 @@ def _choose_method(plan: Draft, training: Training, keep: Terms) -> None:
         fit = fit_model(training)
     if (
         not robust
+        and "firth" in training.kind.methods
         and "method" not in plan.settings
-        and (fit.separated or rarer < 5 * (fit.design.width - 1))
+        and (fit.separated or size < 5 * (fit.design.width - 1))
     ):
         plan.settings["method"] = "firth"
         why = (

@@ -8,6 +8,7 @@ from oddsmith.formula.syntax import quoted_name
 from oddsmith.frame.model_frame import ModelFrame
 from oddsmith.frame.training import Training, prepare
 from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.selection.search import search
 from oddsmith.study.plan import Plan
 from oddsmith.validation.thresholds import with_cutoff
@@ -46,13 +47,20 @@ def largest_model(plan: Plan, frame: Frame) -> Training:
     return prepare(plan.spec(formula_for(plan, frame, terms)), frame, rows, lenient=True)
 
 
+def _is_offset(term: str) -> bool:
+    return term.lstrip().startswith("offset(")
+
+
 def final_model(plan: Plan, training: Training) -> Model:
     forced = [x if x in training.design.nodes else x.split("~")[-1] for x in plan.forced]
+    forced = [x for x in forced if not _is_offset(x)]  # No search drops one.
     model = (
         search(training, plan.selection, forced, plan.seed)
         if plan.selection
         else fit_model(training)
     )
+    if not model.can(Ability.BINARY):
+        return model
     if plan.costs is not None:
         return with_cutoff(model, costs=(plan.costs.false_positive, plan.costs.false_negative))
     if plan.cutoff is not None or (plan.goal == "prediction" and model.terms):
@@ -60,16 +68,19 @@ def final_model(plan: Plan, training: Training) -> Model:
     return model
 
 
+def baseline_name(model: Model) -> str:
+    """What a model with no terms holds."""
+    return "thresholds" if model.can(Ability.CUTS) else "intercept"
+
+
 def candidates(plan: Plan, training: Training, final: Model) -> dict[str, Model]:
     """The named models, the largest and the final one, on the same rows, from small to large."""
     frame, rows = training.source.frame.root, training.row_numbers()
-    found = {
-        name: fit_model(
-            prepare(plan.spec(formula_for(plan, frame, (right,))), frame, rows, lenient=True)
-        )
-        for name, right in plan.models.items()
-    }
-    usual = {"Intercept only": training.only([]).with_intercept()}
+    offsets, found = tuple(filter(_is_offset, (*plan.forced, *plan.predictors))), {}
+    for name, right in plan.models.items():
+        formula = formula_for(plan, frame, (right,) if "offset(" in right else (right, *offsets))
+        found[name] = fit_model(prepare(plan.spec(formula), frame, rows, lenient=True))
+    usual = {f"{baseline_name(final).capitalize()} only": training.only([]).with_intercept()}
     if plan.selection and training.design.width < training.n / 2:
         usual["All candidates"] = training
     for name, own in usual.items():

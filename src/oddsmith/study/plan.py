@@ -19,7 +19,7 @@ from oddsmith.selection.search import Selection
 
 @dataclass(frozen=True)
 class Described:
-    """How a variable is spoken of. `step` is the change that its odds ratio is for."""
+    """How a variable is spoken of. `step` is the change that its effect is for."""
 
     label: str | None = None
     unit: str | None = None

@@ -1,15 +1,16 @@
 """A drafted plan as a TOML file that explains its own keys."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
+
+import tomlkit
 
 from oddsmith.data.frame import Frame
 from oddsmith.data.options import ReadOptions
 from oddsmith.frame.spec import Options, Spec
 from oddsmith.inspection.variables import Variable
-from oddsmith.study.toml_text import toml_lines, toml_value
 
 
 @dataclass
@@ -26,24 +27,37 @@ class Draft:
 
 
 def _step(variable: Variable) -> float | None:
-    """A round change that is large enough to read an odds ratio for."""
+    """A round change that is large enough to read an effect for."""
     spread = variable.figures[1]
     if variable.kind != "number" or not 0 < spread < math.inf or 0.3 <= spread < 8:
         return None
     if spread < 0.3 and variable.lowest is not None and (variable.lowest[0] % 1 == 0).all():
         return None
-    return float(10.0 ** math.floor(math.log10(spread * 1.25)))
+    step = float(10.0 ** math.floor(math.log10(spread * 1.25)))
+    return int(step) if 1 <= step < 1e15 else step
+
+
+def as_toml(content: Mapping[str, Any]) -> str:
+    """One key to a line, so that the text can follow a section's heading."""
+    return tomlkit.dumps({k: _item(v) for k, v in content.items() if v is not None}).rstrip("\n")
+
+
+def _item(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        table = tomlkit.inline_table()
+        table.update({k: _item(v) for k, v in value.items() if v is not None})
+        return table
+    if isinstance(value, list | tuple):
+        array = tomlkit.item([x if isinstance(x, int | float) else str(x) for x in value])
+        return array.multiline(len(array.as_string()) >= 80)
+    return value
 
 
 def written(plan: Draft, frame: Frame, wanted: Sequence[str]) -> str:
     settings = plan.settings
 
     def line(key: str, example: Any, comment: str) -> str:
-        given = (
-            f"{key} = {toml_value(settings[key])}"
-            if key in settings
-            else f"# {key} = {toml_value(example)}"
-        )
+        given = as_toml({key: settings[key]}) if key in settings else f"# {as_toml({key: example})}"
         return f"{given}  # {comment}"
 
     reading = {k: v for k, v in asdict(frame.options).items() if v != getattr(ReadOptions(), k)}
@@ -59,46 +73,37 @@ def written(plan: Draft, frame: Frame, wanted: Sequence[str]) -> str:
         line(
             "goal",
             "",
-            'Or "prediction", which adds validation, a cut-off and a saved model.'
+            'Or "prediction", which adds validation and a saved model.'
             if settings["goal"] == "explanation"
             else 'Or "explanation".',
         ),
-        line("design", "cohort", 'Or "cross-sectional", "trial" or "case-control".'),
-        line("prevalence", 0.05, "Restores risks to a case-control study."),
         f"seed = {settings.get('seed', 0)}",
         "",
         line("data", "study.csv", "Relative to this file."),
         line("outcome", "", "A column, or an expression."),
-        line("event", "yes", "The value that is modelled."),
-        line("event_label", "death", "What the report calls it."),
-        line("where", "age >= 18", "A row filter."),
-        line("weights", "count", "The subjects in each row."),
-        line("sampling_weights", "weight", "Weights of any other kind."),
-        line("cluster", "hospital", "Groups of rows that are not independent."),
-        line("method", "firth", 'Or "ml", the default.'),
+        line("event_label", "death", "What the report calls the event, or the outcome."),
+        *(line(x.name, x.metadata["example"], x.metadata["meaning"]) for x in fields(Options)),
         "",
         "# Terms are written as in a formula. Selection never drops the first three kinds.",
         line("exposure", [], "What the question is about."),
         "confounders = []",
         "keep = []",
-        "predictors = "
-        f"{toml_value([v.node.text for v in plan.predictors if v.name not in wanted])}",
+        as_toml({"predictors": [v.node.text for v in plan.predictors if v.name not in wanted]}),
         "",
         "# What was decided in drafting this plan. The report repeats it, so keep it true.",
-        f"choices = {toml_value(plan.choices)}",
-        *(["", "[read]", *toml_lines(reading)] if reading else []),
+        as_toml({"choices": plan.choices}),
+        *(["", "[read]", as_toml(reading)] if reading else []),
         "",
-        '[variables]  # Each may have a label, a unit such as "years", and the step of its odds '
-        "ratio.",
-        *toml_lines(described),
+        '[variables]  # Each may have a label, a unit such as "years", and the step of its effect.',
+        as_toml(described),
         "",
         '[derive]  # Such as: bmi = "weight / height^2"',
-        *toml_lines(plan.derive),
+        *filter(None, [as_toml(plan.derive)]),
         "",
         '[models]  # Named models to compare, such as: simple = "age + sex"',
         "",
         *(
-            ["[selection]", *toml_lines(plan.selection)]
+            ["[selection]", as_toml(plan.selection)]
             if plan.selection
             else [
                 "# [selection]",

@@ -40,7 +40,7 @@ from oddsmith.table import Table
 from oddsmith.validation import performance, resampling, rivals
 
 Result = TypeVar("Result")
-_MOST_MAIN = 8  # Odds ratios that the sensitivity analysis follows.
+_MOST_MAIN = 8  # Effects that the sensitivity analysis follows.
 _SPLIT_FROM = 100_000  # With this many rows one split is as precise as resampling needs to be.
 
 
@@ -56,7 +56,7 @@ class Source:
 
 @dataclass(eq=False)
 class Results:
-    """A part that is None either was not asked for, or has its reason in `failures`."""
+    """A part that is None was not asked for, does not apply, or has its reason in `failures`."""
 
     plan: Plan
     source: Source
@@ -65,13 +65,14 @@ class Results:
     wording: Wording
     exposures: list[str]
     failures: list[str] = field(default_factory=list)
+    omissions: list[str] = field(default_factory=list)  # What has no meaning for this model.
     overview: Overview | None = None
     candidates: dict[str, Model] = field(default_factory=dict)
     comparison: Table | None = None
     effects: ratios.Effects | None = None
     crude: Array | None = None
     p_values: dict[Term, float] = field(default_factory=dict)  # Of each term that can be tested.
-    standardized: list[Table] = field(default_factory=list)
+    standardized: dict[str, Table] = field(default_factory=dict)  # By exposure.
     checks: dict[str, Check] = field(default_factory=dict)
     sensitivity: Sensitivity | None = None
     performance: performance.Performance | None = None
@@ -81,22 +82,23 @@ class Results:
     def attempt(
         self, what: str, work: Callable[[], Result], optional: bool = False
     ) -> Result | None:
-        """An `optional` part that does not apply to this model is simply left out."""
+        """A part that does not apply gets one sentence, or none if it is `optional`."""
         try:
             return work()
+        except NotApplicableError as error:
+            if not optional and str(error) not in self.omissions:
+                self.omissions.append(str(error))
         except (OddsmithError, np.linalg.LinAlgError) as error:
-            if optional and isinstance(error, NotApplicableError):
-                return None
             if (note := f"{what} could not be done. {error}") not in self.failures:
                 self.failures.append(note)
-            return None
+        return None
 
     @property
     def headcount(self) -> str:
         cluster, n = self.scope.subjects.cluster, self.scope.n
         return (
             f"{n:,} subjects"
-            if cluster is None
+            if cluster is None or self.scope.spec.is_survey
             else f"{n:,} observations in {len(np.unique(cluster)):,} clusters"
         )
 
@@ -215,20 +217,21 @@ def _estimate_effects(results: Results) -> None:
         reference_grid.predictors(model.design), key=lambda name: name not in results.exposures
     )
     effects = results.effects = attempt(
-        "The odds ratios", lambda: ratios.effects_of(model, order, step=results.steps)
+        f"The {model.effect.name}s", lambda: ratios.effects_of(model, order, step=results.steps)
     )
     if effects is not None and model.solution is not None:
         results.crude = attempt(
-            "The crude odds ratios", lambda: confounding.crude_estimates(model, effects)
+            f"The crude {model.effect.name}s", lambda: confounding.crude_estimates(model, effects)
         )
         if tests := attempt("The tests of terms", partial(term_tests, model)):
             p_values = zip(model.design.terms, tests["p_value"].tolist(), strict=True)
             results.p_values = {term: p_value for term, p_value in p_values if p_value >= 0}
-        for name in () if not model.can(Ability.RISKS) or model.separated else results.exposures:
+        has_risks = model.can(Ability.PROBABILITIES | Ability.RISKS) and not model.separated
+        for name in results.exposures if has_risks else ():
             table = attempt(
                 f"Standardising over {name}", partial(confounding.standardized, model, name)
             )
-            results.standardized += [table] if table is not None else []
+            results.standardized |= {} if table is None else {name: table}
 
 
 def ranked(results: Results) -> list[int]:
@@ -275,7 +278,11 @@ def main_positions(results: Results) -> list[int]:
 
 def _measure(results: Results) -> None:
     plan, model, attempt = results.plan, results.model, results.attempt
-    results.performance = attempt("Measuring performance", lambda: performance.performance(model))
+    results.performance = attempt(
+        "Measuring performance", lambda: performance.performance(model), optional=True
+    )
+    if plan.cutoff is not None or plan.costs is not None:
+        attempt("The cut-off", lambda: model.requires(Ability.BINARY, "A cut-off"))
     if plan.goal != "prediction" and plan.validation is None:
         return
     how = plan.validation or Resampling(
@@ -296,4 +303,5 @@ def _measure(results: Results) -> None:
         results.rivals = attempt(
             "The comparison with other classifiers",
             lambda: rivals.rivals(model, how.folds, plan.seed),
+            optional=True,
         )

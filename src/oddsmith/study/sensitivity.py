@@ -1,4 +1,4 @@
-"""How far the main odds ratios move under other reasonable choices."""
+"""How far the main effects move under other reasonable choices."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -20,6 +20,7 @@ from oddsmith.formula.values import missing_rows
 from oddsmith.frame.training import Training, prepare
 from oddsmith.inference import reference_grid
 from oddsmith.model import Model
+from oddsmith.study.description import limiting_size
 
 _MOST_SPLINES = 6
 
@@ -28,7 +29,7 @@ _MOST_SPLINES = 6
 class Variant:
     name: str
     rows: int
-    ratios: Array  # For each main comparison, the odds ratio and limits; NaN if it was left out.
+    effects: Array  # For each main comparison, the effect and limits; NaN if it was left out.
 
 
 @dataclass(frozen=True)
@@ -55,15 +56,15 @@ def sensitivity(
             other = build()
             present = [i for i, c in enumerate(listed) if c.predictor in other.design.nodes]
             own = estimate_comparisons(other, [listed[i] for i in present], "auto", 0.95).found
-            ratios = np.full((len(listed), 3), np.nan)
+            effects = np.full((len(listed), 3), np.nan)
             # A curve's change between the quartiles is scaled to the line's step.
             steps = [
                 x.high / (c.high - c.low) if x.kind == "step" else 1
                 for x, c in zip(main, listed, strict=True)
             ]
             figures = np.c_[own.estimate, own.low, own.high] * np.c_[steps][present]
-            ratios[present] = other.effect.shown(np.c_[figures[:, 0], np.sort(figures[:, 1:])])
-            found.variants.append(Variant(name, other.exclusions.used, ratios))
+            effects[present] = other.effect.shown(np.c_[figures[:, 0], np.sort(figures[:, 1:])])
+            found.variants.append(Variant(name, other.exclusions.used, effects))
         except (OddsmithError, KeyError) as error:  # A KeyError is a level that these rows lack.
             reason = (
                 str(error).split(". ")[0]
@@ -193,9 +194,7 @@ class _Variants:
         for label in (x for x in design.levels if known.get(x) == [x] and x not in modifiers):
             if (number := _binned_number(design.nodes[label])) and self._is_smooth(number.label):
                 sources[label] = number
-        room = (
-            min(statistics.events, statistics.n - statistics.events) / 5 - statistics.parameters
-        ) // 2
+        room = (limiting_size(self.training)[0] / 5 - statistics.parameters) // 2
         chosen = sorted(sources, key=lambda x: x not in {c.predictor for c in self.main})[
             : int(np.clip(room, 1, _MOST_SPLINES))
         ]

@@ -8,6 +8,7 @@ from oddsmith.data.frame import Frame
 from oddsmith.effects.comparisons import Comparison
 from oddsmith.inference import reference_grid
 from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.study.plan import Plan
 
 # Functions whose result a reader would call by the same name as their argument.
@@ -69,7 +70,15 @@ class Wording:
         return self.amount(model, label, reference_grid.shown(model, label, value))
 
     def outcome(self, model: Model) -> str:
-        return self.event or model.outcome.description
+        return self.event or self.labels.get(model.outcome.description, model.outcome.description)
+
+    def target(self, model: Model) -> str:
+        """What an effect is on, such as "death" or "a higher level of pain"."""
+        return "a higher level of " * model.can(Ability.CUTS) + self.outcome(model)
+
+    def quantity(self, model: Model) -> str:
+        """What an effect compares, such as "odds of death"."""
+        return f"{model.effect.of} of {self.target(model)}"
 
     def is_indicator(self, model: Model, comparison: Comparison) -> bool:
         if comparison.kind != "step":

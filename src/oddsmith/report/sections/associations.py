@@ -1,4 +1,4 @@
-"""Odds ratios, and how far they move under other choices."""
+"""The effects, and how far they move under other choices."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -7,26 +7,55 @@ from typing import Any
 import numpy as np
 
 from oddsmith import text
+from oddsmith.arrays import Array
 from oddsmith.effects import confounding, ratios
 from oddsmith.effects.comparisons import Comparison
 from oddsmith.model import Model
+from oddsmith.models.kind import (
+    MEAN_DIFFERENCE,
+    ODDS_RATIO,
+    RATE_RATIO,
+    RISK_DIFFERENCE,
+    RISK_RATIO,
+    Ability,
+)
 from oddsmith.plots.forest import forest
 from oddsmith.plots.of_model import ModelPlots
 from oddsmith.report.document import Block, Bullets, Heading, Paragraph
-from oddsmith.report.sections.common import edited, picture, term_name
-from oddsmith.report.sentences import effect_sentence, with_limits
+from oddsmith.report.sections.common import edited, picture, risk_word, term_name
+from oddsmith.report.sentences import (
+    amount,
+    effect_sentence,
+    effect_title,
+    in_points,
+    in_readers_units,
+    with_limits,
+)
 from oddsmith.study.run import Results, ranked
 from oddsmith.table import Table
 
 _MOST_ROWS, _MOST_SENTENCES = 60, 40
 _MOVED = 1.3  # A ratio that changes by this factor deserves a mention.
+_READING = {
+    ODDS_RATIO.column: "An odds ratio compares odds, which are not risks: when the event is "
+    "common it lies further from 1 than the risk ratio does.",
+    RISK_RATIO.column: "A {0.name} divides the {0.of} in one group by that in another. At 1 there "
+    "is no difference.",
+    RATE_RATIO.column: "A rate ratio divides the expected number of events in one group by that in "
+    "another, for the same time at risk. At 1 there is no difference.",
+    RISK_DIFFERENCE.column: "A risk difference is the change in the predicted risk, averaged over "
+    "the subjects, in percentage points. At 0 there is no difference.",
+    MEAN_DIFFERENCE.column: "A mean difference is in the outcome's own units. At 0 there is no "
+    "difference.",
+}
 
 
-def odds_ratios(results: Results) -> Iterator[Block]:
+def associations(results: Results) -> Iterator[Block]:
     model, effects, wording = results.model, results.effects, results.wording
     if effects is None or not ranked(results):
         return
-    listed, found = effects.comparisons, effects.found
+    listed, found, effect = effects.comparisons, effects.found, model.effect
+    plural, title = f"{text.capitalised(effect.name)}s", effect_title(model)
     worth = list(dict.fromkeys(listed[i].predictor for i in ranked(results)))
     chosen, shown, paired = _rows_to_show(model, listed, worth)
     labels = [wording.row(model, listed[i], against=i in paired) for i in shown]
@@ -38,41 +67,48 @@ def odds_ratios(results: Results) -> Iterator[Block]:
         crude = None
 
     def cells(table: Table) -> list[str]:
-        figures = zip(table["odds_ratio"], table["conf_low"], table["conf_high"], strict=True)
+        figures = zip(table[effect.column], table["conf_low"], table["conf_high"], strict=True)
         return [
-            "reference" if listed[i].kind == "reference" else with_limits(*x)
+            "reference" if listed[i].kind == "reference" else with_limits(model, *x)
             for i, x in zip(shown, figures, strict=True)
         ]
 
-    yield Heading("Odds ratios")
-    yield Paragraph(
-        "An odds ratio compares odds, which are not risks: when the event is common it lies "
-        "further from 1 than the risk ratio does."
-    )
+    def drawn(table: Table) -> Table:
+        names = {effect.column: title, "conf_low": "conf_low", "conf_high": "conf_high"}
+        figures = {new: in_readers_units(model, table[old]) for old, new in names.items()}
+        return Table({"term": labels, **figures})
+
+    yield Heading(plural)
+    yield Paragraph(model.kind.labels.note or _READING[effect.column].format(effect))
     if model.estimator.shrinks:
-        columns: dict[str, Any] = {"comparison": labels, "Shrunk odds ratio": cells(adjusted)}
+        columns: dict[str, Any] = {"comparison": labels, f"Shrunk {effect.name}": cells(adjusted)}
     else:
         both = {} if crude is None else {"Crude (95% CI)": cells(crude)}
         columns = {
             "comparison": labels,
             **both,
-            "Adjusted (95% CI)" if both else "Odds ratio (95% CI)": cells(adjusted),
+            "Adjusted (95% CI)" if both else f"{text.capitalised(effect.name)} (95% CI)": cells(
+                adjusted
+            ),
             "p_value": found.p_value[shown],
         }
+    noun = "ratio" if effect.is_ratio else "difference"
     notes = [
         adjusted.notes[0],
-        *["Crude ratios use the same rows; p values are for the adjusted ones."]
+        *[f"Crude {noun}s use the same rows; p values are for the adjusted ones."]
         * (crude is not None),
     ]
     if len(chosen) < len(worth) or len(shown) == _MOST_ROWS:
         notes.append(f"Only the clearest {len(shown)} comparisons are shown.")
-    yield Table(columns, f"Odds ratios for {wording.outcome(model)}", notes)
-    drawn = Table(adjusted.to_dict() | {"term": labels})
+    if model.spec.sampling_weights:
+        notes.append("All are weighted by the sampling weights.")
+    unit = ", in percentage points" * in_points(model)
+    yield Table(columns, f"{plural} for {wording.target(model)}{unit}", notes)
     yield from picture(
         results,
-        lambda: forest(drawn, crude),
-        "Odds ratios, with 95% intervals where they exist.",
-        "A forest plot of the odds ratios in the table above.",
+        lambda: forest(drawn(adjusted), None if crude is None else drawn(crude)),
+        f"{plural}, with 95% intervals where they exist.",
+        f"A forest plot of the {effect.name}s in the table above.",
     )
     told = [i for i in shown if listed[i].kind != "reference" and found.estimate[i]][
         :_MOST_SENTENCES
@@ -84,11 +120,27 @@ def odds_ratios(results: Results) -> Iterator[Block]:
         ]
     )
     yield from _effect_plots(results, chosen)
-    for name, table in zip(results.exposures, results.standardized, strict=False):
-        title = f"Standardised risks of {wording.outcome(model)}, by {wording.name(model, name)}"
-        yield edited(
-            results, table, title, term=[term[len(name) + 1 : -1] for term in table["term"]]
-        )
+    for name, table in results.standardized.items():
+        yield _standardized(results, name, table)
+
+
+def _standardized(results: Results, name: str, table: Table) -> Table:
+    model, wording = results.model, results.wording
+    risk, of, notes = risk_word(model), wording.outcome(model), list(table.notes)
+    notes[0] = notes[0].replace("Each risk", f"Each {risk}")
+    if in_points(model):
+        notes.insert(1, "Risks and their differences are proportions here: 0.01 is one point.")
+    if model.can(Ability.CUTS):  # Ratios for every level would bury the risks themselves.
+        of = f"each level of {of}"
+        table = table.take(np.isin(table["measure"], ("risk", "risk difference")))
+        notes = [note for note in notes if "odds ratio" not in note]
+    return edited(
+        results,
+        Table(table.to_dict(), notes=notes),
+        f"Standardised {risk}s of {of}, by {wording.name(model, name)}",
+        term=[term[len(name) + 1 : -1] for term in table["term"]],
+        measure=[measure.replace("risk", risk) for measure in table["measure"]],
+    )
 
 
 def _rows_to_show(
@@ -108,11 +160,13 @@ def _rows_to_show(
 
 
 def interaction_sentences(results: Results) -> list[str]:
-    said = []
+    effect, scale, said = results.model.effect, results.model.kind.labels.scale, []
+    # A test of coefficients says nothing of whether an averaged effect differs.
+    what = f"effect on the {scale} scale" if effect.is_averaged else effect.name
     for term, p_value in (item for item in results.p_values.items() if len(item[0]) > 1):
         first, *others = (term_name(results, (label,)) for label in term)
         claim = (
-            f"the odds ratio for {first} depends on {text.listing(others)} (test of interaction, "
+            f"the {what} for {first} depends on {text.listing(others)} (test of interaction, "
             f"{text.p_phrase(p_value)})"
         )
         said.append(
@@ -157,10 +211,10 @@ def other_choices(results: Results) -> Iterator[Block]:
         return
     yield Heading("Sensitivity to other choices")
     moves = movements(results)
-    steady = (
-        "No odds ratio below changes by a factor of 1.3, or leaves its interval, under these "
-        "other reasonable choices."
-    )
+    change = "leaves its interval"
+    if model.effect.is_ratio:
+        change = f"changes by a factor of {_MOVED}, or {change},"
+    steady = f"No {model.effect.name} below {change} under these other reasonable choices."
     yield Bullets(moves) if moves else Paragraph(steady)
     size = 3 if len(found.main) != 4 else 2
     for start in range(0, len(found.main), size):
@@ -170,11 +224,12 @@ def other_choices(results: Results) -> Iterator[Block]:
         }
         for k, comparison in list(enumerate(found.main))[start : start + size]:
             cells = [
-                with_limits(*v.ratios[k]).replace("not estimable", "–") for v in found.variants
+                with_limits(model, *v.effects[k]).replace("not estimable", "–")
+                for v in found.variants
             ]
             title = results.wording.row(model, comparison, against=True)
             columns[title + " " * (title in columns)] = cells
-        notes = ["Odds ratio (95% CI)."]
+        notes = [f"{effect_title(model)} (95% CI)."]
         if any(v.name.startswith("Splines") for v in found.variants):
             notes.append(
                 "On a spline, a step is the average between the quartiles, and groups are "
@@ -182,17 +237,17 @@ def other_choices(results: Results) -> Iterator[Block]:
             )
         yield Table(
             columns,
-            "The main odds ratios under other choices" + ", continued" * bool(start),
+            f"The main {model.effect.name}s under other choices" + ", continued" * bool(start),
             [*notes, *found.skipped] if not start else [],
         )
 
 
 def movements(results: Results) -> list[str]:
-    """For each other analysis, its largest change in a main odds ratio, if that is large."""
+    """For each other analysis, its largest change in a main effect, if that is large."""
     if results.sensitivity is None or not results.sensitivity.variants:
         return []
     final, *others = results.sensitivity.variants
-    said = []
+    model, said = results.model, []
     for before, variant in zip([final, *others], others, strict=False):
         # Rows that come back once a covariate is gone are judged against that model on the old
         # rows.
@@ -201,32 +256,25 @@ def movements(results: Results) -> list[str]:
             if variant.name.endswith("all available rows") and before.name.endswith("same rows")
             else final
         )
-        with np.errstate(all="ignore"):
-            changes = np.nan_to_num(
-                np.abs(np.log(variant.ratios[:, 0] / base.ratios[:, 0])), nan=0, posinf=0
-            )
-        outside = (variant.ratios[:, 0] < base.ratios[:, 1]) | (
-            variant.ratios[:, 0] > base.ratios[:, 2]
-        )
-        changes[~outside & (changes < np.log(_MOVED))] = 0
+        changes = _large_changes(model, base.effects, variant.effects[:, 0])
         k = int(np.argmax(changes))
         if changes[k]:
             what = results.wording.row(
                 results.model, results.sensitivity.main[k], against=True
             ).replace(": ", " ", 1)
-            old, new = text.effect(base.ratios[k, 0]), text.effect(variant.ratios[k, 0])
+            old, new = (amount(model, x.effects[k, 0]) for x in (base, variant))
             if base is final:
                 said.append(
                     (
                         changes[k],
-                        f"The odds ratio for {what} moves from {old} to {new} in another analysis "
-                        f"({variant.name}).",
+                        f"The {model.effect.name} for {what} moves from {old} to {new} in another "
+                        f"analysis ({variant.name}).",
                     )
                 )
             else:
                 words = (
-                    f"the odds ratio for {what} is {old} on the {base.rows:,} complete rows but "
-                    f"{new} on the {variant.rows:,} available"
+                    f"the {model.effect.name} for {what} is {old} on the {base.rows:,} complete "
+                    f"rows but {new} on the {variant.rows:,} available"
                 )
                 said.append(
                     (
@@ -236,3 +284,16 @@ def movements(results: Results) -> list[str]:
                     )
                 )
     return [sentence for _, sentence in sorted(said, reverse=True)]
+
+
+@np.errstate(all="ignore")
+def _large_changes(model: Model, base: Array, others: Array) -> Array:
+    """The size of each change that deserves a mention, and otherwise 0."""
+    estimate, low, high = base.T
+    is_large = (others < low) | (others > high)
+    if model.effect.is_ratio:
+        changes = np.abs(np.log(others / estimate))
+        is_large |= changes >= np.log(_MOVED)
+    else:
+        changes = np.abs(others - estimate) / (high - low)
+    return np.where(is_large & np.isfinite(changes), changes, 0)

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from oddsmith.formula.terms import Term
+from oddsmith.model import Model
+from oddsmith.models.kind import RISK_RATIO
 from oddsmith.report.document import Block, Picture
 from oddsmith.study.run import Results
 from oddsmith.table import Table
@@ -11,11 +13,18 @@ from oddsmith.table import Table
 MEASURES = {
     "auc": "AUC",
     "brier": "Brier score",
+    "rmse": "Root mean squared error",
+    "mae": "Mean absolute error",
     "ppv": "Positive predictive value",
     "npv": "Negative predictive value",
     "hard_error": "Hard error (wrong side of the cut-off)",
     "soft_error": "Soft error (mean absolute difference)",
 }
+
+
+def risk_word(model: Model) -> str:
+    """What the model's own ratios call a probability, if they are of probabilities."""
+    return model.effect.of if model.effect.column == RISK_RATIO.column else "risk"
 
 
 def picture(results: Results, draw: Callable[[], Any], caption: str, alt: str) -> Iterator[Block]:

@@ -9,8 +9,10 @@ from oddsmith import text
 from oddsmith.data.columns import RARE, Factor, natural_order
 from oddsmith.frame.privacy import people, private_levels
 from oddsmith.inspection.variables import Variable
+from oddsmith.models.kind import ODDS_RATIO
 from oddsmith.plots.of_data import DataPlots
 from oddsmith.report.document import Block, Bullets, Heading, Paragraph
+from oddsmith.report.sections import outcome
 from oddsmith.report.sections.common import picture
 from oddsmith.study import description
 from oddsmith.study.run import Results
@@ -21,7 +23,6 @@ _MOST_LISTED = 40
 
 def question_and_data(results: Results) -> Iterator[Block]:
     plan, model, scope, wording = results.plan, results.model, results.scope, results.wording
-    statistics = model.statistics
     yield Heading("Question and data")
     aim = "predict" if plan.goal == "prediction" else "describe what is associated with"
     yield Paragraph(f"{plan.question or ''} The aim is to {aim} {wording.outcome(model)}.".strip())
@@ -32,10 +33,11 @@ def question_and_data(results: Results) -> Iterator[Block]:
     )
     yield Paragraph(
         f"The data are {results.source.name}: {text.counted(model.exclusions.total, 'row')} and "
-        f"{text.counted(len(results.source.frame.names), 'column')}. {design} The event is "
-        f"{model.outcome.description}, which {statistics.events:,.0f} of the {results.headcount} "
-        f"analysed had ({text.percent(statistics.events / statistics.n)})."
+        f"{text.counted(len(results.source.frame.names), 'column')}. {design} "
+        f"{outcome.in_full(results)}"
     )
+    if model.outcome.levels:
+        yield outcome.by_level(results)
     if results.overview is not None:
         yield _variables(results)
     if model.exclusions.used < model.exclusions.total:
@@ -120,23 +122,27 @@ def _plots(results: Results) -> Iterator[Block]:
     offered = [_anonymous(results, v) for v in offered if v.name not in hidden]
     labels = {v.name: results.wording.titled(results.model, v.name) for v in offered}
     plots = DataPlots(replace(results.overview, described=offered), labels)
+    remark = " The outcome is split at its most even cut." * bool(results.model.outcome.levels)
+    unweighted = " They are not weighted." * bool(results.plan.sampling_weights)
     yield from picture(
         results,
         plots.distributions,
-        "Distributions by outcome, on all rows that have the value.",
+        f"Distributions by outcome, on all rows that have the value.{unweighted}{remark}",
         "Small charts of each variable's distribution among events and among non-events.",
     )
-    yield from picture(
-        results,
-        plots.logits,
-        "Empirical logits. Points near the line suggest that a straight line suits the variable.",
-        "Small charts of the observed log odds against each numeric variable.",
-    )
+    if results.model.effect == ODDS_RATIO:  # On another scale they would not be straight.
+        yield from picture(
+            results,
+            plots.logits,
+            "Empirical logits. Points near the line suggest that a straight line suits the "
+            f"variable.{unweighted}{remark}",
+            "Small charts of the observed log odds against each numeric variable.",
+        )
     if sum(v.kind == "number" for v in offered) > 1:
         yield from picture(
             results,
             plots.pairs,
-            "How the numeric variables relate to each other.",
+            f"How the numeric variables relate to each other.{unweighted}",
             "A grid of histograms, scatter plots and correlation coefficients.",
         )
 
@@ -168,6 +174,8 @@ def preparation(results: Results) -> Iterator[Block]:
     items = [*plan.choices, *results.scope.notes]
     if plan.where:
         items.append(f"Only rows where {plan.where} were used.")
+        if results.scope.spec.is_survey:
+            items[-1] += " They are a subpopulation: the other rows stay in the survey's design."
     stated = " ".join(plan.choices)
     items += [
         f"{name} is derived as {source}."
@@ -184,6 +192,8 @@ def preparation(results: Results) -> Iterator[Block]:
     for role, what in (
         ("weights", "Each row stands for the number of subjects in"),
         ("sampling_weights", "Rows carry the sampling weights in"),
+        ("sampling_strata", "The sample was drawn within the strata in"),
+        ("fpc", "The finite population correction comes from"),
     ):
         if column := getattr(plan, role):
             items.append(f"{what} {column}.")

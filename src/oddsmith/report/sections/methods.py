@@ -6,7 +6,7 @@ from importlib import metadata
 
 from oddsmith import text
 from oddsmith.report.document import Block, Bullets, Code, Heading, Paragraph
-from oddsmith.report.sections.common import term_name
+from oddsmith.report.sections.common import risk_word, term_name
 from oddsmith.study.run import Results, checksum, ranked
 from oddsmith.version import __version__
 
@@ -37,12 +37,17 @@ def methods(results: Results) -> Iterator[Block]:
 
 def _the_model(results: Results) -> Iterator[str]:
     model, search = results.model, results.model.search
-    how = model.estimator.words
+    labels, how = model.kind.labels, model.estimator.words
+    if model.spec.sampling_weights:
+        how = how.replace("likelihood", "pseudo-likelihood")
+    scale = {"mean": "identity"}.get(labels.scale, labels.scale)
+    link = "" if scale in labels.name else f" with the {scale} link"
     complete = " with complete data" * bool(model.exclusions.missing)
     yield (
-        f"We modelled {results.wording.outcome(model)} by logistic regression, fitted by {how} to "
+        f"We modelled {results.wording.outcome(model)} by {labels.name}{link}, fitted by {how} to "
         f"the {results.headcount}{complete}."
     )
+    yield from _the_sample(results)
     terms = [term_name(results, term) for term in results.scope.design.terms]
     if terms:
         offered = (
@@ -51,6 +56,21 @@ def _the_model(results: Results) -> Iterator[str]:
         yield f"The {'candidate terms were' if search else 'model held'} {offered}."
     if any(node.is_call("ns") for node in results.scope.design.right.variables.values()):
         yield "Curves were natural cubic splines."
+
+
+def _the_sample(results: Results) -> Iterator[str]:
+    spec, offsets = results.model.spec, results.model.design.right.offsets
+    if offsets:
+        yield f"The model included {text.listing(node.text for node in offsets)}."
+    if spec.design:
+        yield f"The design was {'a ' * (spec.design == 'trial')}{spec.design}."
+    if spec.weights:
+        yield f"Each row counted as the number of subjects in {spec.weights}."
+    if spec.sampling_weights:
+        yield (
+            f"Estimates and shares were weighted by {spec.sampling_weights}; counts of subjects "
+            "were not."
+        )
 
 
 def _the_search(results: Results) -> Iterator[str]:
@@ -78,28 +98,32 @@ def _the_search(results: Results) -> Iterator[str]:
 
 
 def _the_intervals(results: Results) -> Iterator[str]:
-    model, cluster = results.model, results.plan.cluster
+    model, reference = results.model, results.model.estimates.reference
     if results.effects is None or model.estimator.shrinks:
         return
     profiled, limits = (
         results.effects.found.profiled[ranked(results)],
         "Wald intervals and p values",
     )
-    if profiled.all():
+    if not reference.is_normal:
+        limits = "t intervals and p values" + f" on {reference.df:,} df" * (not reference.is_design)
+    elif profiled.any() and profiled.all():
         kind = model.estimator.adjective
         limits = f"{kind}profile likelihood intervals and likelihood ratio p values"
     elif profiled.any():
         limits += " (profile likelihood where events were few)"
-    if cluster:
-        limits += f", from standard errors robust to clustering by {cluster}"
-    elif model.variance.is_robust:
-        limits += ", from robust standard errors"
-    yield f"Odds ratios have 95% {limits}."
+    yield f"{text.capitalised(model.effect.name)}s have 95% {limits}."
+    if model.effect.is_averaged:
+        yield "They are averaged over the subjects, with errors by the delta method."
+    yield from model.said("variance")
 
 
 def _the_rest(results: Results) -> Iterator[str]:
     if results.standardized:
-        yield "Risks were standardised to the sample's covariates, with delta-method intervals."
+        yield (
+            f"{risk_word(results.model).capitalize()}s were standardised to the sample's "
+            "covariates, with delta-method intervals."
+        )
     if done := [name for name, check in results.checks.items() if check.status != "not applicable"]:
         yield f"Checks covered {text.listing((_CHECKS.get(name, name) for name in done), 10)}."
     if results.sensitivity is not None and len(results.sensitivity.variants) > 1:
@@ -114,4 +138,5 @@ def _the_rest(results: Results) -> Iterator[str]:
             [x for x in results.validation.notes if x.startswith("Each resample")],
         )
         yield " ".join([f"Performance was estimated by {title[0].lower()}{title[1:]}.", *repeated])
+    yield from results.omissions
     yield f"The analysis used oddsmith {__version__}."

@@ -3,12 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from oddsmith import text
 from oddsmith.diagnostics.checks import verdicts
 from oddsmith.inference.coefficients import coefficients, equation
+from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.plots.of_model import ModelPlots
 from oddsmith.report.document import Block, Bullets, Code, Heading, Paragraph
 from oddsmith.report.sections.common import edited, picture, term_name, term_names
+from oddsmith.study.modelling import baseline_name
 from oddsmith.study.run import Results
 from oddsmith.table import Table
 
@@ -17,12 +22,11 @@ def models(results: Results) -> Iterator[Block]:
     model = results.model
     yield Heading("Models")
     if results.comparison is not None:
-        shown = ["model", "parameters", "deviance", "aic", "bic", "p_value"]
-        shown = [
+        figures = ["deviance", *["aic", "bic"] * (model.spec.method == "ml"), "p_value"]
+        shown = ["model", "parameters"] + [
             x
-            for x in shown
-            if x not in ("aic", "bic")
-            or (model.spec.method == "ml" and not model.spec.sampling_weights)
+            for x in figures
+            if x in results.comparison and not np.isnan(results.comparison[x]).all()
         ]
         table = edited(
             results,
@@ -45,29 +49,46 @@ def models(results: Results) -> Iterator[Block]:
     yield Heading("The final model", 2)
     held = [term_name(results, term) for term in model.active_terms]
     statistics = model.statistics
+    base = f"{'the' if model.can(Ability.CUTS) else 'an'} {baseline_name(model)}"
     test = (
-        f" Together they fit better than an intercept alone ({text.p_phrase(statistics.p_value)})."
+        f" Together they fit better than {base} alone ({text.p_phrase(statistics.p_value)})."
         if statistics.p_value < 0.05
         else ""
     )
     if statistics.p_value >= 0.05:
         test = (
-            " There is no clear evidence that they fit better than an intercept alone "
+            f" There is no clear evidence that they fit better than {base} alone "
             f"({text.p_phrase(statistics.p_value)})."
         )
     yield Paragraph(
-        f"It holds {text.listing(held, 25) or 'only an intercept'}.{test * (model.scope is None)} "
-        f"Its deviance is {statistics.deviance:,.2f}, against {statistics.null_deviance:,.2f} with "
-        f"no predictors, and Nagelkerke's R² is {statistics.nagelkerke_r2:.2f}."
+        f"It holds {text.listing(held, 25) or 'only ' + base}.{test * (model.scope is None)} "
+        f"{_explained(model)}"
     )
     yield Code(equation(model))
     if not model.estimator.shrinks:
         table = (
             coefficients(model).select("term", "estimate", "std_error", "p_value").take(slice(150))
         )
-        yield Table(
-            table.to_dict(), "Coefficients, on the log odds scale", ["Wald p values."], blank="NA"
-        )
+        scale, reference = model.kind.labels.scale, model.estimates.reference
+        scale = {"logit": "log odds", "mean": "outcome's"}.get(scale, scale)
+        notes = [
+            "Wald p values" + f", from t on {reference.df:,} df" * (not reference.is_normal) + "."
+        ]
+        if model.can(Ability.CUTS):
+            notes.append("A row named for two levels is the threshold between them.")
+        yield Table(table.to_dict(), f"Coefficients, on the {scale} scale", notes, blank="NA")
+
+
+def _explained(model: Model) -> str:
+    s, weighted = model.statistics, "weighted " * bool(model.spec.sampling_weights)
+    if model.can(Ability.DISPERSION):
+        spread = f", and the residual SD is {text.short(s.sigma, 3)}" if s.sigma > 0 else ""
+        return f"Its {weighted}R² is {1 - s.deviance / (s.null_deviance or np.nan):.2f}{spread}."
+    share = f", and Nagelkerke's R² is {s.nagelkerke_r2:.2f}" * bool(np.isfinite(s.nagelkerke_r2))
+    return (
+        f"Its {weighted}deviance is {s.deviance:,.2f}, against {s.null_deviance:,.2f} with no "
+        f"predictors{share}."
+    )
 
 
 def _search(results: Results) -> Iterator[Block]:
@@ -123,12 +144,18 @@ def checks(results: Results) -> Iterator[Block]:
         "Checks of the final model",
         [f"These do not apply to this model: {others}."] if others else [],
     )
-    plots = ModelPlots(results.model)
+    if (cuts := applicable.get("proportional odds")) is not None and len(cuts):
+        yield Heading("Proportional odds", 2)
+        yield Paragraph(cuts.verdict)
+        notes = [note for note in cuts.notes if note != cuts.verdict]
+        title = "Odds ratios at each cut of the outcome, per unit or level"
+        yield edited(results, Table(cuts.to_dict(), title, notes))
+    plots, response = ModelPlots(results.model), results.model.kind.labels.response
     yield from picture(
         results,
         plots.residuals,
         "Residuals.",
-        "Residuals against fitted probability, for subjects and in bands.",
+        f"Residuals against fitted {response}, for subjects and in bands.",
     )
     yield from picture(
         results,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from oddsmith import text
+from oddsmith.models.kind import Ability
 from oddsmith.plots.of_model import ModelPlots
 from oddsmith.report.document import Block, Heading, Paragraph, Slider
 from oddsmith.report.sections.common import edited, picture, term_names
@@ -15,8 +16,10 @@ from oddsmith.validation import thresholds
 
 def performance_sentence(results: Results) -> str | None:
     found, validation = results.performance, results.validation
-    if found is None or not results.model.terms:
+    if not results.model.terms:
         return None
+    if found is None:
+        return error_sentence(results)
     apparent = f"{found.auc:.3f} (95% CI {found.auc_low:.3f} to {found.auc_high:.3f})"
     if validation is None:
         return (
@@ -27,10 +30,33 @@ def performance_sentence(results: Results) -> str | None:
     calibration = (
         f", and the calibration slope is {slope:.2f} (1 is ideal)" if np.isfinite(slope) else ""
     )
+    pair = (
+        "a subject with the event gets a higher prediction than one without"
+        if results.model.can(Ability.BINARY)
+        else "of two subjects at different levels, the higher gets the higher prediction"
+    )
     return (
         f"The validated AUC is {auc:.3f}, against {found.auc:.3f} on the model's own "
-        f"rows{calibration}. The AUC is the chance that a subject with the event gets a higher "
-        "prediction than one without."
+        f"rows{calibration}. The AUC is the chance that {pair}."
+    )
+
+
+def validated(results: Results, measure: str) -> float:
+    """NaN if there was no validation, or this kind of model has no such measure."""
+    found = results.validation
+    has = found is not None and measure in list(found["measure"])
+    return float(found.row(measure)["corrected"]) if found is not None and has else np.nan
+
+
+def error_sentence(results: Results) -> str | None:
+    """For a model that predicts a mean."""
+    if results.validation is None or np.isnan(validated(results, "rmse")):
+        return None
+    row = results.validation.row("rmse")
+    return (
+        f"The validated root mean squared error is {text.short(row['corrected'], 3)}, against "
+        f"{text.short(row['apparent'], 3)} on the model's own rows. It is the typical size of a "
+        "prediction's error, in the outcome's units."
     )
 
 
@@ -73,7 +99,10 @@ def prediction(results: Results, saved_as: str | None) -> Iterator[Block]:
     if opening is None:
         return
     predicting, plots = results.plan.goal == "prediction", ModelPlots(model)
-    yield Heading("Prediction" if predicting else "Discrimination")
+    yield Heading("Prediction" if predicting or results.performance is None else "Discrimination")
+    if model.spec.sampling_weights:
+        counts = ", as are the counts at a cut-off, which are scaled to the sample's size"
+        opening += f" The measures here are weighted{counts * model.can(Ability.BINARY)}."
     yield Paragraph(opening)
     if validation is not None:
         yield edited(results, validation)
@@ -108,7 +137,9 @@ def prediction(results: Results, saved_as: str | None) -> Iterator[Block]:
         ) is not None:
             yield edited(results, at.confusion)
             yield edited(results, at.measures, "Classification at the cut-off")
-    if (slider := results.attempt("The table of cut-offs", lambda: _slider(results))) is not None:
+    if model.can(Ability.BINARY) and (
+        slider := results.attempt("The table of cut-offs", lambda: _slider(results))
+    ):
         yield slider
     if results.rivals is not None:
         yield Heading("Other classifiers", 2)

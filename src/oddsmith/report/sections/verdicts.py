@@ -7,10 +7,11 @@ import numpy as np
 from oddsmith import text
 from oddsmith.inference import reference_grid
 from oddsmith.report.document import Block, Bullets, Heading, Paragraph
-from oddsmith.report.sections import prediction
+from oddsmith.report.sections import outcome, prediction
 from oddsmith.report.sections.associations import interaction_sentences, movements
 from oddsmith.report.sections.models import for_readers
 from oddsmith.report.sentences import effect_sentence
+from oddsmith.study.description import limiting_size
 from oddsmith.study.run import Results, main_positions, ranked
 
 _SERIOUS = ("leak", "repeated subjects", "missing code", "coded categories", "follow-up")
@@ -22,7 +23,8 @@ def summary(results: Results) -> Iterator[Block]:
     yield Heading("Summary")
     names = [wording.name(model, x) for x in reference_grid.predictors(model.design)]
     holds = (
-        f"The model holds {text.listing(names, 10)}; each odds ratio is adjusted for the others."
+        f"The model holds {text.listing(names, 10)}; each {model.effect.name} is adjusted for "
+        "the others."
         if len(names) > 1
         else ""
     )
@@ -31,11 +33,7 @@ def summary(results: Results) -> Iterator[Block]:
             f"A penalised model keeps {statistics.parameters - 1} of {model.design.width - 1} "
             "coefficients."
         )
-    yield Paragraph(
-        f"{results.plan.question or ''} Of {results.headcount}, {statistics.events:,.0f} "
-        f"({text.percent(statistics.events / statistics.n)}) had the event, "
-        f"{wording.outcome(model)}. {holds}".strip()
-    )
+    yield Paragraph(f"{results.plan.question or ''} {outcome.in_brief(results)} {holds}".strip())
     findings: list[str] = []
     if results.plan.goal == "prediction":
         findings += filter(
@@ -94,10 +92,7 @@ def doubts(results: Results) -> list[str]:
         )
     found += model.said("aliasing", "lone cluster", "absent level", "supervision", "design")
     found += [for_readers(x.verdict) for x in results.checks.values() if x.status == "caution"]
-    if (
-        results.validation is not None
-        and (slope := results.validation.row("calibration_slope")["corrected"]) < 0.85
-    ):
+    if (slope := prediction.validated(results, "calibration_slope")) < 0.85:
         found.append(
             "The model is overfitted: on new subjects its predictions would be too extreme "
             f"(calibration slope {slope:.2f})."
@@ -117,8 +112,8 @@ def _reversals(results: Results) -> list[str]:
     names = text.listing((results.wording.row(results.model, listed[i]) for i in clear), 3)
     return (
         [
-            f"Adjustment reverses the direction of the odds ratio for {names}, so that result "
-            "depends on the model."
+            f"Adjustment reverses the direction of the {results.model.effect.name} for {names}, so "
+            "that result depends on the model."
         ]
         if clear
         else []
@@ -128,7 +123,7 @@ def _reversals(results: Results) -> list[str]:
 def conclusion(results: Results) -> Iterator[Block]:
     yield Heading("Conclusion and limitations")
     yield Paragraph(_concluding(results))
-    plan = results.plan
+    plan, effects = results.plan, f"{results.model.effect.name}s"
     limits = []
     if plan.design != "trial":
         limits.append(
@@ -137,12 +132,12 @@ def conclusion(results: Results) -> Iterator[Block]:
         )
     else:
         limits.append(
-            "Only a randomised comparison supports a claim of cause. The other odds ratios are "
-            "associations."
+            "Only a randomised comparison supports a claim of cause. The other "
+            f"{effects} are associations."
         )
     if results.exposures and len(results.model.terms) > 1:
         limits.append(
-            "The model was built for the exposure. The other variables' odds ratios may be "
+            f"The model was built for the exposure. The other variables' {effects} may be "
             "confounded or partly adjusted away."
         )
     if plan.design == "case-control":
@@ -168,7 +163,7 @@ def conclusion(results: Results) -> Iterator[Block]:
 
 def _concluding(results: Results) -> str:
     model, effects = results.model, results.effects
-    outcome, words = results.wording.outcome(model), []
+    name, words = results.wording.outcome(model), []
     if effects is not None and not model.estimator.shrinks:
         order = list(dict.fromkeys(effects.comparisons[i].predictor for i in ranked(results)))
         known = reference_grid.predictors(model.design)
@@ -188,7 +183,7 @@ def _concluding(results: Results) -> str:
             allowing = ", allowing for the other variables in the model" * (len(order) > 1)
             words.append(
                 f"In these data, {names(shown)} {'is' if len(shown) == 1 else 'are'} associated "
-                f"with the odds of {outcome}{allowing}."
+                f"with the {results.wording.quantity(model)}{allowing}."
             )
         if unclear := [x for x in focus if x not in clear]:
             words.append(
@@ -196,15 +191,15 @@ def _concluding(results: Results) -> str:
                 f"{names(unclear, 'or')}."
             )
     if results.validation is not None and model.terms:
-        words.append(
-            "On similar new subjects the model's AUC should be about "
-            f"{results.validation.row('auc')['corrected']:.2f}."
+        auc, error = (prediction.validated(results, x) for x in ("auc", "rmse"))
+        measure = (
+            f"root mean squared error should be about {text.short(error, 2)}"
+            if np.isnan(auc)
+            else f"AUC should be about {auc:.2f}"
         )
-        rarer = min(model.statistics.events, model.statistics.n - model.statistics.events)
-        if rarer < 100:
-            words.append(
-                f"With only {rarer:,.0f} subjects in the rarer group, that figure is itself "
-                "imprecise."
-            )
+        words.append(f"On similar new subjects the model's {measure}.")
+        size, who = limiting_size(results.scope)
+        if size < 100:
+            words.append(f"With only {size:,.0f} {who}, that figure is itself imprecise.")
     cautions = " The cautions in the summary apply." if doubts(results) else ""
-    return (" ".join(words) or f"No predictor of {outcome} could be shown.") + cautions
+    return (" ".join(words) or f"No predictor of {name} could be shown.") + cautions

@@ -1,0 +1,173 @@
+"""Plans and reports for every kind of model, and the plans of the first release."""
+
+import json
+import re
+import tomllib
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import HERE, close
+from test_study import PLAN, words
+
+import oddsmith as odd
+from oddsmith.frame.spec import Options
+from oddsmith.study import modelling
+from oddsmith.study.plan import read_plan
+from oddsmith.study.plan_text import as_toml
+from oddsmith.study.run import open_source
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+DESIGNS = HERE / "designs"
+RELEASED = json.loads((HERE / "plans" / "estimates.json").read_text(encoding="utf-8"))
+SURVEY = {"sampling_weights": "WTMEC2YR", "cluster": "SDMVPSU", "sampling_strata": "SDMVSTRA"}
+DEATH = {"data": str(DESIGNS / "nhefs.csv"), "outcome": "death", "event_label": "death"}
+DEATH |= {"exposure": "qsmk", "predictors": ["sex", "age"]}
+WINE = {"data": str(DESIGNS / "wine.csv"), "exposure": "temp", "predictors": "contact"}
+
+
+def reported(study, folder):
+    report = words(study.report(folder / "report.html")[0]).partition("The plan:")[0]
+    assert not study.failures and not re.search(r"\b(nan|None)\b|could not be", report)
+    return report
+
+
+@pytest.mark.parametrize("goal", ["explanation", "prediction"])
+@pytest.mark.parametrize(
+    ("plan", "said", "unsaid"),
+    [
+        (
+            WINE | {"outcome": "rating", "family": "ordinal"},
+            # The odds ratio is exp(2.5031), from R's ordinal::clm.
+            ["higher level of rating are 12.2 times", "rating = 5 (n = 7)", "at each cut"],
+            "had the event|cut-off|intercept",
+        ),
+        (
+            WINE | {"outcome": "rating", "family": "ordinal", "cluster": "judge"},
+            ["by the jackknife", "t on 8 df"],
+            "profile",
+        ),
+        (
+            WINE | {"outcome": "response", "family": "gaussian"},
+            ["The mean of response is", "identity link", "on 69 df"],
+            "[Oo]dds |AUC|had the event|Nagelkerke",
+        ),
+        (
+            WINE | {"outcome": "rating", "family": "poisson", "keep": "offset(log(bottle))"},
+            ["The rate of rating is", "Rate ratios", "offset(log(bottle))"],
+            "[Oo]dds |AUC|had the event",
+        ),
+        (
+            DEATH | {"family": "poisson"},
+            ["Risk ratios for death", "The risk of death is", "robust (sandwich)"],
+            "odds of|[Oo]dds ratios|[Rr]ate ratio",
+        ),
+        (
+            DEATH | {"family": "poisson", "design": "cross-sectional"},
+            ["Prevalence ratios for death", "The prevalence of death is"],
+            "[Rr]isk ratio|risk of",
+        ),
+        (
+            DEATH | {"link": "probit"},
+            ["Probit regression of", "percentage points lower"],
+            "odds of|[Oo]dds ratios|logit",
+        ),
+        (DEATH | {"link": "cloglog"}, ["complementary log-log scale"], "odds of|logit"),
+    ],
+)
+def test_each_kind_is_reported_in_its_own_words(plan, said, unsaid, goal, tmp_path):
+    checked = {"validation": {"repeats": 5, "rivals": False}} if goal == "prediction" else {}
+    report = reported(odd.analyze(plan | checked | {"goal": goal}), tmp_path)
+    assert [phrase for phrase in said if phrase not in report] == []
+    assert re.findall(unsaid, report) == []
+    assert ("The validated" in report) == (goal == "prediction")
+
+
+def test_what_does_not_apply_gets_one_sentence(tmp_path):
+    study = odd.analyze(WINE | {"outcome": "rating", "family": "ordinal", "cutoff": 0.3})
+    assert reported(study, tmp_path).count("A cut-off needs the risk of a yes-or-no outcome") == 1
+
+
+def test_an_offset_is_in_every_model_of_a_plan():
+    plan = WINE | {"outcome": "rating", "family": "poisson", "keep": "offset(log(bottle))"}
+    study = odd.analyze(plan | {"models": {"plain": "contact"}, "selection": {}})
+    data = pd.read_csv(DESIGNS / "wine.csv").groupby("contact").sum(numeric_only=True)
+    rates = np.log(data["rating"] / data["bottle"])
+    table = odd.Fit(study.candidates["plain"]).coefficients()
+    close(table["estimate"], [rates["no"], rates["yes"] - rates["no"]], 1e-6, 1e-9)
+
+
+def test_a_risk_difference_is_in_percentage_points(tmp_path):
+    data = {"t": ["a", "b"], "died": [50, 20], "lived": [50, 80]}
+    plan = {"outcome": "cbind(died, lived)", "link": "probit", "exposure": "t"}
+    # The standard error is the root of 0.25 / 100 + 0.16 / 100.
+    assert (
+        "30.0 percentage points lower with t = b than with t = a (risk difference -30.0, 95% CI "
+        "-42.5 to -17.5)"
+    ) in reported(odd.analyze(plan, data=data), tmp_path)
+
+
+def test_a_survey_weights_its_shares_and_not_its_counts(tmp_path):
+    study = odd.analyze(DESIGNS / "nhanes.csv", outcome="HI_CHOL", **SURVEY)
+    assert study.fit.terms == ["race", "agecat", "RIAGENDR"]
+    report, data = reported(study, tmp_path), pd.read_csv(DESIGNS / "nhanes.csv").dropna()
+    overall = np.average(data["HI_CHOL"], weights=data["WTMEC2YR"])
+    first = data["race"] == 1
+    share = np.average(first, weights=data["WTMEC2YR"])
+    for phrase in (
+        f"Of {len(data):,} subjects, {data['HI_CHOL'].sum():.0f} had",
+        f"the weighted share is {overall:.1%}",
+        f"{first.sum():,} ({share:.0%})",
+        "31 PSUs (SDMVPSU) and 15 strata (SDMVSTRA), with t on 16 design df",
+    ):
+        assert phrase in report
+
+
+def test_a_draft_offers_every_option_of_a_fit(cli, tmp_path):
+    wine = str(DESIGNS / "wine.csv")
+    status = cli("init", wine, "--outcome", "rating", "--family", "ordinal", "--out", "p.toml")[0]
+    drafted = (tmp_path / "p.toml").read_text(encoding="utf-8")
+    assert status == 0 and tomllib.loads(drafted)["family"] == "ordinal"
+    assert all(re.search(f"^(# )?{x.name} = ", drafted, re.M) for x in fields(Options))
+    assert cli("analyze", "p.toml")[::2] == (0, "")
+
+
+def test_awkward_text_survives_as_toml():
+    awkward = 'a "b"\\ \n\x1b\x7f é.'
+    content = {"title": awkward, "keep": [awkward] * 9, "variables": {awkward: {"label": awkward}}}
+    assert tomllib.loads(as_toml(content)) == content
+
+
+def test_an_absent_level_reaches_the_summary():
+    data = pd.read_csv(DESIGNS / "wine.csv")
+    plan = {"outcome": "rating > 2", "predictors": ["contact", "I(temp == 'hot')"]}
+    study = odd.analyze(plan, data=data)
+    (note,) = study.model.said("absent level")
+    assert "hot" in note and note in " ".join(repr(study).split())
+
+
+def test_reports_from_several_threads_leave_the_warning_filters_alone(tmp_path):
+    def write(k):
+        study = odd.analyze(PLAN)
+        study.report(tmp_path / f"{k}.html")
+        return study.failures
+
+    write(0)  # Libraries add filters of their own when they are first imported.
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(write, range(3))) == [[]] * 3
+    assert warnings.filters == before
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_released_plans_give_the_same_estimates(name):
+    path = HERE / "plans" / f"{name}.toml"
+    plan, source = read_plan(path)
+    scope = modelling.largest_model(plan, open_source(plan, source, path).frame)
+    table = odd.Fit(modelling.final_model(plan, scope)).coefficients()
+    assert list(table["term"]) == list(RELEASED[name])
+    close(table["estimate"], list(RELEASED[name].values()), 1e-6, 1e-9)
