@@ -63,7 +63,7 @@ def _the_sample(results: Results) -> Iterator[str]:
     if offsets:
         yield f"The model included {text.listing(node.text for node in offsets)}."
     if spec.design:
-        yield f"The design was {'a ' * (spec.design == 'trial')}{spec.design}."
+        yield f"The data came from a {spec.design}{' study' * (spec.design != 'trial')}."
     if spec.weights:
         yield f"Each row counted as the number of subjects in {spec.weights}."
     if spec.sampling_weights:
