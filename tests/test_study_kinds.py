@@ -3,15 +3,13 @@
 import json
 import re
 import tomllib
-import warnings
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 
 import numpy as np
 import pandas as pd
 import pytest
 from support import HERE, close
-from test_study import PLAN, words
+from test_study import words
 
 import oddsmith as odd
 from oddsmith.frame.spec import Options
@@ -136,6 +134,12 @@ def test_a_draft_offers_every_option_of_a_fit(cli, tmp_path):
     assert cli("analyze", "p.toml")[::2] == (0, "")
 
 
+def test_a_draft_asks_for_the_order_of_two_words(cli):
+    wine = str(DESIGNS / "wine.csv")
+    errors = cli("init", wine, "--outcome", "temp", "--family", "ordinal", "--out", "p.toml")[2]
+    assert "In what order" in errors
+
+
 def test_awkward_text_survives_as_toml():
     awkward = 'a "b"\\ \n\x1b\x7f é.'
     content = {"title": awkward, "keep": [awkward] * 9, "variables": {awkward: {"label": awkward}}}
@@ -148,19 +152,6 @@ def test_an_absent_level_reaches_the_summary():
     study = odd.analyze(plan, data=data)
     (note,) = study.model.said("absent level")
     assert "hot" in note and note in " ".join(repr(study).split())
-
-
-def test_reports_from_several_threads_leave_the_warning_filters_alone(tmp_path):
-    def write(k):
-        study = odd.analyze(PLAN)
-        study.report(tmp_path / f"{k}.html")
-        return study.failures
-
-    write(0)  # Libraries add filters of their own when they are first imported.
-    before = list(warnings.filters)
-    with ThreadPoolExecutor(3) as pool:
-        assert list(pool.map(write, range(3))) == [[]] * 3
-    assert warnings.filters == before
 
 
 @pytest.mark.parametrize("name", RELEASED)

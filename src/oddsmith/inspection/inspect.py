@@ -1,6 +1,7 @@
 """The summary of a data set, and what deserves attention in it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -180,12 +181,10 @@ def _subjects(
         subjects = gather(spec, names, parse_expression("NA", names))
         finding = Finding("serious", "outcome", left.label, str(error))
         if rarer := _rarer_of_two(subjects, left):
-            subjects = gather(replace(spec, event=rarer), names, left)
-            return (
-                subjects,
-                subjects.y,
-                [replace(finding, severity="warning", fix=f"event={rarer!r}")],
-            )
+            with suppress(OptionError):  # Not every family has an event.
+                subjects = gather(replace(spec, event=rarer), names, left)
+                settled = replace(finding, severity="warning", fix=f"event={rarer!r}")
+                return subjects, subjects.y, [settled]
         return subjects, None, [finding]
     lost = np.count_nonzero(np.isnan(subjects.y))
     what = f"The outcome is missing in {text.counted(lost, 'row')}, which every model leaves out."

@@ -101,8 +101,7 @@ def prediction(results: Results, saved_as: str | None) -> Iterator[Block]:
     predicting, plots = results.plan.goal == "prediction", ModelPlots(model)
     yield Heading("Prediction" if predicting or results.performance is None else "Discrimination")
     if model.spec.sampling_weights:
-        counts = ", as are the counts at a cut-off, which are scaled to the sample's size"
-        opening += f" The measures here are weighted{counts * model.can(Ability.BINARY)}."
+        opening += " The measures here are weighted."
     yield Paragraph(opening)
     if validation is not None:
         yield edited(results, validation)
@@ -141,6 +140,8 @@ def prediction(results: Results, saved_as: str | None) -> Iterator[Block]:
         slider := results.attempt("The table of cut-offs", lambda: _slider(results))
     ):
         yield slider
+        if model.spec.sampling_weights:
+            yield Paragraph("Those counts are weighted, and scaled to the sample's size.")
     if results.rivals is not None:
         yield Heading("Other classifiers", 2)
         yield Paragraph(str(rivals_sentence(results)))
