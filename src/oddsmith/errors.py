@@ -41,7 +41,7 @@ class ModelFileError(OddsmithError):
 
 
 class OddsmithWarning(UserWarning):
-    """Rows that got no prediction, or one that needs care."""
+    """A guess made in reading a file, or rows whose prediction is missing or needs care."""
 
 
 def needs_memory(what: str) -> LimitError:

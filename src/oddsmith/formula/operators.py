@@ -152,7 +152,7 @@ def _compared(call: Call, operator: str, left: Value, right: Value) -> Value:
             other = as_factor(right)
             levels = list(dict.fromkeys(left.levels + other.levels))
             left, right = (_ranks(side, levels) for side in (left, other))
-    elif isinstance(left, Factor) and left.kind == "ordered" and isinstance(right, str):
+    elif isinstance(left, Factor) and left.has_order and isinstance(right, str):
         order = call.remember(lambda factor=left: list(factor.levels))  # type: ignore[misc]
         right = left.level_for(right) or right
         if right not in order:

@@ -16,5 +16,5 @@ def example_path(name: str) -> Path:
 
 
 def example(name: str) -> pl.DataFrame:
-    """Load birthwt, email, endometrial, esoph, icu, mariokart, pima, titanic or vdt."""
+    """Load a bundled data set, such as "birthwt" or "titanic". A wrong name lists them all."""
     return read(example_path(name))
