@@ -1,14 +1,16 @@
 """Every kind of fit. Run this file to write a new format version's fixtures."""
 
-from support import HERE, made_up
+import contextlib
+
+from support import HERE, SURVEY, made_up, with_design
 
 import oddsmith as odd
-from oddsmith.saving.schema import VERSION
 
 DATA = (
     made_up(0, 240)
     .round(3)
     .assign(day=lambda d: [f"2024-{1 + k % 12:02}-{1 + k % 28:02}" for k in d.index])
+    .pipe(with_design)
 )
 EVERY_FUNCTION = (
     "y ~ ns(x, 2) + bs(z, 4) + poly(amount, 2) + scale(log(w + 1)) + center(sqrt(abs(x * z)))"
@@ -47,9 +49,48 @@ KINDS = {
     "recalibrated": lambda: odd.fit("y ~ x + z", DATA.head(120)).recalibrate(
         DATA.tail(120), "slope"
     ),
+    "few_clusters": lambda: odd.fit("y ~ x + z + h", DATA, cluster="site"),
+    "survey": lambda: odd.fit("y ~ x + z + h", DATA, where="w > 0", **SURVEY),
+    "probit": lambda: odd.fit("y ~ x + z + h", DATA, link="probit"),
+    "cloglog": lambda: odd.fit("y ~ x + z + h", DATA, link="cloglog"),
+    "risks": lambda: odd.fit("y ~ x + z + h", DATA, family="poisson"),
+    "rates": lambda: odd.fit("y ~ x + z + h + offset(log(w + 1))", DATA, family="poisson"),
+    "ordinal": lambda: odd.fit("grade ~ x + z + h", DATA, family="ordinal"),
+    "ordinal_survey": lambda: odd.fit("grade ~ x + z + h", DATA, family="ordinal", **SURVEY),
+    "ordinal_separated": lambda: odd.fit(
+        "I(ifelse(h == 'c', 1, grade)) ~ x + z + h", DATA, family="ordinal"
+    ),
+    "ordinal_stepwise": lambda: odd.stepwise("grade ~ x + z + h + w", DATA, family="ordinal"),
 }
 
+
+def answers_of(fit):
+    """What a loaded model says. saved/answers1.json has this from the first release."""
+    rows = DATA[::3]
+    signals = fit.monitor(rows).signals
+    tables = {
+        "coefficients": fit.coefficients(),
+        "predictions": fit.predict(rows.head(5), interval=True, scale="link"),
+    }
+    with contextlib.suppress(odd.NotApplicableError):
+        tables["test"] = fit.wald_test(*fit.terms[:1] or ["(Intercept)"])
+    return {
+        "summary": fit.summary(),
+        "notes": "\n".join(fit.notes),
+        "cutoff": [fit.cutoff.value] if fit.cutoff else [],
+        "monitoring": [*signals["expected"], *signals["observed"], *1.0 * signals["alert"]],
+        **{
+            name: [
+                float(x) for own in table.to_dict().values() if own.dtype.kind == "f" for x in own
+            ]
+            for name, table in tables.items()
+        },
+    }
+
+
 if __name__ == "__main__":
+    from oddsmith.saving.schema import VERSION
+
     folder = HERE / "saved" / f"version{VERSION}"
     folder.mkdir()
     DATA.head(30).to_csv(folder / "rows.csv", index=False)

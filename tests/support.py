@@ -66,6 +66,27 @@ def made_up(seed, rows=300, levels=4):
     )
 
 
+def with_design(data):
+    """Adds an ordered outcome, and a survey whose PSUs' numbers repeat in each stratum."""
+    position = np.arange(len(data))
+    return data.assign(
+        grade=np.digitize(data["amount"], [-1.2, -0.2, 0.9]) + 1,
+        stratum=position % 4,
+        psu=position // 4 % 6,
+        psus=20 + 5 * (position % 4),
+        share=1 + position * 7 % 11 / 4,
+        site=position % 15,
+    )
+
+
+SURVEY = {
+    "sampling_weights": "share",
+    "sampling_strata": "stratum",
+    "cluster": "psu",
+    "fpc": "psus",
+}
+
+
 def plain_logistic(x, y, weights=None, offset=0.0):
     """Textbook Newton on a whole matrix: coefficients, covariance and deviance."""
     weights = np.ones(len(y)) if weights is None else np.asarray(weights)
@@ -109,6 +130,10 @@ def large_and_untidy(rows=6000):
         day=np.datetime64("2020-01-01") + random.integers(0, 900, rows),
         died=pl.col("y").replace_strict({0: "no", 1: "yes"}),
         rare=np.where(position > rows - 9, "r", "common"),
+        grade=np.digitize(data["amount"], [-1.2, -0.2, 0.9]) + 1,
+        stratum=position // 1700,
+        psu=position % 7,
+        psus=20 + position // 1700,
     ).fill_nan(None)
     late = data.sample(40, seed=1).with_columns(g=pl.lit("a late one"), k=0, id=pl.col("id") + rows)
     return pl.concat([data, late.with_columns(id=np.arange(40) + rows)], how="vertical_relaxed")
@@ -132,4 +157,14 @@ MODELS = {
     "case-control": ("y ~ x + h", {"design": "case-control", "prevalence": 0.05}),
     "poisson": ("count ~ x + h + offset(log(share))", {"family": "poisson"}),
     "linear": ("amount ~ x + g", {"family": "gaussian", "cluster": "year"}),
+    "few clusters": ("y ~ x + g", {"cluster": "year"}),
+    "probit": ("y ~ x + g", {"link": "probit"}),
+    "risk ratios": ("died ~ x + h", {"family": "poisson"}),
+    "ordinal": ("grade ~ x + g + gappy", {"family": "ordinal", "weights": "w"}),
+    "ordinal, separated": ("I(ifelse(rare == 'r', 4, grade)) ~ x + rare", {"family": "ordinal"}),
+    # The first rows all lack `gappy`, and the subpopulation has no rows in one stratum or one PSU.
+    "survey": ("y ~ x + g + gappy", SURVEY),
+    "subpopulation": ("y ~ x + h", SURVEY | {"where": "stratum != 1 & psu != 3 & z > 0"}),
+    "strata alone": ("y ~ x + gappy", {"sampling_weights": "share", "sampling_strata": "stratum"}),
+    "survey, ordinal": ("grade ~ x + gappy", SURVEY | {"family": "ordinal", "where": "psu != 3"}),
 }

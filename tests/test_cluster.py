@@ -53,6 +53,18 @@ def test_what_follows_a_dask_fit(client, tmp_path):
         odd.penalized(formula, frame)
 
 
+@pytest.mark.parametrize("name", ["ordinal", "subpopulation", "survey, ordinal"])
+def test_what_follows_an_ordinal_or_survey_fit(name, client):
+    formula, options = MODELS[name]
+    frame = dd.from_pandas(PANDAS, npartitions=9)  # The first has no complete rows.
+    fit, expected = odd.fit(formula, frame, **options), odd.fit(formula, DATA, **options)
+    same_table(fit.odds_ratios(), expected.odds_ratios())
+    same_table(fit.term_tests(), expected.term_tests())
+    same_table(fit.performance().table, expected.performance().table)
+    same_table(fit.predict(frame, interval=True), expected.predict(DATA, interval=True))
+    same_table(fit.monitor(frame).signals, expected.monitor(DATA).signals, ["observed"])
+
+
 def test_partitions_may_be_empty_or_have_categories_of_their_own(client):
     frame = dd.from_pandas(PANDAS.assign(position=PANDAS.index), npartitions=7)
     frame = frame[(frame["y"] == 1) | (frame["position"] < 500)]

@@ -1,61 +1,96 @@
-"""Every kind of fit with every method: an answer, or one clear sentence."""
+"""The contract that each kind of fit joins: which calls it answers, and which it refuses.
 
+An answer holds real numbers. A refusal is a short message, in an error of the class listed here.
+"""
+
+import dataclasses
 import functools
 import pickle
+import re
+import tempfile
+from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
+from matplotlib.figure import Figure
 from saved_kinds import DATA, KINDS
-from support import HERE
+from support import SURVEY
 
 import oddsmith as odd
+from oddsmith.models import FAMILIES
+from oddsmith.plots.of_model import ModelPlots
+from oddsmith.table import Table
 
-METHODS = {
-    "summary": lambda f: (str(f), f._repr_html_(), f.equation(), f.notes),
-    "profile": lambda f: f.coefficients("profile"),
+pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
+
+
+def null_of(fit):
+    return fit.refit(fit.formula.split("~")[0] + "~ 1" + OFFSET * ("offset" in fit.formula))
+
+
+def reloaded(fit):
+    with tempfile.TemporaryDirectory() as folder:
+        fit.save(Path(folder) / "model.json")
+        return odd.load(Path(folder) / "model.json")
+
+
+OFFSET = " + offset(log(w + 1))"
+# A name's first word is the method that it uses.
+CALLS = {
+    "summary": lambda f: f.summary() + f._repr_html_(),
+    "equation": lambda f: f.equation(),
+    "coefficients": lambda f: f.coefficients(),
+    "coefficients profile": lambda f: f.coefficients("profile"),
     "covariance": lambda f: f.covariance(),
     "loadings": lambda f: f.loadings(),
     "odds_ratios": lambda f: f.odds_ratios(pairwise=True),
+    "risk_ratios": lambda f: f.risk_ratios(),
     "rate_ratios": lambda f: f.rate_ratios(),
+    "risk_differences": lambda f: f.risk_differences(),
     "mean_differences": lambda f: f.mean_differences(),
-    "term_tests": lambda f: [f.term_tests(kind) for kind in ("marginal", "sequential", "order")],
+    "term_tests": lambda f: f.term_tests(),
+    "term_tests sequential": lambda f: f.term_tests("sequential"),
     "importance": lambda f: f.importance(),
-    "compare": lambda f: odd.compare(f.refit(f.formula.split("~")[0] + "~ 1"), f),
-    "contrast": lambda f: (
-        f.contrast({f._model.design.names[-1]: 2}),
-        f.wald_test(f._model.design.names[-1]),
-    ),
+    "refit": lambda f: null_of(f).coefficients(),
+    "refit compare": lambda f: odd.compare(null_of(f), f),
+    "contrast": lambda f: f.contrast({"x": 2}),
+    "wald_test": lambda f: f.wald_test("x"),
     "versus": lambda f: f.versus({"x": 1}, {"x": 0}),
-    "effects": lambda f: (f.effects("x"), f.effects("x", average=True)),
-    "crude": lambda f: f.crude_and_adjusted(),
+    "effects": lambda f: f.effects("x"),
+    "effects average": lambda f: f.effects("x", at={"x": [0, 1]}, average=True),
+    "crude_and_adjusted": lambda f: f.crude_and_adjusted(),
     "confounders": lambda f: f.confounders("x"),
     "standardized": lambda f: f.standardized("x"),
-    "modification": lambda f: f.effect_modification("x", "h"),
+    "effect_modification": lambda f: f.effect_modification("x", "h"),
     "residuals": lambda f: f.residuals("pearson"),
     "check": lambda f: f.check(),
-    "row influence": lambda f: f.check.influence("row"),
     "predict": lambda f: f.predict(DATA, interval=True),
-    "predict nothing": lambda f: f.predict(DATA.head(0), interval=True),
-    "performance": lambda f: (f.performance(DATA), f.performance(), f.compare_auc(f)),
-    "curves": lambda f: (
-        f.roc(DATA),
-        f.calibration(DATA),
-        f.precision_recall(),
-        f.decision_curve(),
-    ),
-    "classification": lambda f: f.with_cutoff(sensitivity=0.8, data=DATA).classification(DATA),
-    "bootstrap": lambda f: f.validate(repeats=3),
-    "folds": lambda f: (f.validate("cv", 1, 3), f.validate("split")),
-    "new data": lambda f: f.validate(data=DATA),
-    "monitor": lambda f: f.monitor(DATA, "h"),
-    "recalibrate": lambda f: str(f.recalibrate(DATA)),
-    "pickle": lambda f: str(pickle.loads(pickle.dumps(f))),
+    "predict link": lambda f: f.predict(DATA, interval=True, scale="link"),
+    "classify": lambda f: f.classify(DATA),
+    "performance": lambda f: f.performance(),
+    "performance new": lambda f: f.performance(DATA[::2]),
+    "compare_auc": lambda f: f.compare_auc(f),
+    "roc": lambda f: f.roc(DATA),
+    "precision_recall": lambda f: f.precision_recall(DATA),
+    "calibration": lambda f: f.calibration(DATA),
+    "decision_curve": lambda f: f.decision_curve(DATA),
+    "with_cutoff": lambda f: f.with_cutoff(sensitivity=0.8, data=DATA).cutoff.value,
+    "classification": lambda f: f.classification(DATA),
+    "validate bootstrap": lambda f: f.validate("bootstrap", 2),
+    "validate cv": lambda f: f.validate("cv", 1, 2),
+    "validate new": lambda f: f.validate(data=DATA[::2]),
     "rivals": lambda f: f.rivals(folds=2),
+    "monitor": lambda f: f.monitor(DATA, "h"),
+    "recalibrate": lambda f: f.recalibrate(DATA[::2]).coefficients(),
+    "save": lambda f: reloaded(f).coefficients(),
+    "save pickle": lambda f: pickle.loads(pickle.dumps(f)).coefficients(),
     **{
-        f"plot {name}": lambda f, name=name, arguments=arguments: getattr(f.plot, name)(*arguments)
-        for name, arguments in {
+        f"plot.{name}": lambda f, name=name, given=given: getattr(f.plot, name)(*given)
+        for name, given in {
             "forest": (),
             "effects": ("x", "h"),
+            "each_effect": (["x"],),
             "boundary": ("x", "z"),
             "test": ("x",),
             "influence": (),
@@ -72,46 +107,191 @@ METHODS = {
 }
 
 
-LAZY = pl.from_pandas(DATA).lazy()
-STREAMED = {
-    "streamed": lambda: odd.fit("y ~ x * h + z", LAZY, stream=True),
-    "streamed, separated": lambda: odd.fit("I(y == 1 & h != 'a') ~ x + h", LAZY, stream=True),
-    "streamed, clustered": lambda: odd.fit("y ~ x + h", LAZY, cluster="day", stream=True),
-    "streamed, poisson": lambda: odd.fit("count ~ x + h", LAZY, family="poisson", stream=True),
-    "streamed, stepwise": lambda: odd.stepwise("y ~ x + z + g + w", LAZY, stream=True),
+def refusing(*calls, error=odd.NotApplicableError):
+    assert set(calls) <= set(CALLS)
+    return dict.fromkeys(calls, error)
+
+
+def stating(call):
+    """Each kind states its effects through one call, and refuses the others."""
+    calls = {"odds_ratios", "risk_ratios", "rate_ratios", "risk_differences", "mean_differences"}
+    return refusing(*calls - {call}, "loadings", "plot.path", "plot.error")
+
+
+def but(refusals, *answered):
+    assert set(answered) <= set(refusals)
+    return {call: error for call, error in refusals.items() if call not in answered}
+
+
+ODDS = stating("odds_ratios")
+NO_LIKELIHOOD = refusing("coefficients profile")
+F_TESTS = refusing("plot.test")
+NOT_YES_OR_NO = refusing(
+    *("roc", "precision_recall", "decision_curve", "with_cutoff", "classification", "rivals"),
+    *("recalibrate", "plot.boundary", "plot.linearity", "plot.roc", "plot.precision_recall"),
+    "plot.decision_curve",
+)
+NO_PROBABILITIES = NOT_YES_OR_NO | refusing(
+    *("standardized", "classify", "performance", "performance new", "compare_auc", "calibration"),
+    "plot.calibration",
+)
+ORDINAL = ODDS | NOT_YES_OR_NO | refusing("plot.influence")
+CLUSTERED = NO_LIKELIHOOD | F_TESTS
+SAMPLED = CLUSTERED | refusing("rivals")
+# The calls that need every row at once, and those that need some rows, however they are held.
+EVERY_ROW = (
+    *("refit", "refit compare", "effects average", "standardized", "residuals", "compare_auc"),
+    *("validate bootstrap", "validate cv", "rivals", "plot.influence", "plot.residuals"),
+    "plot.linearity",
+)
+SOME_ROWS = (
+    *("coefficients profile", "crude_and_adjusted", "confounders"),
+    *("effect_modification", "performance", "plot.calibration", "plot.roc"),
+    *("plot.precision_recall", "plot.decision_curve"),
+)
+AVERAGED = "risk_differences", "plot.forest"  # A probit's effects are means over the rows.
+
+# The outcome, the options and the refusals of the kinds that are tried in every form.
+MODELS = {
+    "logistic": ("y", {}, ODDS),
+    "probit": ("y", {"link": "probit"}, stating("risk_differences")),
+    "cloglog": ("y", {"link": "cloglog"}, stating("risk_differences")),
+    "risks": ("y", {"family": "poisson"}, stating("risk_ratios") | NO_LIKELIHOOD),
+    "rates": (
+        "y",
+        {"family": "poisson"},
+        stating("rate_ratios") | NO_LIKELIHOOD | NO_PROBABILITIES,
+    ),
+    "counts": ("count", {"family": "poisson"}, stating("rate_ratios") | NO_PROBABILITIES),
+    "linear": (
+        "amount",
+        {"family": "gaussian"},
+        stating("mean_differences") | NO_PROBABILITIES | F_TESTS,
+    ),
+    "ordinal": ("grade", {"family": "ordinal"}, ORDINAL),
+    "few clusters": ("y", {"cluster": "site"}, ODDS | CLUSTERED),
+    "survey": ("y", SURVEY | {"where": "w > 0"}, ODDS | SAMPLED),
+    "survey ordinal": ("grade", SURVEY | {"family": "ordinal"}, ORDINAL | SAMPLED),
 }
+FORMS = "plain", "separated", "stepwise", "loaded", "streamed"
+
+
+def fit_in_form(name, form):
+    outcome, options, _ = MODELS[name]
+    right = "x + z + h" + OFFSET * (name == "rates")
+    formula = f"{outcome} ~ {right}"
+    if form == "separated":
+        formula = f"I(ifelse(w == 3, {DATA[outcome].min()}, {outcome})) ~ I(w == 3) + {right}"
+    if form == "stepwise":
+        return odd.stepwise(f"{formula} + g", DATA, criterion="p_value", keep=["z", "h"], **options)
+    if form == "streamed":
+        return odd.fit(formula, pl.from_pandas(DATA).lazy(), stream=True, **options)
+    fit = odd.fit(formula, DATA, **options)
+    assert fit.separated == (form == "separated")
+    return reloaded(fit) if form == "loaded" else fit
+
+
+def refusals_in_form(name, form):
+    """What a kind refuses in itself comes before what its form lacks."""
+    outcome, options, own = MODELS[name]
+    averaged = AVERAGED * ("link" in options)
+    if form == "loaded":
+        lacking = refusing(*EVERY_ROW, *SOME_ROWS, *averaged)
+        # A linear model's t limits are its profile limits.
+        return but(lacking, *["coefficients profile"] * (name == "linear")) | own
+    if form == "streamed":
+        large = [*EVERY_ROW]
+        large += [*averaged, "crude_and_adjusted", "confounders", "effect_modification"] * bool(
+            averaged
+        )
+        large += ["plot.calibration"] * ("cluster" in options or outcome == "grade")
+        return refusing(*large, error=odd.LimitError) | own
+    return own
+
+
+NO_RISKS = refusing(
+    *("standardized", "predict", "precision_recall", "decision_curve", "plot.boundary"),
+    *("plot.precision_recall", "plot.decision_curve"),
+)
+NO_ERRORS = refusing(
+    *("coefficients profile", "covariance", "term_tests", "term_tests sequential", "importance"),
+    *("refit compare", "wald_test", "crude_and_adjusted", "confounders", "standardized"),
+    *("effect_modification", "plot.test", "plot.influence"),
+)
+NO_H = refusing("effect_modification", "plot.effects", error=odd.OptionError)
+NO_Z = refusing("plot.boundary", error=odd.OptionError)
+# The other ways to a logistic fit, by their names in `KINDS`.
+OTHERS = {
+    "plain": ODDS,
+    "weighted": ODDS | NO_H | NO_Z,
+    "grouped": ODDS | NO_Z,
+    "clustered": ODDS | SAMPLED | NO_Z,
+    "firth": ODDS | NO_Z,
+    "case_control": ODDS | NO_Z | refusing("recalibrate"),
+    "withheld": ODDS | NO_RISKS | refusing("recalibrate"),
+    "best_subset": ODDS | NO_H,
+    "penalized": but(ODDS, "plot.path", "plot.error") | NO_ERRORS,
+    "recalibrated": ODDS | refusing(*EVERY_ROW, *SOME_ROWS) | NO_H,
+}
+TABLE = {
+    f"{name}, {form}": (functools.partial(fit_in_form, name, form), refusals_in_form(name, form))
+    for name in MODELS
+    for form in FORMS
+    if (name, form) != ("linear", "separated")
+} | {name: (KINDS[name], refusals) for name, refusals in OTHERS.items()}
+TABLE["components, with a column left out"] = (
+    lambda: odd.fit("y ~ x + z + h + w + I(2 * w) + pca(count, site, n = 1)", DATA),
+    but(ODDS, "loadings"),
+)
 
 
 @functools.cache
 def fit_of(kind):
-    if kind in STREAMED:
-        return STREAMED[kind]()
-    name = kind.removeprefix("loaded ")
-    return KINDS[kind]() if name == kind else odd.load(HERE / "saved" / "version1" / f"{name}.json")
+    return TABLE[kind][0]()
 
 
-@pytest.mark.parametrize(
-    "kind",
-    [
-        *KINDS,
-        *STREAMED,
-        *(f"loaded {x}" for x in ("plain", "separated", "complete", "penalized", "gaussian")),
-    ],
-)
-def test_each_method_answers_or_explains(kind):
-    answered = []
-    for name, method in METHODS.items():
-        try:
-            assert repr(method(fit_of(kind)))
-            answered.append(name)
-        except odd.OddsmithError as error:
-            assert str(error).endswith((".", "?")) and len(str(error)) < 400, (name, str(error))
-    assert {"summary", "check", "monitor", "pickle"} <= set(answered)
-    if kind == "plain":
-        assert set(METHODS) - set(answered) == {
-            "loadings",
-            "rate_ratios",
-            "mean_differences",
-            "plot path",
-            "plot error",
-        }
+def holds_numbers(answer):
+    if isinstance(answer, Figure):
+        return any(np.isfinite(axis.dataLim.bounds).all() for axis in answer.axes)
+    if isinstance(answer, Table):
+        columns = [x for x in answer.to_dict().values() if x.dtype.kind in "fi"]
+        return any(map(holds_numbers, columns)) if columns else "ok" in answer["status"]
+    if dataclasses.is_dataclass(answer):
+        parts = [x for x in vars(answer).values() if isinstance(x, Table)] or [answer.table]
+        return all(map(holds_numbers, parts[:2]))
+    if isinstance(answer, str):
+        return bool(re.search(r"\d\.\d", answer))
+    answer = np.asarray(answer)
+    return all(answer) if answer.dtype == object else np.isfinite(answer).any()
+
+
+def outcome_of(call, fit):
+    try:
+        return "answered" if holds_numbers(CALLS[call](fit)) else "answered with no numbers"
+    except odd.OddsmithError as error:
+        message = str(error)
+        is_clear = message.endswith((".", "?")) and len(message) < 300
+        is_one_sentence = ". " not in message or not isinstance(error, odd.NotApplicableError)
+        return type(error) if is_clear and is_one_sentence else message
+
+
+@pytest.mark.parametrize("kind", TABLE)
+def test_each_call_is_answered_or_refused(kind):
+    fit, refusals = fit_of(kind), TABLE[kind][1]
+    found = {call: outcome_of(call, fit) for call in CALLS}
+    assert found == dict.fromkeys(CALLS, "answered") | refusals
+
+
+def test_every_family_and_link_is_in_the_table():
+    specs = [fit_of(f"{name}, plain")._model.spec for name in MODELS]
+    assert {spec.family for spec in specs} == set(FAMILIES)
+    found = {(spec.family, spec.link or spec.kinds.links[0]) for spec in specs}
+    assert found == {(spec.family, link) for spec in specs for link in spec.kinds.links}
+
+
+def test_every_public_method_is_in_the_table():
+    def methods(owner):
+        return {k for k, v in vars(owner).items() if callable(v) and not k.startswith("_")}
+
+    public = methods(odd.Fit) | {"check"} | {f"plot.{name}" for name in methods(ModelPlots)}
+    assert {call.split()[0] for call in CALLS} == public

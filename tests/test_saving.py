@@ -3,13 +3,14 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from saved_kinds import DATA, KINDS
+from saved_kinds import DATA, KINDS, answers_of
 from support import HERE, close, made_up
 
 import oddsmith as odd
+from oddsmith.saving.schema import VERSION
 
 NEW = made_up(5, 45).assign(day="2024-03-09")
-LIMITS = ["linear_predictor", "conf_low", "conf_high"]
+RELEASED = json.loads((HERE / "saved" / "answers1.json").read_text(encoding="utf-8"))
 
 
 def predictions(fit, data):
@@ -33,11 +34,12 @@ def test_a_loaded_model_is_the_saved_one(kind, tmp_path):
     json.loads((tmp_path / "first.json").read_text(), parse_constant=pytest.fail)
 
 
+@pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_prediction_never_depends_on_the_other_rows(kind):
     fit = KINDS[kind]()
-    alone = [predictions(fit, NEW.iloc[[i]])["linear_predictor"][0] for i in range(0, 45, 4)]
-    close(alone, predictions(fit, NEW)["linear_predictor"][::4], 1e-13, 1e-13)
+    alone = [fit.predict(NEW.iloc[[i]], scale="link")[0] for i in range(0, 45, 4)]
+    close(alone, fit.predict(NEW, scale="link")[::4], 1e-13, 1e-13)
 
 
 @pytest.mark.parametrize(
@@ -47,12 +49,30 @@ def test_files_from_every_release_load(path):
     """Beside each file are the predictions that its model gave before it was saved."""
     fit = odd.load(path)
     found = predictions(fit, path.with_name("rows.csv")).to_pandas()
-    close(found[LIMITS], pd.read_csv(path.with_suffix(".csv"))[LIMITS], 1e-10)
+    expected = pd.read_csv(path.with_suffix(".csv")).drop(columns="note")
+    close(found[expected.columns], expected, 1e-10)
     assert fit.formula in " ".join(str(fit).split())
 
 
 def test_every_kind_has_a_fixture():
-    assert {path.stem for path in HERE.glob("saved/version1/*.json")} == set(KINDS)
+    assert {path.stem for path in HERE.glob(f"saved/version{VERSION}/*.json")} == set(KINDS)
+
+
+@pytest.mark.parametrize("kind", RELEASED)
+def test_a_format_1_file_says_all_that_it_said(kind, tmp_path):
+    """And so does the file that it becomes."""
+    old = odd.load(HERE / "saved" / "version1" / f"{kind}.json")
+    old.save(tmp_path / "new.json")
+    for fit in (old, odd.load(tmp_path / "new.json")):
+        found = answers_of(fit)
+        assert found.keys() == RELEASED[kind].keys()
+        for name, expected in RELEASED[kind].items():
+            if (kind, name) == ("functions", "monitoring") and fit is not old:
+                continue  # Saving hides the names of the levels that lump() pooled.
+            if isinstance(expected, str):
+                assert found[name].casefold() == expected.casefold()
+            else:
+                close(found[name], expected, 1e-6, 1e-9)
 
 
 def test_a_file_holds_no_rows(tmp_path):

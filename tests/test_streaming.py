@@ -67,12 +67,28 @@ def test_what_follows_a_streamed_fit_is_the_same_too(name, tmp_path):
     same_table(fit.term_tests(), expected.term_tests())
     same_table(fit.predict(source, interval=True), expected.predict(DATA, interval=True))
     same_table(fit.monitor(source, "h").signals, expected.monitor(DATA, "h").signals, ["observed"])
-    if "family" in options:
+    if name in ("poisson", "linear"):
         return
-    same_table(fit.odds_ratios(), expected.odds_ratios())
+    for call in {"probit": [], "risk ratios": ["risk_ratios"]}.get(name, ["odds_ratios"]):
+        same_table(getattr(fit, call)(), getattr(expected, call)())
     for streamed, held in ((None, None), (source, DATA)):
         same_table(fit.performance(streamed).table, expected.performance(held).table)
-        same_table(fit.check.hosmer_lemeshow(streamed), expected.check.hosmer_lemeshow(held))
+        if not fit.levels:
+            same_table(fit.check.hosmer_lemeshow(streamed), expected.check.hosmer_lemeshow(held))
+
+
+@pytest.mark.parametrize("name", ["ordinal", "subpopulation", "strata alone", "survey, ordinal"])
+def test_a_design_or_levels_in_parts_with_no_usable_rows(name, tmp_path):
+    formula, options = MODELS[name]
+    source, search = written(tmp_path), {"criterion": "p_value", "keep": "x"}
+    fit, expected = (odd.stepwise(formula, x, **search, **options) for x in (source, DATA))
+    assert is_streamed(fit)
+    same_table(fit.selection, expected.selection)
+    same_table(fit.crude_and_adjusted(), expected.crude_and_adjusted())
+    same_table(fit.performance().table, expected.performance().table)
+    same_table(fit.performance(source).table, expected.performance(DATA).table)
+    found, signals = fit.monitor(source).signals, expected.monitor(DATA).signals
+    same_table(found, signals, ["observed"])
 
 
 @settings(max_examples=12)

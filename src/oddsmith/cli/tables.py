@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from oddsmith.table import Table
 
 _NAMES = (
-    "odds-ratios, pairs, crude, term-tests, sequential, blocks, importance, loadings, residuals, "
+    "odds-ratios (or the model's own effects, such as risk-ratios), pairs, crude, term-tests, "
+    "sequential, blocks, importance, loadings, residuals, "
     "performance, classification, calibration, roc, precision-recall or decision-curve"
 )
 Repeated = list[str] | None
@@ -88,6 +89,7 @@ class Showing(Stating):
         if self.show is None and not found and (usual or self.step or self.at or self.between):
             wanted = ["odds-ratios", *["classification"] * (fit.cutoff is not None)]
         for name in wanted:
+            name = "odds-ratios" if name == model.effect.call.replace("_", "-") else name
             check_choice("--show", name, makers)
             key, made = (
                 f"{model.effect.column}s" if name == "odds-ratios" else name.replace("-", "_"),
@@ -123,7 +125,7 @@ class Showing(Stating):
         if self.against:
             other_fit = fit.refit(self.against)
             found["comparison"] = compare(other_fit, fit)
-            if record_of(fit).can(Ability.BINARY):
+            if record_of(fit).can(Ability.PROBABILITIES):
                 found["auc_comparison"] = fit.compare_auc(other_fit, level=self.level)
         return found
 

@@ -5,15 +5,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from oddsmith import text
-from oddsmith.arrays import Array
+from oddsmith.arrays import Array, or_ones
 from oddsmith.effects import margins
 from oddsmith.errors import NotApplicableError, OptionError
+from oddsmith.frame.training import Training
 from oddsmith.inference import reference_grid
+from oddsmith.inference.proportions import banded, empirical_logits
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
 from oddsmith.table import Table
+from oddsmith.variance.proportions import proportions
 
 _MOST_GROUPS = 12
 
@@ -182,6 +186,29 @@ def overview(
         views[0].scale,
         note + (f" The first 12 of {len(known)} predictors." if len(known) > 12 else ""),
     )
+
+
+def logit_bands(model: Model, training: Training, name: str) -> dict[str, Array]:
+    """The observed log odds in bands of a number, with limits that follow any sampling design."""
+    values, y, counts = (
+        np.asarray(training.variable(name)),
+        training.rows.y,
+        training.subjects.counts,
+    )
+    found = empirical_logits(values, y, counts)
+    if not model.spec.is_complex:
+        return found
+    codes = banded(values, max(len(found["n"]), 2), counts).codes
+    members = codes == np.unique(codes)[:, None]
+    shares = proportions(training.sampling_design, lambda _: (members, members & (y == 1)))
+    weights = members * or_ones(training.rows.weights, len(y))
+    logits = special.logit(shares.with_limits(0.95))
+    columns = {
+        "value": weights @ values / weights.sum(axis=1),
+        **dict(zip(("logit", "conf_low", "conf_high"), logits, strict=True)),
+    }
+    # A band with one outcome has no log odds.
+    return {k: x[np.isfinite(logits[0])] for k, x in columns.items()}
 
 
 def boundary_view(model: Model, x: str, y: str, by: str | None, cutoff: float) -> View:

@@ -94,6 +94,9 @@ def effects(
     notes.append(f"{100 * level:g}% limits, formed on the {model.kind.labels.scale} scale.")
     if model.can(Ability.PROBABILITIES) and scale == "response":
         notes.append(design_note(model.spec))
+    if scale == "response" and not model.kind.outcomes:
+        doubts = model.kind.cautions(centres)
+        notes += [f"At some values {why}." for rows, why in doubts if rows.any()]
     found = with_limits(model, centres.ravel(), errors.ravel(), scale, level)
     if parts := outcome_names(model, scale):
         found = {"outcome": np.repeat(np.array(parts, dtype=object), len(grid)), **found}

@@ -26,6 +26,8 @@ from oddsmith.models.kind import Ability
 
 _APPARENT = "Apparent: measured on the training rows, so optimistic."
 _POOLED = " Near-equal predictions were pooled in bands."
+WEIGHTED = "Measures are weighted by the sampling weights."
+UNWEIGHTED = "Counts of subjects are not weighted."
 
 
 def scored_outcomes(model: Model, data: Any = None, each_row_for: str | None = None) -> Scored:
@@ -33,10 +35,17 @@ def scored_outcomes(model: Model, data: Any = None, each_row_for: str | None = N
 
     Streamed rows are pooled by prediction, unless `each_row_for` names work that this would spoil.
     """
-    if not model.can(Ability.BINARY):
-        each_row_for = each_row_for or "A measure of an outcome that is not yes or no"
-    if data is not None:
-        return _new_outcomes(model, data, each_row_for)
+    if not model.can(Ability.PROBABILITIES):
+        each_row_for = each_row_for or "A measure of a count or an amount"
+    found = (
+        _own_outcomes(model, each_row_for)
+        if data is None
+        else _new_outcomes(model, data, each_row_for)
+    )
+    return replace(found, note=found.note + f" {WEIGHTED}" * (found.subjects.sampling is not None))
+
+
+def _own_outcomes(model: Model, each_row_for: str | None) -> Scored:
     scored = training_scores(
         model, each_row_for, model.frame("Without data=, this").prevalence_shift
     )
@@ -52,15 +61,25 @@ def training_scores(model: Model, each_row_for: str | None, shift: float = 0.0) 
     if each_row_for is not None or frame.is_in_memory:
         return replace(scoring(frame.in_memory(str(each_row_for))), is_apparent=True)
     total = over_scores(frame.total_of_all, scoring)
-    return _from(Pooled(total, total(ScoreSketch.of, "Scoring"), model.outcome), True)
+    return _from(model, Pooled(total, total(ScoreSketch.of, "Scoring"), model.outcome), True)
 
 
 def _scored_part(linear: Callable[[Rows], Array], part: Training) -> Scored:
     return Scored.of(part.kind, part.subjects, linear(part.rows))
 
 
-def _from(pooled: Pooled, is_apparent: bool) -> Scored:
-    return replace(pooled.scored(), is_apparent=is_apparent, note=_POOLED * (not pooled.is_exact))
+def _from(model: Model, pooled: Pooled, is_apparent: bool) -> Scored:
+    scored = replace(pooled.scored(), is_apparent=is_apparent, note=_POOLED * (not pooled.is_exact))
+    if not model.can(Ability.CUTS):
+        return scored
+    # One slope serves every cut, so the others lie at fixed distances from the middle one.
+    intercepts = np.array(model.kind.predictors(model.estimates.finite))[:, :1]
+    gaps = intercepts - model.kind.risk_score(intercepts)
+    if (separation := model.estimates.separation) is not None:
+        pulls = np.array(model.kind.predictors(separation.free))[:, 0]
+        if np.ptp(pulls, axis=0).max() > 1e-7:  # The distances are infinite.
+            gaps = np.nan * gaps
+    return replace(scored, predictors=scored.linear + gaps)
 
 
 class _Usage(NamedTuple):
@@ -106,7 +125,7 @@ def _new_outcomes(model: Model, data: Any, each_row_for: str | None) -> Scored:
         sketch, usage = opened.parts.total(partial(_new_sketch, light), "Scoring")
         require_rows(model.spec, usage.exclusions, is_new=True)
         total = over_scores(opened.parts.total, partial(_new_scores, light))
-        scored = _from(Pooled(total, sketch, model.outcome), False)
+        scored = _from(model, Pooled(total, sketch, model.outcome), False)
     if not usage.used:
         raise DataError("No row of the new data has both an outcome and a prediction.")
     if _are_the_training_rows(model, scored):
@@ -163,9 +182,11 @@ def _usage_note(model: Model, usage: _Usage, seen: int) -> str:
     return note
 
 
-def both_outcomes(model: Model, data: Any, what: str, each_row: bool = False) -> Scored:
+def both_outcomes(
+    model: Model, data: Any, what: str, each_row: bool = False, needs: Ability = Ability.BINARY
+) -> Scored:
     """With `each_row`, streamed rows are refused, where otherwise they are pooled."""
-    model.requires(Ability.BINARY, what)
+    model.requires(needs, what)
     scored = scored_outcomes(model, data, what if each_row else None)
     if scored.y.min() == scored.y.max():
         raise DataError(

@@ -27,7 +27,7 @@ class Scored:
     """The rows that have both an outcome and a prediction, or weighted rows that stand for them."""
 
     subjects: Subjects
-    linear: Array  # The risk score, which for a yes-or-no outcome is the log odds.
+    linear: Array  # The risk score, which is the log odds of passing the middle cut.
     is_apparent: bool
     note: str
     prevalence: float | None = None  # Of the population that case-control rows came from.
@@ -59,6 +59,22 @@ class Scored:
     def population(self) -> Array:
         """The weights under which predicted risks should match observed ones."""
         return at_prevalence(self.weights, self.y, self.prevalence)
+
+    @property
+    def middle_cut(self) -> int:
+        """The level above which `linear` is the log odds of lying."""
+        return max(len(self.subjects.outcome.levels) - 1, 0) // 2
+
+    @property
+    def sampled_weights(self) -> Array:
+        """Not scaled, so that those of several parts add up."""
+        return or_ones(product(self.subjects.counts, self.subjects.sampling), len(self.y))
+
+    def at_cut(self, cut: int) -> Scored:
+        """As predictions of a yes-or-no outcome: that the level is above this cut."""
+        outcome = Outcome(self.subjects.outcome.node, "1", "0")
+        subjects = replace(self.subjects, y=1.0 * (self.y > cut), outcome=outcome)
+        return replace(self, subjects=subjects, linear=np.asarray(self.predictors)[cut])
 
     def sampling_design(self, spec: Spec) -> SamplingDesign | None:
         """None if these subjects are independent and equally weighted."""
@@ -103,7 +119,7 @@ def at_prevalence(weights: Array, y: Array, prevalence: float | None) -> Array:
 
 
 class ScoreSketch(NamedTuple):
-    """The predictions of non-events and of events in a part, as sums."""
+    """The predictions at each level of the outcome in a part, as sums."""
 
     tallies: dict[int, Tally]
     clusters: Distinct | None
@@ -115,7 +131,7 @@ class ScoreSketch(NamedTuple):
     ) -> ScoreSketch:
         subjects, linear = scored.subjects, scored.linear.clip(-LARGEST_SCORE, LARGEST_SCORE)
         tallies = {}
-        for outcome in (0, 1):
+        for outcome in range(max(len(subjects.outcome.levels), 2)):
             rows, focus = np.flatnonzero(scored.y == outcome), (foci or {}).get(outcome)
             if foci is None or focus is not None:
                 weights = pick(subjects.counts, rows), pick(subjects.sampling, rows)
@@ -126,7 +142,7 @@ class ScoreSketch(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Pooled:
-    """Streamed predictions of a yes-or-no outcome. `total` adds up work over their parts."""
+    """Streamed predictions of an outcome that has levels. `total` adds up work over their parts."""
 
     total: Callable[[Callable[[Scored], Any], str], Any]
     sketch: ScoreSketch

@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+import threading
 import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -19,6 +20,8 @@ MARKERS = "os^Dv<>P"
 INK, GREY, PALE = "#222222", "#666666", "#E6E6E6"
 WIDTH = 6.8
 SMALL = 8.5
+# matplotlib's settings and the warning filters belong to the process.
+_DRAWING = threading.RLock()
 
 
 class Plot(Figure):
@@ -28,7 +31,7 @@ class Plot(Figure):
         buffer = io.BytesIO()
         settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "oddsmith"}
         undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
-        with matplotlib.rc_context(settings), warnings.catch_warnings():
+        with _DRAWING, matplotlib.rc_context(settings), warnings.catch_warnings():
             if kind == "svg":  # The reader's own fonts will draw the text.
                 warnings.filterwarnings("ignore", "Glyph")
             self.savefig(buffer, format=kind, dpi=dpi, metadata=undated.get(kind))

@@ -1,6 +1,9 @@
 """Plots for checking a model."""
 
+from typing import Any
+
 import numpy as np
+from matplotlib.axes import Axes
 from scipy import special
 
 from oddsmith import text
@@ -50,7 +53,7 @@ def influence(patterns: Table, fitted_title: str, note: str) -> Plot:
     return figure
 
 
-def residuals(binned: Table, points: Table, fitted_title: str) -> Plot:
+def residuals(binned: Table, points: Table, fitted_title: str, note: str = "") -> Plot:
     figure, (left, right) = canvas.panels(2, 3.2)
     left.plot(
         points["fitted"],
@@ -79,14 +82,28 @@ def residuals(binned: Table, points: Table, fitted_title: str) -> Plot:
     canvas.caption(
         figure,
         "If the model is right, about 95% of the bands fall in the grey area. Up to 1,500 "
-        "subjects are drawn.",
+        f"subjects are drawn.{note}",
     )
     return figure
 
 
 def calibration(groups: Table, curve: Table, note: str) -> Plot:
-    """Observed against predicted risk, in groups and as a smooth curve."""
-    figure, (axis,) = canvas.panels(height=4.6, width=4.8)
+    """Observed against predicted risk, in groups and as a smooth curve; a panel for each cut."""
+    if "cut" not in groups:
+        figure, (axis,) = canvas.panels(height=4.6, width=4.8)
+        entries = _draw_calibration(axis, groups, curve, "")
+    else:
+        cuts = list(dict.fromkeys(groups["cut"]))
+        figure, axes = canvas.panels(len(cuts), 3.3 if len(cuts) <= 3 else 2.8)
+        for axis, cut in zip(axes, cuts, strict=True):
+            own = groups.take(groups["cut"] == cut), curve.take(curve["cut"] == cut)
+            entries = _draw_calibration(axis, *own, f"Above the cut {cut}")
+    canvas.legend(figure, entries)
+    canvas.caption(figure, note)
+    return figure
+
+
+def _draw_calibration(axis: Axes, groups: Table, curve: Table, title: str) -> list[tuple[Any, str]]:
     drawn = groups["conf_high"], groups["probability"], curve["probability"], curve["observed"]
     top = min(1.0, 1.08 * np.nanmax(np.concatenate(drawn)))
     (ideal,) = axis.plot([0, 1], [0, 1], color=GREY, linewidth=0.9, linestyle="--")
@@ -117,10 +134,8 @@ def calibration(groups: Table, curve: Table, note: str) -> Plot:
         COLOURS[0],
     )
     axis.set(xlim=(-0.01 * top, 1.01 * top), ylim=(-0.01 * top, 1.01 * top))
-    canvas.label(axis, "Predicted probability", "Observed proportion")
-    canvas.legend(figure, [*entries, (marks, "groups")])
-    canvas.caption(figure, note)
-    return figure
+    canvas.label(axis, "Predicted probability", "Observed proportion", title, 26)
+    return [*entries, (marks, "groups")]
 
 
 def chi_square_test(statistic: float, df: float, p_value: float, title: str) -> Plot:

@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from oddsmith.arrays import subject_sample
 from oddsmith.diagnostics import form, goodness, influence
 from oddsmith.diagnostics.check import Check, Fitted
@@ -15,7 +13,6 @@ from oddsmith.effects import confounding, grids, ratios
 from oddsmith.errors import NotApplicableError
 from oddsmith.inference import residuals, term_tests
 from oddsmith.inference.compare import compare
-from oddsmith.inference.proportions import empirical_logits
 from oddsmith.model import Model, Wrapper, record_of
 from oddsmith.models.kind import Ability
 from oddsmith.selection.penalized import standardized_path
@@ -144,7 +141,10 @@ class ModelPlots:
             "fitted": self.model.kind.mean(linear),
             "residual": residuals.subject_residuals(self.model, linear, y, "deviance"),
         }
-        return checks.residuals(binned, Table(points), self._fitted_title)
+        spec = self.model.spec
+        note = " The bands are weighted." * (spec.sampling_weights is not None)
+        note += " The grey area does not allow for the clusters." * (spec.cluster is not None)
+        return checks.residuals(binned, Table(points), self._fitted_title, note)
 
     def linearity(self) -> Plot:
         """Empirical logits of the first nine numbers that enter as straight lines."""
@@ -158,15 +158,10 @@ class ModelPlots:
                 "No number with five or more values enters as a straight line."
             )
         tables = [
-            Table(
-                empirical_logits(
-                    np.asarray(training.variable(x)), training.rows.y, training.subjects.counts
-                ),
-                self.labels.get(x, x),
-            )
-            for x in names
+            Table(grids.logit_bands(self.model, training, x), self.labels.get(x, x)) for x in names
         ]
-        return exploratory.logits(tables, self.model.outcome.description)
+        weighted = " (weighted)" * (self.model.spec.sampling_weights is not None)
+        return exploratory.logits(tables, self.model.outcome.description + weighted)
 
     def calibration(self, data: Any = None) -> Plot:
         """Observed against predicted risk, in the training rows or in `data`."""
@@ -179,6 +174,7 @@ class ModelPlots:
         """The ROC curve, with the model's cut-off if it has one, and a second model dashed."""
         from oddsmith.plots.performance import roc
 
+        self.model.requires(Ability.BINARY, "An ROC curve")
         other = _second(compare)
         models = {"AUC": self.model} | ({} if other is None else {"second model, AUC": other})
         drawn = {

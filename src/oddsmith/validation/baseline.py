@@ -8,17 +8,21 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.design.rows import Rows
+from oddsmith.design.scores import Scores
 from oddsmith.errors import DataError, NotApplicableError, OddsmithError, check_choice
 from oddsmith.fitting.auxiliary import regress_on
+from oddsmith.frame.sampling_design import SamplingDesign
 from oddsmith.frame.summaries import summarise
 from oddsmith.frame.training import Training, missing_counts
 from oddsmith.inference.discrimination import Ranking
 from oddsmith.inference.outcomes import both_outcomes, scored_outcomes
 from oddsmith.inference.scored import LARGEST_SCORE, Scored
+from oddsmith.logistic import SUREST
 from oddsmith.model import ESTIMATORS, Baseline, Model, Note, known_statistics
 from oddsmith.models.kind import Ability
 from oddsmith.validation import measures, thresholds
@@ -29,14 +33,43 @@ _APPARENT_FROM = 200  # Events per parameter above which optimism is too small t
 
 
 def watched_measures(model: Model, scored: Scored) -> dict[str, list[float]]:
-    """The AUC and the calibration line, each with its standard error."""
+    """The AUC and the calibration line, each with its standard error.
+
+    For an outcome of several levels, the line is that of being above the middle cut.
+    """
     found = {"auc": list(auc_with_error(model.spec, scored)[:2])}
+    design, y = scored.sampling_design(model.spec), 1.0 * (scored.y > scored.middle_cut)
     for name, slope in (("calibration_intercept", False), ("calibration_slope", True)):
-        found[name] = [
-            float(x[0])
-            for x in measures.calibration_line(scored.linear, scored.y, scored.population, slope)
-        ]
+        (value,), (error,) = measures.calibration_line(scored.linear, y, scored.population, slope)
+        if design is not None and np.isfinite(value):
+            error = _design_error(design, scored, y, value if slope else None)
+        found[name] = [float(value), float(error)]
     return found
+
+
+def _design_error(design: SamplingDesign, scored: Scored, y: Array, slope: float | None) -> float:
+    """By linearisation: of this calibration slope, or else of the intercept."""
+    if design.reference.df < 1:
+        return math.nan
+    x, weights, rise = (
+        scored.linear.clip(-SUREST, SUREST),
+        scored.population,
+        1 if slope is None else slope,
+    )
+    (shift,), _ = measures.calibration_line(rise * x, y, weights, False)
+    columns = np.array([np.ones(len(x)), x])[: 1 if slope is None else 2]
+    bends = weights * special.expit(shift + rise * x) * special.expit(-shift - rise * x)
+    along = np.linalg.inv(columns * bends @ columns.T)[-1]
+    sides = y.astype(np.intp)
+    scales = np.bincount(sides, weights) / np.bincount(sides, scored.sampled_weights)
+    pulls = partial(_line_pulls, shift, rise, along, scales)
+    return math.sqrt(max(design.variance(pulls, 1).item(), 0))
+
+
+def _line_pulls(shift: float, rise: float, along: Array, scales: Array, part: Scored) -> Scores:
+    x, y = part.linear.clip(-SUREST, SUREST), (part.y > part.middle_cut).astype(np.intp)
+    residuals = (y - special.expit(shift + rise * x)) * part.sampled_weights * scales[y]
+    return Scores((residuals * np.polyval(along[::-1], x))[None])
 
 
 def score_summary(scored: Scored) -> Any:
@@ -55,12 +88,10 @@ def baseline_of(model: Model) -> Baseline:
     linear = partial(model.estimates.of_rows, model.kind, 0)
     scores = training.summarised(partial(_risk_scores, linear))("")
     lacking, offered = training.total_of_all(missing_counts, "Counting missing values")
-    if model.can(Ability.BINARY):
-        expected, statistics = watched_measures(model, scored_outcomes(model)), model.statistics
-        if (
-            min(statistics.events, statistics.n - statistics.events)
-            < _APPARENT_FROM * (model.scope or training).design.width
-        ):
+    if model.can(Ability.PROBABILITIES):
+        expected = watched_measures(model, scored := scored_outcomes(model))
+        rarer = np.bincount(scored.y > scored.middle_cut, scored.subjects.counts, 2).min()
+        if rarer < _APPARENT_FROM * (model.scope or training).design.width:
             with contextlib.suppress(OddsmithError):
                 checked = validate(model, "cv", repeats=1, folds=5)
                 for name in ("auc", "calibration_slope"):
@@ -90,12 +121,15 @@ def recalibrate(
     spec = replace(model.spec, prevalence=None, design=design or model.spec.design)
     if spec.design == "case-control":
         raise NotApplicableError(
-            "Recalibrating to case-control rows would give wrong risks. If the new rows are a "
+            "Recalibrating to case-control rows would give wrong risks: if the new rows are a "
             "sample of the population, pass design='cohort' (--design)."
         )
     own = np.asarray(scored.predictors)
     linear = np.where(np.isfinite(own), own, np.nan)
-    line = regress_on(spec, scored.subjects, linear, "eta" if method == "slope" else "offset(eta)")
+    centred = replace(spec, lonely_psu="center")  # New rows may be a small part of a survey.
+    line = regress_on(
+        centred, scored.subjects, linear, "eta" if method == "slope" else "offset(eta)"
+    )
     shift, slope = np.append(line.estimates.values, 1)[:2]
     if not (math.isfinite(shift) and 0 < slope < math.inf):
         raise DataError(

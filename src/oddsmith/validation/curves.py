@@ -1,5 +1,6 @@
 """ROC, precision-recall, calibration and decision curves, as tables."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from oddsmith.errors import OddsmithError, check_whole
 from oddsmith.fitting.auxiliary import on_log_odds, regress_on
 from oddsmith.inference import predict, reference_grid
 from oddsmith.inference.discrimination import Ranking
-from oddsmith.inference.outcomes import both_outcomes
+from oddsmith.inference.outcomes import UNWEIGHTED, both_outcomes
 from oddsmith.inference.proportions import quantile_groups
 from oddsmith.inference.scored import Scored
 from oddsmith.logistic import SUREST
@@ -101,9 +102,34 @@ class Calibration(Tables):
 def calibration(
     model: Model, data: Any = None, groups: int = 10, level: float = 0.95
 ) -> Calibration:
-    """The calibration intercept and slope, observed rates in groups, and a smooth curve."""
+    """The calibration intercept and slope, observed rates in groups, and a smooth curve.
+
+    An ordinal model has them at each cut, for the chance of being above it.
+    """
     check_whole("groups", groups, 2)
-    scored = both_outcomes(model, data, "Calibration", model.spec.is_complex)
+    cuts = model.kind.cuts
+    each_row = model.spec.is_complex or bool(cuts)
+    scored = both_outcomes(model, data, "Calibration", each_row, Ability.PROBABILITIES)
+    if not cuts:
+        return _calibration(model, scored, groups, level)
+    found = [_calibration(model, scored.at_cut(k), groups, level) for k in range(len(cuts))]
+    by_table = zip(*((x.line, x.groups, x.curve) for x in found), strict=True)
+    return Calibration(*(_stacked(cuts, tables) for tables in by_table))
+
+
+def _stacked(cuts: Sequence[str], tables: Sequence[Table]) -> Table:
+    first = tables[0]
+    columns = {
+        "cut": np.repeat(np.array(cuts, dtype=object), list(map(len, tables))),
+        **{
+            name: np.concatenate([x[name] for x in tables if len(x)] or [np.zeros(0)])
+            for name in first.columns
+        },
+    }
+    return Table(columns, f"{first.title}, for being above each cut", first.notes)
+
+
+def _calibration(model: Model, scored: Scored, groups: int, level: float) -> Calibration:
     scored, rows = scored.exact_at_quantiles(groups), []
     y, weights = scored.y, scored.population
     for name, slope in (("calibration_intercept", False), ("calibration_slope", True)):
@@ -133,7 +159,11 @@ def calibration(
         Table(
             columns,
             "Observed proportion by group",
-            [limits_note(model, scored, level), scored.note],
+            [
+                limits_note(model, scored, level),
+                scored.note,
+                *[UNWEIGHTED] * (scored.subjects.sampling is not None),
+            ],
         ),
         _smooth(model, scored, level),
     )
@@ -150,10 +180,9 @@ def shares_with_limits(
 
 
 def limits_note(model: Model, scored: Scored, level: float) -> str:
-    if scored.sampling_design(model.spec) is None:
+    if (design := scored.sampling_design(model.spec)) is None:
         return f"{100 * level:g}% Wilson limits."
-    weighted = " Proportions are weighted." * (scored.subjects.sampling is not None)
-    return f"{100 * level:g}% design-based limits.{weighted}"
+    return f"{100 * level:g}% design-based limits, with t on {design.reference.df:,} df."
 
 
 def _line_margin(model: Model, scored: Scored, slope: bool, level: float) -> float:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.arrays import Array, or_ones, product
+from oddsmith.arrays import Array, or_ones
 from oddsmith.design.scores import Scores
 from oddsmith.frame.spec import Spec
 from oddsmith.inference.discrimination import Ranking
@@ -50,24 +50,22 @@ def delong_error(spec: Spec, scored: Scored, pulls: Array) -> tuple[float, float
         return float(np.sqrt(counts @ (pulls**2 * alike / (alike - 1)))), math.inf
     if design.reference.df < 1:
         return math.nan, math.inf
-    pulls = pulls * scored.weights.sum() / _weights(scored).sum()
+    pulls = pulls * scored.weights.sum() / scored.sampled_weights.sum()
     scores = partial(_own_pulls, pulls)
     if scored.pooled is not None:  # Pooling loses the design, so each row is placed in a new pass.
         order = np.argsort(scored.linear)
-        groups = [order[y[order] == outcome] for outcome in (0, 1)]
-        scores = partial(_placed_pulls, [(scored.linear[x], pulls[x]) for x in groups])
+        groups = [order[y[order] == outcome] for outcome in np.unique(y)]
+        scores = partial(_placed_pulls, {y[x[0]]: (scored.linear[x], pulls[x]) for x in groups})
     return math.sqrt(max(design.variance(scores, 1).item(), 0)), design.reference.df
 
 
-def _weights(part: Scored) -> Array:
-    return or_ones(product(part.subjects.counts, part.subjects.sampling), len(part.y))
-
-
 def _own_pulls(pulls: Array, part: Scored) -> Scores:
-    return Scores((pulls * _weights(part))[None])
+    return Scores((pulls * part.sampled_weights)[None])
 
 
-def _placed_pulls(tables: list[tuple[Array, Array]], part: Scored) -> Scores:
-    """`tables` has the sorted scores of non-events with their pulls, and then those of events."""
-    as_other, as_event = (np.interp(part.linear, *table) for table in tables)
-    return _own_pulls(np.where(part.y == 1, as_event, as_other), part)
+def _placed_pulls(tables: dict[float, tuple[Array, Array]], part: Scored) -> Scores:
+    """`tables` has, for each level of the outcome, the sorted scores with their pulls."""
+    pulls = np.zeros(len(part.y))
+    for level, table in tables.items():
+        pulls[part.y == level] = np.interp(part.linear[part.y == level], *table)
+    return _own_pulls(pulls, part)

@@ -154,7 +154,7 @@ def _sums(model: Model, scores: Summary, subjects: Subjects) -> Observed:
         for name in model.design.inputs
         if (label := name.strip()) in model.summaries and model.design.nodes[label].kind == "column"
     }
-    is_watched = len(known) and model.can(Ability.BINARY)
+    is_watched = len(known) and model.can(Ability.PROBABILITIES)
     return Observed(
         counts.sum(),
         counts[usable].sum(),

@@ -95,9 +95,16 @@ def monitor(model: Model, data: Any, period: str | None = None, every: str = "mo
     )
     if all(row[-1] == "too few rows" for row in summary):
         verdict = "No alert, but there are too few rows to detect much."
-    if model.can(Ability.BINARY) and not any(one.with_outcome for one in observed.values()):
+    if model.can(Ability.PROBABILITIES) and not any(one.with_outcome for one in observed.values()):
         verdict += " Without outcomes, discrimination and calibration were not checked."
     notes = ["For drift, observed is the population stability index; over 0.1 matters."]
+    if cuts := model.kind.cuts:
+        notes.append(
+            f"Calibration is that of being above the cut {cuts[len(cuts) // 2]}. In the means, "
+            "the levels count as 0, 1, 2 and so on."
+        )
+    if model.spec.sampling_weights is not None:
+        notes.append("The AUC and calibration are weighted; drift, counts and means are not.")
     names = "period", "n", "scored", "mean_prediction", "mean_outcome", "auc", "status"
     return Monitoring(
         Table.from_rows(
@@ -121,7 +128,7 @@ def _compared(
     model: Model, baseline: Baseline, seen: Observed
 ) -> tuple[tuple[float, ...], list[_Signal]]:
     """A period's headline figures, and its signals."""
-    signals = []
+    signals, cuts = [], model.kind.cuts
     for name in model.design.inputs:
         signals.append(_missing(name, baseline, seen.missing[name], seen.offered))
         if (label := name.strip()) in seen.bands:
@@ -130,12 +137,15 @@ def _compared(
     signals.append(_drift(PREDICTION, baseline.scores, seen.bands[PREDICTION]))
     scored = seen.scores
     now = watched_measures(model, scored) if baseline.measures and scored else {}
-    signals += _performance(model, baseline, now)
-    if now and np.ptp(scored.y) == 0:  # The calibration intercept is then infinite.
-        chance = np.exp(scored.weights @ special.log_expit(scored.linear * (2 * scored.y - 1)))
-        figures = np.average(scored.risks, weights=scored.weights), scored.y[0], chance
+    design = scored.sampling_design(model.spec) if now else None
+    df = min(design.reference.df, model.estimates.reference.df) if design else math.inf
+    signals += _performance(model, baseline, now, df)
+    # With every outcome on one side, the calibration intercept is infinite.
+    if now and np.ptp(y := 1.0 * (scored.y > scored.middle_cut)) == 0:
+        chance = np.exp(scored.weights @ special.log_expit(scored.linear * (2 * y - 1)))
+        figures = np.average(scored.risks, weights=scored.weights), y[0], chance
         expected, observed, p_value = map(float, figures)
-        words = "every outcome is the same"
+        words = f"every outcome is {'on one side of the middle cut' if cuts else 'the same'}"
         signals.append(_Signal("outcome", "", expected, observed, p_value, True, words))
     means = [
         total / subjects if subjects else math.nan
@@ -210,7 +220,7 @@ def _pooled(table: Array) -> Array:
 
 
 def _performance(
-    model: Model, baseline: Baseline, now: dict[str, list[float]]
+    model: Model, baseline: Baseline, now: dict[str, list[float]], df: float
 ) -> Iterator[_Signal]:
     for name, (value, error) in now.items():
         if name == "calibration_intercept" and not model.can(Ability.RISKS):
@@ -218,7 +228,7 @@ def _performance(
         expected, doubt = baseline.measures[name]
         gap = value - expected
         spread = math.hypot(error, doubt)
-        p_value = float(two_sided(gap / spread)) if spread else math.nan
+        p_value = float(two_sided(gap / spread, df)) if spread else math.nan
         matters = -gap > _MATTERS[name] if name == "auc" else abs(gap) > _MATTERS[name]
         if name == "calibration_slope":
             matters = matters and abs(value - 1) > _MATTERS[name]

@@ -9,7 +9,7 @@ import numpy as np
 from oddsmith.arrays import or_ones
 from oddsmith.distributions import critical_value, two_sided
 from oddsmith.errors import DataError
-from oddsmith.inference.outcomes import both_outcomes, scored_outcomes
+from oddsmith.inference.outcomes import UNWEIGHTED, both_outcomes, scored_outcomes
 from oddsmith.inference.scored import Scored
 from oddsmith.model import Model, Wrapper, record_of
 from oddsmith.models.kind import Ability
@@ -74,9 +74,9 @@ def performance(model: Model, data: Any = None, level: float = 0.95) -> Performa
             "The AUC counts every pair of subjects at different levels. The Brier score is the "
             "mean over the cuts, and the slope is that of an ordinal fit to the linear predictor."
         )
-    if scored.subjects.sampling is not None:
-        notes.append("The measures are weighted, and the counts are not.")
     notes.append(scored.note)
+    if scored.subjects.sampling is not None:
+        notes.append(UNWEIGHTED)
     if auc < 0.5:
         notes.insert(0, "The AUC is below 0.5: the model ranks these subjects worse than chance.")
     if math.isnan(auc):
@@ -111,10 +111,14 @@ def compare_auc(
     """DeLong's test that two models have the same AUC on the same subjects."""
     other = record_of(other, "compare_auc() takes a second fit.")
     first, second = (
-        both_outcomes(one, data, "DeLong's test", each_row=True) for one in (model, other)
+        both_outcomes(one, data, "DeLong's test", True, Ability.PROBABILITIES)
+        for one in (model, other)
     )
     # A row of events and non-events is two of ours, so the outcome is part of a row's key.
-    keys = [2 * s.subjects.frame.row_numbers(np.arange(len(s.y))) + s.y for s in (first, second)]
+    levels = max(len(model.outcome.levels), 2)
+    keys = [
+        levels * s.subjects.frame.row_numbers(np.arange(len(s.y))) + s.y for s in (first, second)
+    ]
     if (
         data is None
         and model.exclusions.total != other.exclusions.total
@@ -124,7 +128,7 @@ def compare_auc(
     mine = theirs = np.arange(len(keys[0]))
     if not np.array_equal(keys[0], keys[1]):
         _, mine, theirs = np.intersect1d(keys[0], keys[1], assume_unique=True, return_indices=True)
-    if model.event != other.event or (
+    if (model.event, model.outcome.levels) != (other.event, other.outcome.levels) or (
         data is None and not len(mine) == len(keys[0]) == len(keys[1])
     ):
         raise DataError(

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import special
 
 from oddsmith.arrays import Array, product
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import DataError, OddsmithError
 from oddsmith.fitting.estimate import fit_model
+from oddsmith.formula.conventions import CONVENTIONS
 from oddsmith.formula.terms import term_label
 from oddsmith.frame.new_rows import conformed, encode_new
 from oddsmith.frame.training import Training
@@ -38,6 +39,7 @@ class Replayer:
         self.selected: Counter[str] = Counter()
         self.failures: Counter[str] = Counter()
         self.separated = self.unscored = self.count = 0
+        self.relearns = bool(self.training.design.learned.keys() - {CONVENTIONS})
         self.is_batched = self._only_weights_change()
 
     def _only_weights_change(self) -> bool:
@@ -45,7 +47,7 @@ class Replayer:
         model, solution = self.model, self.model.solution
         if (
             model.recipe
-            or model.design.learned
+            or self.relearns
             or solution is None
             or model.separated
             or not model.estimator.is_maximum_likelihood
@@ -86,6 +88,8 @@ class Replayer:
 
     def _one(self, counts: Array) -> Array:
         fit = (self.model.recipe or fit_model)(self.training.reweighted(counts))
+        if fit.kind.outcomes != self.model.kind.outcomes:
+            raise DataError("It lacked a rare level of the outcome.")
         rows = encode_new(fit.design, conformed(fit.design, self.training.subjects.frame))
         linear = score(fit, rows).linear
         self.selected.update(map(term_label, fit.active_terms))

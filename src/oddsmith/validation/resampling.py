@@ -7,7 +7,7 @@ import numpy as np
 from oddsmith import text
 from oddsmith.errors import FitError, OptionError, check_choice, check_fraction, check_whole
 from oddsmith.formula.terms import term_label
-from oddsmith.inference.outcomes import scored_outcomes
+from oddsmith.inference.outcomes import WEIGHTED, scored_outcomes
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
 from oddsmith.parallel import one_blas_thread
@@ -111,6 +111,7 @@ def validate(
         *notes,
         *_replay_notes(replayer),
         *([f"Seed {seed}."] * (seed is not None)),
+        *[WEIGHTED] * (model.spec.sampling_weights is not None),
         model.footer,
     ]
     table = _table(model, figures, method, title, notes)
@@ -147,7 +148,7 @@ def _table(
 def _replay_notes(replayer: Replayer) -> list[str]:
     model, notes = replayer.model, []
     steps = {
-        "the learned transforms": replayer.training.design.learned,
+        "the learned transforms": replayer.relearns,
         "the selection": model.scope,
         "the choice of penalty": model.estimator.shrinks
         and isinstance(model.search["penalty"], str),

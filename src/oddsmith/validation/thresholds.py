@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from oddsmith.arrays import Array
+from oddsmith.arrays import Array, or_ones
 from oddsmith.distributions import critical_value
 from oddsmith.errors import OptionError, check_choice, check_fraction
 from oddsmith.inference.discrimination import Ranking
-from oddsmith.inference.outcomes import both_outcomes
+from oddsmith.inference.outcomes import UNWEIGHTED, both_outcomes
 from oddsmith.inference.predict import predict
 from oddsmith.inference.scored import Scored
 from oddsmith.model import (
@@ -25,6 +25,7 @@ from oddsmith.models.kind import Ability
 from oddsmith.table import Table, Tables
 from oddsmith.validation import measures
 from oddsmith.validation.curves import counts_at, limits_note, positives, shares_with_limits
+from oddsmith.variance.proportions import Proportions, proportions
 
 LEARNED_RULES = ("youden", "sensitivity", "specificity")
 
@@ -143,7 +144,8 @@ def sweep(model: Model) -> Table:
         "false_positives": _as_counts(*false),
     }
     rates = {"sensitivity": true / true[0], "specificity": 1 - false / false[0]}
-    return Table(columns | rates, "Classification at other cut-offs", [scored.note])
+    scaled = ["So are the counts, in proportion."] * (scored.subjects.sampling is not None)
+    return Table(columns | rates, "Classification at other cut-offs", [scored.note, *scaled])
 
 
 def classify(model: Model, data: Any = None, cutoff: float | None = None) -> Array:
@@ -198,7 +200,9 @@ def classification(
     scored = scored.exact_near([special.logit(value)])
     prevalence = prevalence or scored.prevalence
     cells = 2 * (scored.risks >= value) + scored.y.astype(int)
-    true_no, false_no, false_yes, true_yes = np.bincount(cells, scored.weights, 4)
+    true_no, false_no, false_yes, true_yes = np.bincount(
+        cells, or_ones(scored.subjects.counts, len(cells)), 4
+    )
     event, other = model.outcome.event, model.outcome.non_event
     counts = {
         "predicted": [str(event), str(other)],
@@ -215,9 +219,7 @@ def classification(
     notes = [limits_note(model, scored, level)]
     risks_known = prevalence is not None or model.can(Ability.RISKS)
     if prevalence is not None:
-        ppv, npv, accuracy = _restated(
-            np.array([[true_yes, false_no], [true_no, false_yes]]), prevalence, level
-        )
+        ppv, npv, accuracy = _restated(_right_calls(model, scored, value), prevalence, level)
         notes.append(
             f"Predictive values and accuracy are restated for a prevalence of {prevalence:g}."
         )
@@ -244,6 +246,7 @@ def classification(
             counts,
             f"Confusion matrix for {model.outcome.description}, at a cut-off of {value:.3g} "
             f"({how})",
+            [UNWEIGHTED] * (scored.subjects.sampling is not None),
         ),
         Table.from_rows(
             ("measure", "estimate", "conf_low", "conf_high"),
@@ -272,18 +275,31 @@ def _soft_measures(scored: Scored) -> dict[str, Any]:
     return {"soft_error": soft, **measures.losses(scored.linear, scored.y, scored.population)}
 
 
+def _right_calls(model: Model, scored: Scored, cutoff: float) -> Proportions:
+    """The shares that `_calls` counts, of which the first two are sensitivity and specificity."""
+    design, counting = scored.sampling_design(model.spec), partial(_calls, cutoff)
+    if design is not None:
+        return proportions(design, counting)
+    eligible, right = (x[:2] for x in counting(scored))
+    sizes = eligible @ scored.weights
+    shares = (eligible & right) @ scored.weights / sizes
+    return Proportions(shares, np.diag(shares * (1 - shares) / sizes), sizes, math.inf)
+
+
 @np.errstate(all="ignore")
-def _restated(counts: Array, prevalence: float, level: float) -> list[tuple[float, float, float]]:
-    """`counts` has the right and wrong calls among events, then among non-events."""
-    z, rates = critical_value(level), counts / counts.sum(axis=1, keepdims=True)
-    mix = np.array([prevalence, 1 - prevalence])
+def _restated(
+    right: Proportions, prevalence: float, level: float
+) -> list[tuple[float, float, float]]:
+    """Both predictive values and the accuracy, with limits by the delta method."""
+    rates, covariance = right.shares[:2], right.covariance[:2, :2]
+    z, mix = critical_value(level, right.df), np.array([prevalence, 1 - prevalence])
     found = []
     for own, other in ((0, 1), (1, 0)):
-        logit = np.log(mix[own] * rates[own, 0] / (mix[other] * rates[other, 1]))
-        margin = z * np.sqrt(rates[own, 1] / counts[own, 0] + rates[other, 0] / counts[other, 1])
+        logit = np.log(mix[own] * rates[own] / (mix[other] * (1 - rates[other])))
+        slopes = 1 / np.where(np.arange(2) == own, rates, 1 - rates)
+        margin = z * np.sqrt(slopes @ covariance @ slopes)
         found.append(
             (special.expit(logit), special.expit(logit - margin), special.expit(logit + margin))
         )
-    accuracy = mix @ rates[:, 0]
-    margin = z * np.sqrt(mix**2 @ (rates.prod(axis=1) / counts.sum(axis=1)))
+    accuracy, margin = mix @ rates, z * np.sqrt(mix @ covariance @ mix)
     return [*found, (accuracy, max(accuracy - margin, 0), min(accuracy + margin, 1))]
