@@ -128,6 +128,36 @@ def test_calibration_and_its_monitoring_follow_the_design(name):
     close(signal["p_value"], 2 * stats.t.sf(statistic, 20), 1e-6)
 
 
+@pytest.mark.parametrize(("outcome", "family"), [("y", "binomial"), ("grade", "ordinal")])
+def test_the_auc_of_a_subpopulation(outcome, family):
+    """The PSUs that it leaves out stay in the design, in the training rows and in new ones."""
+    fit = odd.fit(f"{outcome} ~ x + z", DATA, family=family, where="psu != 2 & w > 0", **SURVEY)
+    for data, found in ((DATA, fit.performance()), (FRESH, fit.performance(FRESH))):
+        weights = (data["share"] * (data["psu"] != 2) * (data["w"] > 0)).to_numpy()
+        scores, y = data[["x", "z"]].to_numpy() @ fit.coefficients()["estimate"][-2:], data[outcome]
+        higher = y.to_numpy()[:, None] > y.to_numpy()
+        pairs = higher * np.outer(weights, weights)
+        right = pairs * (scores[:, None] > scores)
+        auc = right.sum() / pairs.sum()
+        gaps = (right - auc * pairs) / pairs.sum()
+        error = np.sqrt(design_variance(gaps.sum(axis=0) + gaps.sum(axis=1), data))
+        close([found.auc, found.auc_low], [auc, auc - stats.t.ppf(0.975, 16) * error])
+
+
+def test_rivals_name_the_model():
+    assert odd.fit("y ~ x", DATA[:80], link="probit").rivals(2)["model"][0] == "probit regression"
+
+
+def test_a_surveys_table_on_the_command_line(cli):
+    DATA.to_csv("d.csv", index=False)
+    given = [x for k, v in SURVEY.items() for x in (f"--{k.replace('_', '-')}", v)]
+    counts = json.loads(cli("table", "d.csv", "y ~ 1", *given, "--format", "json")[1])["counts"]
+    share = np.average(DATA["y"], weights=DATA["share"])
+    pulls = ((DATA["y"] - share) * DATA["share"] / DATA["share"].sum()).to_numpy()
+    margin = T * np.sqrt(design_variance(pulls, DATA)) / (share * (1 - share))
+    close(counts[-1]["conf_low"] / 100, special.expit(special.logit(share) - margin))
+
+
 def test_weighted_figures_say_so():
     fit = odd.fit("y ~ x + z", DATA, **SURVEY)
     for found in (fit.roc(), fit.performance(FRESH), fit.validate("cv", 1, 2), fit.monitor(FRESH)):

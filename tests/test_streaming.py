@@ -54,9 +54,11 @@ def test_a_streamed_fit_is_the_fit_in_memory(name, kind, tmp_path):
     assert is_streamed(fit) and not is_streamed(expected)
     same_table(fit.coefficients(), expected.coefficients())
     assert fit.notes == expected.notes
+    # A Wald statistic is as exact as the standard errors, which the solver gives to 1e-6.
+    rough = {"p_value", *["statistic"] * (name in ("risk ratios", "subpopulation", "strata alone"))}
     for figure, value in vars(expected.statistics).items():
         if figure != "overall_test":
-            close(getattr(fit.statistics, figure), value, 1e-6 if figure == "p_value" else 1e-8)
+            close(getattr(fit.statistics, figure), value, 1e-6 if figure in rough else 1e-8)
 
 
 @pytest.mark.parametrize("name", MODELS)

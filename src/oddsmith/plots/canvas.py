@@ -2,7 +2,6 @@
 
 import io
 import textwrap
-import threading
 import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -13,6 +12,7 @@ from matplotlib.figure import Figure
 
 from oddsmith.output import PLOT, PathLike, replacing
 from oddsmith.text import printable
+from oddsmith.validation.global_settings import SETTINGS_LOCK
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -20,8 +20,6 @@ MARKERS = "os^Dv<>P"
 INK, GREY, PALE = "#222222", "#666666", "#E6E6E6"
 WIDTH = 6.8
 SMALL = 8.5
-# matplotlib's settings and the warning filters belong to the process.
-_DRAWING = threading.RLock()
 
 
 class Plot(Figure):
@@ -31,7 +29,7 @@ class Plot(Figure):
         buffer = io.BytesIO()
         settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "oddsmith"}
         undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
-        with _DRAWING, matplotlib.rc_context(settings), warnings.catch_warnings():
+        with SETTINGS_LOCK, matplotlib.rc_context(settings), warnings.catch_warnings():
             if kind == "svg":  # The reader's own fonts will draw the text.
                 warnings.filterwarnings("ignore", "Glyph")
             self.savefig(buffer, format=kind, dpi=dpi, metadata=undated.get(kind))

@@ -1,5 +1,6 @@
 """Other classifiers on the same folds, to show what a logistic model leaves on the table."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from oddsmith.model import Model
 from oddsmith.models.kind import Ability
 from oddsmith.progress import progress
 from oddsmith.table import Table
+from oddsmith.validation.global_settings import SETTINGS_LOCK
 from oddsmith.validation.replay import Replayer
 from oddsmith.variance import folds as parts
 
@@ -66,7 +68,12 @@ def rivals(model: Model, folds: int = 10, seed: int | None = 0, level: float = 0
         notes.append(f"Every model used the same {MOST_SUBJECTS:,} subjects, drawn at random.")
     rest, state = held.sum(axis=0) - held, int(random.integers(2**31))
     scores: dict[str, list[tuple[float, float]]] = {}
-    with progress("Fitting rivals", len(held)) as advance, _one_openmp_thread():
+    with (
+        progress("Fitting rivals", len(held)) as advance,
+        SETTINGS_LOCK,
+        warnings.catch_warnings(),
+        _one_openmp_thread(),
+    ):
         for inside, outside in zip(rest, held, strict=True):
             for linear in replayer.replay(inside[None].astype(float)).linear:
                 train, test = (
@@ -80,7 +87,7 @@ def rivals(model: Model, folds: int = 10, seed: int | None = 0, level: float = 0
                     if model.spec.prevalence is None
                     else special.logit(model.spec.prevalence) - special.logit(y[train].mean())
                 )
-                risks = {"logistic regression": special.expit(linear[test] - shift)}
+                risks = {model.kind.labels.name: special.expit(linear[test] - shift)}
                 for name, classifier in _classifiers(len(train), state).items():
                     risks[name] = classifier.fit(features(train), y[train]).predict_proba(
                         features(test)
@@ -91,7 +98,10 @@ def rivals(model: Model, folds: int = 10, seed: int | None = 0, level: float = 0
                     )
             advance()
     return _table(
-        {name: np.array(own) for name, own in scores.items()}, level, [*notes, model.footer]
+        model.kind.labels.name,
+        {name: np.array(own) for name, own in scores.items()},
+        level,
+        [*notes, model.footer],
     )
 
 
@@ -122,8 +132,8 @@ def _features(training: Training) -> Any:
     return at
 
 
-def _table(scores: dict[str, Array], level: float, notes: list[str]) -> Table:
-    ours = scores.get("logistic regression", np.zeros(0))
+def _table(ours_is: str, scores: dict[str, Array], level: float, notes: list[str]) -> Table:
+    ours = scores.get(ours_is, np.zeros(0))
     if len(ours) < 2:
         raise DataError("Too few folds could be fitted and scored to compare classifiers.")
     count, rows = len(ours), []
@@ -141,7 +151,7 @@ def _table(scores: dict[str, Array], level: float, notes: list[str]) -> Table:
         for end in ("", "_difference", "_conf_low", "_conf_high")
     ]
     how = (
-        f"Means over the same {count} folds. Differences are from logistic regression, with "
+        f"Means over the same {count} folds. Differences are from {ours_is}, with "
         f"{100 * level:g}% corrected resampled t limits. The rivals are not tuned."
     )
     return Table.from_rows(("model", *names), rows, "Rival classifiers", [how, *notes])
