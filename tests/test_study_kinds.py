@@ -3,13 +3,15 @@
 import json
 import re
 import tomllib
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 
 import numpy as np
 import pandas as pd
 import pytest
 from support import HERE, close
-from test_study import words
+from test_study import PLAN, words
 
 import oddsmith as odd
 from oddsmith.frame.spec import Options
@@ -152,6 +154,19 @@ def test_an_absent_level_reaches_the_summary():
     study = odd.analyze(plan, data=data)
     (note,) = study.model.said("absent level")
     assert "hot" in note and note in " ".join(repr(study).split())
+
+
+def test_reports_from_several_threads_leave_the_warning_filters_alone(tmp_path):
+    def write(k):
+        study = odd.analyze(PLAN | {"goal": "prediction", "validation": {"repeats": 2, "folds": 2}})
+        study.report(tmp_path / f"{k}.html")
+        return study.failures
+
+    write(0)  # Libraries add filters of their own when they are first imported.
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(write, range(3))) == [[]] * 3
+    assert warnings.filters == before
 
 
 @pytest.mark.parametrize("name", RELEASED)
