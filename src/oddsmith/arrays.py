@@ -77,3 +77,10 @@ def coded(keys: Array) -> tuple[Array, Array]:
             present = np.bincount(places) > 0
             return np.flatnonzero(present) + low, (np.cumsum(present) - 1).take(places)
     return np.unique(keys, return_inverse=True)
+
+
+def is_nested(inner: Array, outer: Array) -> bool:
+    """Whether the rows of each code of `inner`, counted from 0, share one value of `outer`."""
+    seen = np.zeros(inner.max(initial=0) + 1, dtype=outer.dtype)
+    seen[inner] = outer
+    return bool((seen[inner] == outer).all())

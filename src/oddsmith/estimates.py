@@ -85,7 +85,7 @@ class Estimates:
                 endless = matrix.moves_along(free)
                 pulls = matrix.times(free @ self.separation.inside)[endless]
                 linear[endless] = np.copysign(np.inf, pulls)
-        linear = np.array(found) if kind.cuts else found[0]
+        linear = np.array(found) if kind.linear_names else found[0]
         return linear if offset is None else np.add(linear, offset, out=linear)
 
     def of_rows(self, kind: Kind, shift: float, rows: Rows) -> Array:

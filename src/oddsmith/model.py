@@ -133,7 +133,7 @@ class Model:
 
     @cached_property
     def kind(self) -> Kind:
-        return kind_for(self.spec, self.outcome, self.design.right)
+        return kind_for(self.spec, self.outcome, self.design)
 
     @property
     def effect(self) -> Effect:

@@ -6,12 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from oddsmith.arrays import Array, pick, product
-from oddsmith.design.basis import Basis, Columns
+from oddsmith.design.basis import Basis, Columns, find_basis
+from oddsmith.design.groups import Groups
 from oddsmith.design.matrix import ModelMatrix
 from oddsmith.design.scores import Scores
 from oddsmith.design.subsample import drawn_rows
@@ -87,6 +88,15 @@ class Likelihood(ABC):
             for k, x in enumerate(parameters)
         ]
         return np.array([x.value for x in found]), np.array([x.gradient for x in found])
+
+    def basis(self, rows: RowSource, sample: Rows | None, among: Array | None) -> Basis:
+        """Working parameters for those at the positions `among`, or for all."""
+        among = None if among is None else among[among < rows.matrix.width]
+        return find_basis(rows.matrix, None if sample is None else sample.matrix, among).extended(self.extra)
+
+    def arranged(self, rows: Rows) -> Any:
+        """Whatever is worth working out once from the rows' groups, which `Rows` keeps."""
+        raise NotImplementedError
 
     def inequalities(self, rows: Rows) -> tuple[Rows, Array] | None:
         """Rows with no extra parameters that are separated just where these are, and the source
@@ -167,6 +177,7 @@ class Rows(RowSource):
     weights: Array | None = None
     offset: Array | None = None
     reach: Array = None  # type: ignore[assignment]  # Known once a basis has been chosen.
+    groups: tuple[Groups, ...] = ()  # For a likelihood whose rows are not independent.
 
     def __len__(self) -> int:
         return self.matrix.height
@@ -174,6 +185,10 @@ class Rows(RowSource):
     @cached_property
     def response(self) -> Array:
         return self.likelihood.response(self.y)
+
+    @cached_property
+    def arranged(self) -> Any:
+        return self.likelihood.arranged(self)
 
     @cached_property
     def totals(self) -> Totals:  # type: ignore[override]
@@ -209,6 +224,7 @@ class Rows(RowSource):
             y=self.y[rows],
             weights=pick(self.weights, rows),
             offset=pick(self.offset, rows),
+            groups=tuple(own.subset(rows) for own in self.groups),
         )
 
     def sample(self) -> Rows | None:
@@ -217,7 +233,8 @@ class Rows(RowSource):
             max(len(self) // 12, 25 * self.matrix.dense_width),
             3_000_000 // (self.matrix.dense_width + 1),
         )
-        if len(self) < SAMPLE_FROM_ROWS or size * 4 > len(self) or size < 5 * self.matrix.width:
+        is_few = len(self) < max(SAMPLE_FROM_ROWS, size * 4) or size < 5 * self.matrix.width
+        if is_few or self.groups:
             return None
         chosen, stands_for = drawn_rows(self.y, size, *self.matrix.variables())
         part = self.subset(chosen)

@@ -29,6 +29,7 @@ def fit_model(frame: ModelFrame) -> Model:
     notes = [
         *([separation.note(frame, separated, estimates)] if separated else []),
         *(Note("aliasing", x) for x in aliasing.notes(frame, solution.basis)),
+        *(Note(*x) for x in frame.kind.notes(frame.rows, solution)),
         *data_notes(frame),
         *(Note("variance", x) for x in [variance.sentence(frame)] if x),
         *_lone_cluster_notes(frame, solution, covariance),

@@ -1,13 +1,14 @@
 """R's algebra of model terms: from the right side of a formula to an ordered list of terms."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from oddsmith import limits
 from oddsmith.errors import LimitError
+from oddsmith.formula.groupings import Grouping, grouping_inputs, is_random_term, is_uncorrelated, nests
+from oddsmith.formula.groupings import Term as Term
 from oddsmith.formula.syntax import Node
 
-Term = tuple[str, ...]  # The labels of the variables that are multiplied together.
 _Terms = list[frozenset[str]]
 _ALGEBRA = ("+", "-", "*", "/", ":", "^", "%in%")
 
@@ -17,19 +18,28 @@ class RightSide:
     terms: tuple[Term, ...]
     intercept: bool
     variables: dict[str, Node]
-    offsets: tuple[Node, ...]
+        offsets: tuple[Node, ...]
+    groupings: tuple[Grouping, ...] = ()
 
     def text(self) -> str:
         parts = [":".join(self.variables[label].text for label in term) for term in self.terms]
-        joined = " + ".join([*(parts or ["1"]), *(offset.text for offset in self.offsets)])
+        others = [*(x.text for x in self.offsets), *(x.text(self.variables) for x in self.groupings)]
+        joined = " + ".join([*(parts or ["1"]), *others])
         return joined if self.intercept else f"{joined} - 1"
 
+    @property
+    def varying(self) -> list[Term]:
+        """The terms that have random slopes."""
+        return list(dict.fromkeys(term for own in self.groupings for term in own.slopes))
+
     def only(self, terms: Iterable[Term]) -> "RightSide":
-        """The same model with other terms, which are put in R's order."""
+        """The same model with other terms, in R's order. A random slope goes with its term."""
         ordered = tuple(sorted(terms, key=len))
         used = {label for term in ordered for label in term}
         variables = {label: node for label, node in self.variables.items() if label in used}
-        return RightSide(ordered, self.intercept, variables, self.offsets)
+        left = (replace(x, slopes=tuple(t for t in x.slopes if t in ordered)) for x in self.groupings)
+        groupings = tuple(own for own in left if own.intercept or own.slopes)
+        return RightSide(ordered, self.intercept, variables, self.offsets, groupings)
 
 
 def term_label(term: Term) -> str:
@@ -47,13 +57,40 @@ def expand(predictors: Node, dot: Callable[[], list[Node]]) -> RightSide:
         raise predictors.span.error(
             f"{predictors.tags[0]} would apply to the whole right side. Wrap the part that it is "
             "meant for in I(), as in I(age > 50)."
+            + " A random effect goes in brackets: + (1 | site)." * is_random_term(predictors)
         )
     expansion = _Expansion(dot)
     sets = expansion.terms(predictors, adding=True)
-    order = {label: i for i, label in enumerate(expansion.variables)}
-    terms = [tuple(sorted(term, key=order.__getitem__)) for term in sets]
+        order = {label: i for i, label in enumerate(expansion.variables)}
+    terms = {term: tuple(sorted(term, key=order.__getitem__)) for term in sets}
     offsets = tuple(expansion.offsets.values())
-    return RightSide((), expansion.intercept, expansion.variables, offsets).only(terms)
+    groupings = [own for node in expansion.grouping.values() for own in _groupings(node, terms)]
+    right = RightSide((), expansion.intercept, expansion.variables, offsets, tuple(groupings))
+    return right.only(terms.values())
+
+
+def _groupings(node: Node, fixed: dict[frozenset[str], Term]) -> list[Grouping]:
+    if node.is_call("strata"):
+        if not node.children or any(node.tags):
+            raise node.span.error("strata() takes the columns that name the matched sets.")
+        return [Grouping(node.children)]
+    if len(node.children) > 2:
+        raise node.span.error(f"If | means 'or' here, write I({node.text}).")
+    groups, inner = nests(node.children[1]), _Expansion(list)
+    sets = inner.terms(node.children[0], adding=True)
+    if inner.offsets or inner.grouping or not (sets or inner.intercept):
+        raise node.children[0].span.error("Before | come 1, and any terms whose slopes vary.")
+    for term in (term for term in sets if term not in fixed):
+        name = ":".join(label for label in inner.variables if label in term)
+        raise node.span.error(
+            f"A random slope varies about a mean slope, so add {name} to the formula as a term of "
+            f"its own too. If | means 'or' here, write I({node.text})."
+        )
+    slopes = tuple(fixed[term] for term in sets)
+    if not is_uncorrelated(node):
+        return [Grouping(by, True, inner.intercept, slopes) for by in groups]
+    apart = [(True, ())] * inner.intercept + [(False, (term,)) for term in slopes]
+    return [Grouping(by, True, *own) for by in groups for own in apart]
 
 
 class _Expansion:
@@ -61,6 +98,7 @@ class _Expansion:
         self._dot = dot
         self.variables: dict[str, Node] = {}
         self.offsets: dict[str, Node] = {}
+        self.grouping: dict[str, Node] = {}
         self.intercept = True
 
     def terms(self, node: Node, adding: bool) -> _Terms:
@@ -81,12 +119,12 @@ class _Expansion:
             return inner if node.name == "+" else []
         if node.kind == "chain" and node.tags[0] in _ALGEBRA:
             return self._power(node, adding) if node.tags[0] == "^" else self._chain(node, adding)
-        if node.kind == "chain" and node.tags[0] == "|":
-            raise node.span.error(
-                "Random effects are not supported. cluster= gives errors that allow for groups. "
-                f"If | means 'or' here, write I({node.text})."
-            )
-        if node.is_call("offset"):
+                if is_random_term(node) or node.is_call("strata"):
+            if not adding:
+                raise node.span.error("Groups can only be added to a model.")
+            self.grouping[node.text] = node
+            return []
+if node.is_call("offset"):
             if not adding:
                 raise node.span.error("An offset is added to the model: offset(-x) subtracts x.")
             self.offsets[node.text] = node
@@ -110,6 +148,10 @@ class _Expansion:
                     found.pop(term, None)
             elif any(part.is_call("offset") for part in node.children):
                 raise node.span.error("An offset cannot be part of an interaction.")
+            elif any(map(grouping_inputs, node.children)):
+                raise node.span.error(
+                    "Groups cannot be part of an interaction. Add them by themselves, with +."
+                )
             else:
                 found = dict.fromkeys(_combined(operator, list(found), right))
             _check_count(len(found))

@@ -45,7 +45,9 @@ def complete_rows(
     values: dict[str, Variable],
 ) -> tuple[Array | None, Exclusions]:
     frame = subjects.frame
-    gaps = {getattr(spec, role): rows for role, rows in subjects.gaps().items() if rows.any()}
+    named = {getattr(spec, role): rows for role, rows in subjects.gaps().items()}
+    named |= {label: codes < 0 for label, codes in subjects.units.groups.items()}
+    gaps = {name: rows for name, rows in named.items() if name and rows.any()}
     if not _is_complete(subjects.y):
         gaps = {subjects.outcome.node.label: np.isnan(subjects.y), **gaps}
     doubtful = incomplete(values, frame.height)

@@ -11,6 +11,7 @@ from oddsmith import text
 from oddsmith.data.columns import Column, Dates, Factor, is_empty, is_missing
 from oddsmith.data.identifiers import is_identifier, looks_like_id, named_like_id, names_subjects
 from oddsmith.data.sketches import Distinct, Extent, fingerprints
+from oddsmith.formula.groupings import grouping_inputs
 from oddsmith.formula.names import Names
 from oddsmith.formula.syntax import Node
 from oddsmith.frame.subjects import Subjects
@@ -24,11 +25,12 @@ def columns(
     skipped_among: Callable[[list[str]], dict[str, str]],
 ) -> list[Node]:
     """`skipped_among` gives the reason for each column that is to be skipped."""
-    offsets = {name for node in predictors.walk() if node.is_call("offset") for name in node.inputs}
+    taken = {name for node in predictors.walk() if node.is_call("offset") for name in node.inputs}
+    taken |= grouping_inputs(predictors)
     nodes = {
         name: names.resolve(name, predictors.span)
         for name in dict.fromkeys([*names.frame.names, *names.derived])
-        if name not in offsets
+        if name not in taken
     }
     nodes = {
         name: node for name, node in nodes.items() if subjects.reserved.isdisjoint(node.inputs)

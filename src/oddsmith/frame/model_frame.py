@@ -88,7 +88,7 @@ class ModelFrame(ABC):
 
     @cached_property
     def kind(self) -> Kind:
-        return kind_for(self.spec, self.outcome, self.design.right)
+        return kind_for(self.spec, self.outcome, self.design)
 
     @cached_property
     def parameters(self) -> Parameters:

@@ -8,17 +8,29 @@ from functools import cached_property
 
 import numpy as np
 
+from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.design.coding import Design
 from oddsmith.errors import OptionError
 from oddsmith.formula.terms import RightSide, Term
 from oddsmith.frame.spec import Spec
+from oddsmith.models import STRUCTURES, load
 from oddsmith.models.kind import Ability, Choices, Kind
 from oddsmith.models.outcome import Outcome
 
 
-def kind_for(spec: Spec, outcome: Outcome, right: RightSide) -> Kind:
-    kind = spec.kinds.of(Choices(spec.link, spec.design, outcome, right))
+def kind_for(spec: Spec, outcome: Outcome, design: Design) -> Kind:
+    choices = Choices(spec.link, spec.design, outcome, design, spec.quadrature)
+    kind, structure = spec.kinds.of(choices), structure_of(spec, design.right)
+    if structure is not None:
+        kind = load(STRUCTURES[structure]).of(choices._replace(base=kind))
+        clashes = {
+            "method='firth'": spec.method not in kind.methods,
+            "sampling weights or strata": spec.is_survey,
+            "cluster= or se='robust'": spec.asks_for_robust_errors and not kind.takes_robust_errors,
+        }
+        for option in (option for option, clash in clashes.items() if clash):
+            raise OptionError(f"A model with {structure} cannot also have {option}. Drop one.")
     for option, suits in (
         (f"method={spec.method!r}", spec.method in kind.methods),
         ("design='case-control'", spec.design != "case-control" or kind.can(Ability.RETROSPECTIVE)),
@@ -26,6 +38,18 @@ def kind_for(spec: Spec, outcome: Outcome, right: RightSide) -> Kind:
         if not suits:
             raise OptionError(f"{option} applies only to the binomial family with the logit link.")
     return kind
+
+
+def structure_of(spec: Spec, right: RightSide) -> str | None:
+    """The one way in which the rows depend on each other, if there is any."""
+    found = {"random effects" if own.is_random else "strata()" for own in right.groupings}
+    found |= set() if spec.correlation is None else {"correlation="}
+    if len(found) > 1:
+        raise OptionError(
+            f"{text.listing(sorted(found))} are different ways to allow for groups, and cannot be "
+            "combined. Choose one."
+        )
+    return found.pop() if found else None
 
 
 @dataclass(frozen=True, eq=False)

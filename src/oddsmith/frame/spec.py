@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
 from oddsmith import text
-from oddsmith.errors import OptionError, check_choice, check_fraction
-from oddsmith.models import FAMILIES
+from oddsmith.errors import OptionError, check_choice, check_fraction, check_whole
+from oddsmith.models import FAMILIES, load
 
 if TYPE_CHECKING:
     from oddsmith.models.kind import Kind
@@ -34,6 +33,8 @@ class Options:
     weights: str | None = _option(None, "The subjects in each row.", "count", True)
     se: str = _option("model", "model or robust.", "robust")
     cluster: str | None = _option(None, "Groups of dependent rows, or PSUs.", "hospital", True)
+    correlation: str | None = _option(None, "For GEE within clusters: exchangeable.", "exchangeable")
+    quadrature: int | None = _option(None, "Points for a random intercept; 1 is Laplace.", 15)
     sampling_weights: str | None = _option(None, "A survey's weights, or others.", "weight", True)
     sampling_strata: str | None = _option(None, "A survey's strata.", "stratum", True)
     fpc: str | None = _option(None, "The PSUs in each stratum's population.", "size", True)
@@ -58,6 +59,12 @@ class Spec(Options):
         check_choice("lonely_psu", self.lonely_psu, ("fail", "center"))
         if self.link is not None:
             check_choice(f"For the {self.family} family, link", self.link, self.kinds.links)
+        if self.correlation is not None:
+            check_choice("correlation", self.correlation, ("exchangeable",))
+            if self.cluster is None:
+                raise OptionError("correlation= is that within clusters: add cluster=.")
+        if self.quadrature is not None:
+            check_whole("quadrature", self.quadrature, 1)
         if self.design is not None:
             check_choice("design", self.design, DESIGNS)
         if not isinstance(self.derive, Mapping) or not all(isinstance(k, str) for k in self.derive):
@@ -80,9 +87,7 @@ class Spec(Options):
     @property
     def kinds(self) -> type[Kind]:
         """The family's class, which reads the outcome and then settles on one kind of model."""
-        module, name = FAMILIES[self.family].split(":")
-        found: type[Kind] = getattr(importlib.import_module(f"oddsmith.models.{module}"), name)
-        return found
+        return load(FAMILIES[self.family])
 
     @property
     def is_survey(self) -> bool:

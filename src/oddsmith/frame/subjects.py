@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.arrays import Array, coded, or_ones, pick, product
+from oddsmith.arrays import Array, coded, is_nested, or_ones, pick, product
 from oddsmith.data.frame import Frame
 from oddsmith.errors import DataError, FormulaError
 from oddsmith.formula.audit import Audit
@@ -81,7 +81,7 @@ class Subjects:
 
         A cluster that is drawn twice becomes two. Strata go, as a fold may leave one a single PSU.
         """
-        rows = np.flatnonzero(counts)
+        rows, groups = np.flatnonzero(counts), {}
         taken, cluster, most = counts[rows].astype(float), pick(self.cluster, rows), 1
         if cluster is not None and len(rows):
             times = np.maximum(taken // or_ones(pick(self.counts, rows), len(rows)), 1).astype(int)
@@ -90,7 +90,11 @@ class Subjects:
             cluster = (origin * self.units.copies + cluster % self.units.copies) * most
             rows, taken, cluster = (np.repeat(x, times) for x in (rows, taken / times, cluster))
             cluster += copy
-        units = Units(len(rows), cluster, counts=taken, copies=self.units.copies * most)
+            for label, codes in self.units.groups.items():
+                is_inner = is_nested(codes, np.asarray(self.cluster))
+                groups[label] = codes[rows] * most + copy if is_inner else codes[rows]
+        copies = self.units.copies * most
+        units = Units(len(rows), cluster, counts=taken, copies=copies, groups=groups)
         blank = Exclusions(len(rows))
         return replace(self.take(rows), units=units, learned={}, exclusions=blank, sampled=None)
 

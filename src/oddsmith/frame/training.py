@@ -14,6 +14,7 @@ from oddsmith.data.columns import Column, Dates, Factor, is_missing, kind_of
 from oddsmith.data.frame import Frame
 from oddsmith.data.options import MISSING_NUMBER_WORDS, ReadOptions
 from oddsmith.design.coding import Design
+from oddsmith.design.groups import Groups
 from oddsmith.design.matrix import ModelMatrix, Variable
 from oddsmith.design.rows import Rows, Totals
 from oddsmith.errors import DataError
@@ -28,6 +29,7 @@ from oddsmith.formula.values import Matrix
 from oddsmith.frame import dot
 from oddsmith.frame.completeness import complete_rows
 from oddsmith.frame.exclusions import Exclusions, require_rows
+from oddsmith.frame.groups import with_groups
 from oddsmith.frame.model_frame import ModelFrame
 from oddsmith.frame.privacy import people
 from oddsmith.frame.sampling_design import SamplingDesign
@@ -75,7 +77,11 @@ class Training(ModelFrame):
         if sampling is not None:
             sampling = sampling / (self.sampling_scale or np.average(sampling, weights=counts))
         matrix = ModelMatrix(self.design, self.values, self.source.frame.height, self.index)
-        return Rows(matrix, self.kind, self.subjects.y, product(counts, sampling), self.offset)
+        weights, units = product(counts, sampling), self.subjects.units
+        groups = tuple(Groups.of(units.groups[x.label], matrix, x) for x in self.design.right.groupings)
+        if self.spec.correlation is not None:
+            groups = (Groups(np.asarray(units.cluster)),)
+        return Rows(matrix, self.kind, self.subjects.y, weights, self.offset, groups=groups)
 
     @cached_property
     def n(self) -> int:  # type: ignore[override]
@@ -109,7 +115,7 @@ class Training(ModelFrame):
 
     @cached_property
     def sampling_design(self) -> SamplingDesign:  # type: ignore[override]
-        is_clustered = self.source.cluster is not None
+        is_clustered = self.spec.cluster is not None and self.source.cluster is not None
         return SamplingDesign(self.total, is_clustered, self.spec.lonely_psu == "center")
 
     def total(self, work: Callable[[Training], Result], doing: str) -> Result:
@@ -218,7 +224,8 @@ def prepare(
     skipped = partial(dot.skipped_in, subjects)
     others = partial(dot.columns, names, subjects, predictors, notes, skipped)
     training = encode(spec, subjects, right_side(left, predictors, others), notes, audit)
-    nodes = left, *role_nodes(spec, names).values(), *names.derived.values()
+    groups = (node for grouping in training.design.right.groupings for node in grouping.by)
+    nodes = left, *role_nodes(spec, names).values(), *names.derived.values(), *groups
     frame.keep([*training.design.inputs, *(name for node in nodes for name in node.inputs)])
     return training
 
@@ -266,6 +273,7 @@ def evaluated(
 ) -> Training:
     """The variables and the complete rows. The design has no levels until it is `settled`."""
     frame, scope = subjects.frame, scope_of(subjects, audit)
+    subjects = replace(subjects, units=with_groups(subjects.units, scope, right.groupings))
     nodes = {**right.variables, **{node.text: node for node in right.offsets}}
     frame.read_ahead(name for node in nodes.values() for name in node.inputs)
     found = {label: scope.column(node) for label, node in nodes.items()}

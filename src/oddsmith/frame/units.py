@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class Units:
     fpc: Array | None = None
     counts: Array | None = None  # The subjects in each row.
     copies: int = 1  # In a resample, cluster // copies is the cluster that was drawn.
+    groups: Mapping[str, Array] = field(default_factory=dict)  # Those that the formula names.
 
     def __len__(self) -> int:
         return self.height
@@ -41,7 +42,8 @@ class Units:
     def take(self, rows: Array) -> Units:
         arrays = {x: pick(getattr(self, x), rows) for x in ("cluster", "stratum", "fpc", "counts")}
         labels = None if self.labels is None else self.labels[rows]
-        return Units(len(rows), **arrays, labels=labels, copies=self.copies)
+        groups = {label: codes[rows] for label, codes in self.groups.items()}
+        return Units(len(rows), **arrays, labels=labels, copies=self.copies, groups=groups)
 
     def gaps(self) -> dict[str, Array]:
         """For each option, the rows that lack its value."""
@@ -53,9 +55,9 @@ class Units:
 def read_units(scope: Scope, roles: Mapping[str, Node]) -> Units:
     is_part, units = scope.frame.is_part, Units(scope.frame.height)
     if "cluster" in roles:
-        units = replace(units, cluster=_keys(_one_column(scope, roles, "cluster"), is_part))
+        units = replace(units, cluster=keys_of(scope, roles["cluster"], "cluster"))
     if "sampling_strata" in roles:
-        labels = as_factor(_one_column(scope, roles, "sampling_strata"))
+        labels = as_factor(_one_column(scope, roles["sampling_strata"], "sampling_strata"))
         units = replace(units, stratum=_keys(labels, is_part), labels=labels)
     if units.cluster is not None and units.stratum is not None and len(units):
         # Hashed keys wrap around, and stay as evenly spread.
@@ -72,10 +74,14 @@ def read_units(scope: Scope, roles: Mapping[str, Node]) -> Units:
     return units
 
 
-def _one_column(scope: Scope, roles: Mapping[str, Node], role: str) -> Column:
-    value = scope.column(roles[role])
+def keys_of(scope: Scope, node: Node, role: str) -> Array:
+    return _keys(_one_column(scope, node, role), scope.frame.is_part)
+
+
+def _one_column(scope: Scope, node: Node, role: str) -> Column:
+    value = scope.column(node)
     if isinstance(value, Matrix):
-        raise roles[role].span.error(f"{role} must be one column.")
+        raise node.span.error(f"{role} must be one column.")
     return value
 
 

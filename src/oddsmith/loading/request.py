@@ -28,6 +28,8 @@ class FitOptions(TypedDict, total=False):
     sampling_weights: Any
     se: str
     cluster: Any
+    correlation: str | None
+    quadrature: int | None
     sampling_strata: Any
     fpc: Any
     lonely_psu: str

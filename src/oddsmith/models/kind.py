@@ -13,10 +13,10 @@ import numpy as np
 from scipy import special
 
 from oddsmith.arrays import Array
+from oddsmith.design.coding import Design
 from oddsmith.design.rows import Likelihood, Rows, RowSource
 from oddsmith.formula.evaluate import Scope
 from oddsmith.formula.syntax import Node
-from oddsmith.formula.terms import RightSide
 from oddsmith.models.outcome import Outcome
 from oddsmith.solvers.likelihood import Solution, solve
 
@@ -31,6 +31,9 @@ class Ability(Flag):
     DISPERSION = auto()  # It estimates the outcome's variance.
     LEVERAGE = auto()  # It is a weighted least squares fit, so it has a hat matrix.
     PENALTY = auto()  # It can be shrunk by the elastic net.
+    INDEPENDENT = auto()  # Its likelihood is a sum over rows, so it can be fitted in parts.
+    SETS = auto()  # It compares rows within matched sets, and has no intercept.
+    RANDOM_EFFECTS = auto()
     RETROSPECTIVE = auto()  # Sampling by outcome changes only its intercept.
 
     ERRORS = auto()  # The estimates have standard errors.
@@ -91,10 +94,12 @@ class Labels:
 class Choices(NamedTuple):
     """What a family may take into account in settling on one kind of model."""
 
-    link: str | None
-    design: str | None
+        link: str | None
+    study: str | None  # Its design, such as "cohort".
     outcome: Outcome
-    right: RightSide
+    design: Design
+    quadrature: int | None
+    base: Kind | None = None  # For a structure, what the family settled on.
 
 
 class Kind(Likelihood):
@@ -111,7 +116,10 @@ class Kind(Likelihood):
     abilities: Ability
     methods: tuple[str, ...] = ("ml",)
     outcomes: tuple[str, ...] = ()
-    cuts: tuple[str, ...] = ()  # The names of the linear predictors, if there are several.
+    linear_names: tuple[str, ...] = ()  # Of the linear predictors, if there are several.
+    cuts: tuple[str, ...] = ()  # With `Ability.CUTS`: the thresholds, which lead the estimates.
+    takes_robust_errors = True  # And so clusters and surveys.
+    prefers_wald = False  # To profiles and likelihood ratio tests, although it has a likelihood.
     needs_robust_errors = False
     uses_observed_information = True
 
@@ -148,6 +156,14 @@ class Kind(Likelihood):
 
     def fit(self, rows: RowSource, method: str) -> Solution:
         return solve(rows)
+
+    def notes(self, rows: RowSource, solution: Solution) -> list[tuple[str, str]]:
+        """A code and a sentence for each thing that is particular to this fit."""
+        return []
+
+    def limited_df(self, rows: RowSource) -> dict[int, int]:
+        """The design's columns whose coefficients rest on few groups, with the df for their t."""
+        return {}
 
     def information(self, rows: Rows, parameters: Array) -> Array:
         """What standard errors come from."""
@@ -193,7 +209,7 @@ class Kind(Likelihood):
 
     def linear(self, rows: Rows, parameters: Array) -> Array:
         found = list(map(rows.linear, self.predictors(parameters)))
-        return np.array(found) if self.cuts else found[0]
+        return np.array(found) if self.linear_names else found[0]
 
     def reported(self, columns: list[str]) -> tuple[list[str], Array | None]:
         """The names of the estimates that users see, and the matrix that gives them, if any."""

@@ -36,7 +36,7 @@ class Ordinal(Kind):
 
     def __init__(self, outcomes: tuple[str, ...]) -> None:
         self.outcomes, self.levels, self.extra = outcomes, len(outcomes), len(outcomes) - 2
-        self.cuts = tuple(map("|".join, itertools.pairwise(outcomes)))
+        self.cuts = self.linear_names = tuple(map("|".join, itertools.pairwise(outcomes)))
         self.labels = Labels(
             "Ordinal logistic regression (proportional odds)",
             ODDS_RATIO,
@@ -57,7 +57,7 @@ class Ordinal(Kind):
 
     @classmethod
     def of(cls, choices: Choices) -> Kind:
-        if not choices.right.intercept:
+        if not choices.design.right.intercept:
             raise OptionError(
                 "An ordinal model's thresholds are its intercepts: drop the 0 or -1 in the formula."
             )

@@ -10,7 +10,7 @@ import numpy as np
 
 from oddsmith.arrays import Array
 from oddsmith.data.sketches import Extent
-from oddsmith.design.basis import Basis, find_basis
+from oddsmith.design.basis import Basis
 from oddsmith.design.rows import Rows, RowSource, RowTest
 from oddsmith.errors import FitError
 from oddsmith.solvers import sampling
@@ -89,9 +89,7 @@ class Separated:
 
 def basis_for(design_rows: RowSource, sample: Rows | None, among: Array | None = None) -> Basis:
     """`among` are the positions of the parameters to keep to."""
-    matrix, extra = design_rows.matrix, design_rows.likelihood.extra
-    among = None if among is None else among[among < matrix.width]
-    return find_basis(matrix, None if sample is None else sample.matrix, among).extended(extra)
+    return design_rows.likelihood.basis(design_rows, sample, among)
 
 
 def solve(design_rows: RowSource, among: Array | None = None, sampled: bool = True) -> Solution:
