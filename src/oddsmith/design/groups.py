@@ -22,7 +22,9 @@ class Groups(NamedTuple):
     def of(cls, codes: Array, matrix: ModelMatrix, grouping: Grouping) -> Groups:
         if not grouping.slopes:
             return cls(codes)
-        return cls(codes, matrix.times(np.array([*varying_columns(matrix.design, grouping).values()])))
+        return cls(
+            codes, matrix.times(np.array([*varying_columns(matrix.design, grouping).values()]))
+        )
 
     def subset(self, rows: Array) -> Groups:
         return Groups(self.codes[rows], None if self.varying is None else self.varying[:, rows])
@@ -48,5 +50,7 @@ def _ones(design: Design) -> Array:
         if all(x.label in design.levels and not x.first for x in pieces)
     ]
     if not whole:
-        raise FormulaError("A random intercept varies about a mean: drop the 0 or -1 in the formula.")
+        raise FormulaError(
+            "A random intercept varies about a mean: drop the 0 or -1 in the formula."
+        )
     return np.isin(np.arange(design.width), whole[0]).astype(float)

@@ -92,7 +92,9 @@ class Likelihood(ABC):
     def basis(self, rows: RowSource, sample: Rows | None, among: Array | None) -> Basis:
         """Working parameters for those at the positions `among`, or for all."""
         among = None if among is None else among[among < rows.matrix.width]
-        return find_basis(rows.matrix, None if sample is None else sample.matrix, among).extended(self.extra)
+        return find_basis(rows.matrix, None if sample is None else sample.matrix, among).extended(
+            self.extra
+        )
 
     def arranged(self, rows: Rows) -> Any:
         """Whatever is worth working out once from the rows' groups, which `Rows` keeps."""

@@ -79,7 +79,9 @@ class Fitted:
     @cached_property
     def risk_score(self) -> Array:
         """One linear predictor, where there are several that differ only by a constant."""
-        return self.model.kind.risk_score(self.linear) if self.model.kind.linear_names else self.linear
+        return (
+            self.model.kind.risk_score(self.linear) if self.model.kind.linear_names else self.linear
+        )
 
     @cached_property
     def weights(self) -> Array:

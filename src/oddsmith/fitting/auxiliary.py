@@ -28,7 +28,7 @@ def regress_on(spec: Spec, subjects: Subjects, score: Array, right: str) -> Mode
 def training_on(spec: Spec, subjects: Subjects, score: Array, right: str) -> Training:
     """`right` is a formula's right side in `eta`, the score. Rows with a NaN score are left out."""
     frame = Frame.of({"eta": score}, len(score))
-    plain = replace(spec, method="ml", prevalence=None, correlation=None)
+    plain = replace(spec, method="ml", prevalence=None, correlation=None, quadrature=None)
     own = replace(subjects, frame=frame, learned={}, exclusions=Exclusions(len(score)))
     return encode(plain, own, expand(parse_expression(right, Names(frame)), list))
 

@@ -5,7 +5,13 @@ from dataclasses import dataclass, replace
 
 from oddsmith import limits
 from oddsmith.errors import LimitError
-from oddsmith.formula.groupings import Grouping, grouping_inputs, is_random_term, is_uncorrelated, nests
+from oddsmith.formula.groupings import (
+    Grouping,
+    grouping_inputs,
+    is_random_term,
+    is_uncorrelated,
+    nests,
+)
 from oddsmith.formula.groupings import Term as Term
 from oddsmith.formula.syntax import Node
 
@@ -18,12 +24,15 @@ class RightSide:
     terms: tuple[Term, ...]
     intercept: bool
     variables: dict[str, Node]
-        offsets: tuple[Node, ...]
+    offsets: tuple[Node, ...]
     groupings: tuple[Grouping, ...] = ()
 
     def text(self) -> str:
         parts = [":".join(self.variables[label].text for label in term) for term in self.terms]
-        others = [*(x.text for x in self.offsets), *(x.text(self.variables) for x in self.groupings)]
+        others = [
+            *(x.text for x in self.offsets),
+            *(x.text(self.variables) for x in self.groupings),
+        ]
         joined = " + ".join([*(parts or ["1"]), *others])
         return joined if self.intercept else f"{joined} - 1"
 
@@ -37,7 +46,9 @@ class RightSide:
         ordered = tuple(sorted(terms, key=len))
         used = {label for term in ordered for label in term}
         variables = {label: node for label, node in self.variables.items() if label in used}
-        left = (replace(x, slopes=tuple(t for t in x.slopes if t in ordered)) for x in self.groupings)
+        left = (
+            replace(x, slopes=tuple(t for t in x.slopes if t in ordered)) for x in self.groupings
+        )
         groupings = tuple(own for own in left if own.intercept or own.slopes)
         return RightSide(ordered, self.intercept, variables, self.offsets, groupings)
 
@@ -57,11 +68,12 @@ def expand(predictors: Node, dot: Callable[[], list[Node]]) -> RightSide:
         raise predictors.span.error(
             f"{predictors.tags[0]} would apply to the whole right side. Wrap the part that it is "
             "meant for in I(), as in I(age > 50)."
-            + " A random effect goes in brackets: + (1 | site)." * is_random_term(predictors)
+            + " A random effect goes in brackets: + (1 | site)."
+            * is_random_term(predictors)
         )
     expansion = _Expansion(dot)
     sets = expansion.terms(predictors, adding=True)
-        order = {label: i for i, label in enumerate(expansion.variables)}
+    order = {label: i for i, label in enumerate(expansion.variables)}
     terms = {term: tuple(sorted(term, key=order.__getitem__)) for term in sets}
     offsets = tuple(expansion.offsets.values())
     groupings = [own for node in expansion.grouping.values() for own in _groupings(node, terms)]
@@ -119,12 +131,12 @@ class _Expansion:
             return inner if node.name == "+" else []
         if node.kind == "chain" and node.tags[0] in _ALGEBRA:
             return self._power(node, adding) if node.tags[0] == "^" else self._chain(node, adding)
-                if is_random_term(node) or node.is_call("strata"):
+        if is_random_term(node) or node.is_call("strata"):
             if not adding:
                 raise node.span.error("Groups can only be added to a model.")
             self.grouping[node.text] = node
             return []
-if node.is_call("offset"):
+        if node.is_call("offset"):
             if not adding:
                 raise node.span.error("An offset is added to the model: offset(-x) subtracts x.")
             self.offsets[node.text] = node

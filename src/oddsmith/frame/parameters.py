@@ -31,6 +31,8 @@ def kind_for(spec: Spec, outcome: Outcome, design: Design) -> Kind:
         }
         for option in (option for option, clash in clashes.items() if clash):
             raise OptionError(f"A model with {structure} cannot also have {option}. Drop one.")
+    if spec.quadrature is not None and not any(x.is_random for x in design.right.groupings):
+        raise OptionError("quadrature= applies only to random effects, such as (1 | site).")
     for option, suits in (
         (f"method={spec.method!r}", spec.method in kind.methods),
         ("design='case-control'", spec.design != "case-control" or kind.can(Ability.RETROSPECTIVE)),
@@ -99,5 +101,6 @@ class Parameters:
         return contrasts if matrix is None else np.asarray(contrasts @ matrix)
 
     def named_columns(self, columns: Array) -> Array:
-        """The positions in `names` of the coefficients of some of the design's columns."""
-        return columns + self.kind.extra
+        """The positions in `names` of those of the parameters `columns` that are reported."""
+        matrix = self._reported[1]
+        return columns if matrix is None else np.flatnonzero(matrix[:, columns].any(axis=1))

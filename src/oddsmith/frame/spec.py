@@ -33,7 +33,9 @@ class Options:
     weights: str | None = _option(None, "The subjects in each row.", "count", True)
     se: str = _option("model", "model or robust.", "robust")
     cluster: str | None = _option(None, "Groups of dependent rows, or PSUs.", "hospital", True)
-    correlation: str | None = _option(None, "For GEE within clusters: exchangeable.", "exchangeable")
+    correlation: str | None = _option(
+        None, "For GEE within clusters: exchangeable.", "exchangeable"
+    )
     quadrature: int | None = _option(None, "Points for a random intercept; 1 is Laplace.", 15)
     sampling_weights: str | None = _option(None, "A survey's weights, or others.", "weight", True)
     sampling_strata: str | None = _option(None, "A survey's strata.", "stratum", True)

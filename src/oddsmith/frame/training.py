@@ -78,7 +78,9 @@ class Training(ModelFrame):
             sampling = sampling / (self.sampling_scale or np.average(sampling, weights=counts))
         matrix = ModelMatrix(self.design, self.values, self.source.frame.height, self.index)
         weights, units = product(counts, sampling), self.subjects.units
-        groups = tuple(Groups.of(units.groups[x.label], matrix, x) for x in self.design.right.groupings)
+        groups = tuple(
+            Groups.of(units.groups[x.label], matrix, x) for x in self.design.right.groupings
+        )
         if self.spec.correlation is not None:
             groups = (Groups(np.asarray(units.cluster)),)
         return Rows(matrix, self.kind, self.subjects.y, weights, self.offset, groups=groups)

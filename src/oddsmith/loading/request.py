@@ -52,6 +52,8 @@ def prepared(formula: str, data: Any, options: FitOptions, what: str | None = No
     from oddsmith.streaming.first_passes import needs_of, prepare_streamed
 
     needs = needs_of(spec, opened)
+    if spec.correlation is not None or needs.has_groups:
+        what = what or "A model of matched sets, random effects or correlated rows"
     what = what or ("Firth's method" if spec.method == "firth" else None)
     if what is None and opened.streams(needs.columns):
         return prepare_streamed(spec, opened, needs)

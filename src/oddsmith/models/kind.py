@@ -31,7 +31,7 @@ class Ability(Flag):
     DISPERSION = auto()  # It estimates the outcome's variance.
     LEVERAGE = auto()  # It is a weighted least squares fit, so it has a hat matrix.
     PENALTY = auto()  # It can be shrunk by the elastic net.
-    INDEPENDENT = auto()  # Its likelihood is a sum over rows, so it can be fitted in parts.
+    GROUPS = auto()  # Rows within a group depend on each other, so weights cannot resample them.
     SETS = auto()  # It compares rows within matched sets, and has no intercept.
     RANDOM_EFFECTS = auto()
     RETROSPECTIVE = auto()  # Sampling by outcome changes only its intercept.
@@ -94,7 +94,7 @@ class Labels:
 class Choices(NamedTuple):
     """What a family may take into account in settling on one kind of model."""
 
-        link: str | None
+    link: str | None
     study: str | None  # Its design, such as "cohort".
     outcome: Outcome
     design: Design

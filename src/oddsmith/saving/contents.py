@@ -13,6 +13,7 @@ from oddsmith.design.coding import Design
 from oddsmith.distributions import Reference
 from oddsmith.estimates import Estimates, Separation
 from oddsmith.formula.conventions import CONVENTIONS
+from oddsmith.formula.groupings import Grouping
 from oddsmith.formula.parser import names_for, parse_expression
 from oddsmith.formula.terms import RightSide
 from oddsmith.frame.exclusions import Exclusions
@@ -45,6 +46,15 @@ def contents_of(model: Model) -> schema.ModelFile:
             variables=[node.text for node in right.variables.values()],
             intercept=right.intercept,
             offsets=[node.text for node in right.offsets],
+            groupings=[
+                _part(
+                    schema.Grouping,
+                    own,
+                    by=[node.text for node in own.by],
+                    inputs=[name for node in own.by for name in node.inputs],
+                )
+                for own in right.groupings
+            ],
             learned=_learned_in_use(model),
             columns=design.names,
         ),
@@ -125,13 +135,18 @@ def _without_names(model: Model, name: str) -> Summary:
 
 def model_from(saved: schema.ModelFile) -> Model:
     spec, outcome, design = Spec(**dict(saved.request)), saved.outcome, saved.design
-    headers = Frame.header_only(dict.fromkeys([*design.inputs, *outcome.inputs]))
+    grouping = [name for own in design.groupings for name in own.inputs]
+    headers = Frame.header_only(dict.fromkeys([*design.inputs, *outcome.inputs, *grouping]))
     parse = partial(parse_expression, names=names_for(headers, spec.derive, skip_absent=True))
     right = RightSide(
         tuple(map(tuple, design.terms)),
         design.intercept,
         {node.label: node for node in map(parse, design.variables)},
         tuple(map(parse, design.offsets)),
+        tuple(
+            Grouping(tuple(map(parse, x.by)), x.is_random, x.intercept, tuple(map(tuple, x.slopes)))
+            for x in design.groupings
+        ),
     )
     trace, path = (
         None if x is None else Table(**dict(x)) for x in (saved.search.trace, saved.search.path)

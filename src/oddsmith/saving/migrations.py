@@ -13,13 +13,14 @@ def _from_1(old: Content) -> Content:
     is_shrunk = old["estimator"] == "penalized"
     is_robust = spec["se"] == "robust" or spec["cluster"] or spec["sampling_weights"]
     kept = "formula", "cutoff", "statistics", "exclusions", "summaries", "ranges", "baseline"
-    added = {"link": None, "sampling_strata": None, "fpc": None, "lonely_psu": "fail"}
+    added = dict.fromkeys(("link", "sampling_strata", "fpc", "correlation", "quadrature"))
     return {name: old[name] for name in kept} | {
-        "request": spec | added,
+        "request": spec | added | {"lonely_psu": "fail"},
         "reading": {name: old["reading"][name] for name in ("missing", "decimal", "date_order")},
         "outcome": {name: outcome[name] for name in ("inputs", "event", "non_event")}
         | {"expression": outcome["text"], "levels": [], "is_proportion": False},
-        "design": old["design"] | {"learned": old["design"]["learned"] | _units_in_1(old)},
+        "design": old["design"]
+        | {"learned": old["design"]["learned"] | _units_in_1(old), "groupings": []},
         "estimates": {
             name: estimates[name] for name in ("finite", "aliased", "null", "separation", "df")
         }

@@ -26,6 +26,8 @@ class Request(_Section):
     weights: str | None
     se: str
     cluster: str | None
+    correlation: str | None
+    quadrature: int | None
     sampling_weights: str | None
     sampling_strata: str | None
     fpc: str | None
@@ -51,11 +53,20 @@ class Outcome(_Section):
     is_proportion: bool
 
 
+class Grouping(_Section):
+    by: list[str]
+    inputs: list[str]
+    is_random: bool
+    intercept: bool
+    slopes: list[list[str]]
+
+
 class Design(_Section):
     variables: list[str]
     terms: list[list[str]]
     intercept: bool
     offsets: list[str]
+    groupings: list[Grouping]
     levels: dict[str, list[str]]
     parts: dict[str, list[str]]
     inputs: dict[str, Kind]

@@ -23,6 +23,7 @@ from oddsmith.design.subsample import drawn_rows
 from oddsmith.errors import DataError, LimitError
 from oddsmith.formula.audit import Audit
 from oddsmith.formula.conventions import CONVENTIONS, conventions_of
+from oddsmith.formula.groupings import grouping_inputs
 from oddsmith.formula.parser import names_for, parse_formula
 from oddsmith.formula.syntax import Node
 from oddsmith.formula.terms import RightSide
@@ -46,6 +47,7 @@ class Needs(NamedTuple):
     always: list[str]  # For the outcome, the filter and the weights.
     columns: list[str]
     keys: set[str]  # Those that do nothing but name clusters.
+    has_groups: bool
 
 
 def needs_of(spec: Spec, source: Source) -> Needs:
@@ -58,7 +60,7 @@ def needs_of(spec: Spec, source: Source) -> Needs:
     cluster = roles.pop("cluster", None)
     keys = set(cluster.inputs if cluster is not None and cluster.kind == "column" else ())
     keys -= {x for node in (left, predictors, *roles.values()) for x in node.inputs}
-    return Needs(always, columns, keys)
+    return Needs(always, columns, keys, bool(grouping_inputs(predictors)))
 
 
 def prepare_streamed(spec: Spec, source: Source, needs: Needs) -> Streamed:

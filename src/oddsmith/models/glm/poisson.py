@@ -52,7 +52,9 @@ class Poisson(GLM):
     def of(cls, choices: Choices) -> Kind:
         if choices.outcome.event is None:
             return Poisson()
-        return _Rates() if choices.right.offsets else _Risks(choices.design == "cross-sectional")
+        return (
+            _Rates() if choices.design.right.offsets else _Risks(choices.study == "cross-sectional")
+        )
 
     def link(self, predicted: Array) -> Array:
         return np.asarray(np.log(predicted))
