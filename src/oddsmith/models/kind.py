@@ -221,6 +221,12 @@ class Kind(Likelihood):
 
     # Predicting
 
+    def within_sets(
+        self, linear: Array, y: Array, weights: Array | None, sets: Array
+    ) -> tuple[Array, Array]:
+        """With `Ability.SETS`: each set's log likelihood, and each row's excess of cases."""
+        raise NotImplementedError
+
     def predicted(self, linear: Array) -> Array:
         return self.mean(linear)
 

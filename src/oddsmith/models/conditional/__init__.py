@@ -1,0 +1,5 @@
+"""Conditional logistic regression, for matched sets."""
+
+from oddsmith.models.conditional.kind import Conditional
+
+__all__ = ["Conditional"]
