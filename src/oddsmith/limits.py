@@ -10,3 +10,4 @@ BINS = 1_000
 CELLS_IN_MEMORY = 70_000_000  # rows × (columns used + 4); more are streamed, not loaded
 LEVELS = 20_000  # different words in a streamed column that is used as categories
 CELLS_IN_BATCH = 5_000_000
+CROSSED_EFFECTS = 5_000  # random effects outside the largest set of nested groupings

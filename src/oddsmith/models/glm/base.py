@@ -34,6 +34,10 @@ class GLM(Kind):
     ) -> Contributions:
         """May overwrite `linear`, and its own last result."""
 
+    def curvature_growth(self, linear: Array) -> Array | float:
+        """The slope of the log of a row's curvature, for links that take random effects."""
+        raise NotImplementedError
+
     def mean(self, linear: Array) -> Array:
         return self.inverse_link(linear)
 

@@ -104,6 +104,9 @@ class Logit(Binomial):
         )
         return Contributions(value, np.multiply(wrong, response, out=wrong), spread)
 
+    def curvature_growth(self, linear: Array) -> Array:
+        return np.asarray(np.tanh(linear / -2))
+
 
 LOGIT = Logit()
 

@@ -85,6 +85,9 @@ class Poisson(GLM):
         excess = weighted(np.subtract(mean, response, out=linear), weights)
         return Contributions(value, excess, weighted(mean, weights) if curvature else None)
 
+    def curvature_growth(self, linear: Array) -> float:
+        return 1.0
+
 
 def _constants(rows: Rows) -> tuple[float, float]:
     y, weights = rows.response, rows.weights
