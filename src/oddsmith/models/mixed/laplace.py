@@ -48,7 +48,7 @@ class _Grouping(NamedTuple):
 
 class Laplace:
     def __init__(self, rows: Rows) -> None:
-        self._rows, self._width = rows, rows.matrix.width
+        self._rows, self.width = rows, rows.matrix.width
         self._base: GLM = rows.likelihood.base  # type: ignore[attr-defined]
         self._groupings = [_Grouping.of(own) for own in rows.groups]
         self._columns = [column for own in self._groupings for column in own.columns]
@@ -58,7 +58,7 @@ class Laplace:
         self._entries = down, across = np.nonzero(shape)
         self._scale = linalg.block_diag(*(own.scale for own in self._groupings))
         whitening = self._scale[np.ix_(down, down)] * (across[:, None] == across)
-        self._whitening = linalg.block_diag(np.eye(self._width), whitening)
+        self._whitening = linalg.block_diag(np.eye(self.width), whitening)
         self.reach = np.linalg.norm(whitening, axis=0)  # Of the entries of L.
         self._last: tuple[Array, Mode] | None = None
 
@@ -154,13 +154,13 @@ class Laplace:
 
     def stride(self, white: Array, step: Array) -> float:
         sds = np.linalg.norm(self._root(white), axis=1)
-        fixed = np.abs(self._rows.matrix.times(step[: self._width])).max() / (10 + 3 * sds.max())
-        spreads = np.abs(step[self._width :]) / (0.1 + 0.6 * sds[self._entries[0]])
+        fixed = np.abs(self._rows.matrix.times(step[: self.width])).max() / (10 + 3 * sds.max())
+        spreads = np.abs(step[self.width :]) / (0.1 + 0.6 * sds[self._entries[0]])
         return float(max(fixed, spreads.max()))
 
     def _root(self, parameters: Array) -> Array:
         root = np.zeros((len(self._columns),) * 2)
-        root[self._entries] = parameters[self._width :]
+        root[self._entries] = parameters[self.width :]
         return root
 
     def _unwhitened(self, white: Array) -> Array:
@@ -173,7 +173,7 @@ class Laplace:
         root, loadings = self._root(white), list[Loading]([0.0] * len(self._columns))
         for s, t in zip(*self._entries, strict=True):
             loadings[t] = loadings[t] + float(root[s, t]) * self._columns[s]
-        fixed = self._rows.linear(white[: self._width])
+        fixed = self._rows.linear(white[: self.width])
         posterior = Posterior(self._base, self._rows, self._layout, fixed, loadings)
         mode = posterior.mode(None if last is None else last[1])
         self._last = white.copy(), mode

@@ -18,6 +18,8 @@ _MOST_STEPS = 60
 
 
 class Surface(Protocol):
+    width: int  # The number of coefficients, which come before the parameters of the variances.
+
     def at(self, parameters: Array) -> Derivatives: ...
 
     def rough_information(self, parameters: Array) -> Array:
@@ -31,7 +33,7 @@ class Observed(NamedTuple):
     """The observed information, as its size along each of some conjugate directions."""
 
     directions: Array
-    curvatures: Array  # Rising. Those below zero are ways off a saddle.
+    curvatures: Array  # Those below zero are ways off a saddle.
 
     @classmethod
     def of(cls, surface: Surface, parameters: Array, gradient: Array) -> Observed:
@@ -43,8 +45,14 @@ class Observed(NamedTuple):
             for nudge, axis in zip(nudges, axes.T, strict=True)
         ]
         square = np.array(changes) @ axes
-        curvatures, turns = np.linalg.eigh((square + square.T) / 2)
-        return cls(axes @ turns, curvatures)
+        square, width = (square + square.T) / 2, surface.width
+        # The coefficients go first, so that mending a saddle leaves their block as it is.
+        own, turns = np.linalg.eigh(square[:width, :width])
+        fixed = np.pad(turns, ((0, len(axes) - width), (0, 0)))
+        rest = np.eye(len(axes))[:, width:]
+        rest -= fixed / np.maximum(np.abs(own), _FLAT) @ (fixed.T @ square @ rest)
+        others, turns = np.linalg.eigh(rest.T @ square @ rest)
+        return cls(axes @ np.hstack([fixed, rest @ turns]), np.append(own, others))
 
     @property
     def root(self) -> Array:
@@ -65,9 +73,11 @@ def climb(surface: Surface, start: Array) -> Maximum:
         covariance = observed.root @ observed.root.T
         step = covariance @ point.gradient
         gain = float(step @ point.gradient)
-        if observed.curvatures[0] < -1e-3 and gain < 1e-2:
-            way = observed.directions[:, 0]
-            moved, reached = _ascent(surface, here, point, way * np.copysign(1, way @ point.gradient))
+        if observed.curvatures.min() < -1e-3 and gain < 1e-2:
+            way = observed.directions[:, observed.curvatures.argmin()]
+            moved, reached = _ascent(
+                surface, here, point, way * np.copysign(1, way @ point.gradient)
+            )
             if reached.value > point.value + _CLOSE:
                 here, point = _quasi_newton(surface, here + moved, reached, covariance)
                 continue

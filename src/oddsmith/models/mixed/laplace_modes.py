@@ -99,7 +99,10 @@ class Posterior(NamedTuple):
     def _ascent(self, point: _Point, step: Array, size: float) -> _Point:
         while True:
             reached = self._at(point.effects + step)
-            if reached.value >= point.value - 1e-12 * abs(point.value) or not 1e-7 < size < math.inf:
+            if (
+                reached.value >= point.value - 1e-12 * abs(point.value)
+                or not 1e-7 < size < math.inf
+            ):
                 return reached
             shrink = min(0.5, 10 / size)
             step, size = step * shrink, size * shrink
