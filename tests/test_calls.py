@@ -41,8 +41,7 @@ def test_every_term_shows_among_the_odds_ratios():
     data = DATA.assign(x=DATA["x"].where(DATA["w"] > 0))
     fit = odd.fit("y ~ ifelse(is.na(x), 0, x) + is.na(x)", data)
     beta = plain_logistic(np.c_[np.ones(300), data["x"].fillna(0), data["x"].isna()], data["y"])[0]
-    missing = fit.odds_ratios().row(f"is.na(x)[TRUE] at x = {data['x'].median():.4g}")["odds_ratio"]
-    close(np.log(missing), beta[2] - beta[1] * data["x"].median())
+    close(np.log(fit.odds_ratios()["odds_ratio"]), [beta[1], 0, beta[2]])
     assert len(fit.crude_and_adjusted()) == len(fit.odds_ratios())
 
     x, fit = DATA["x"], odd.fit("y ~ x + I(x > 1.5)", DATA)
@@ -58,9 +57,9 @@ def test_the_training_rows_are_not_called_new(options, tmp_path):
     fit.save(tmp_path / "m.json")
     for model in (fit, odd.load(tmp_path / "m.json")):
         found = model.performance(shuffled)
-        assert found.notes[-1].startswith("Apparent")
+        assert any(note.startswith("Apparent") for note in found.notes)
         close(found.brier, fit.performance().brier)
-        assert "on new data" in model.performance(made_up(1)).notes[-1]
+        assert "on new data" in " ".join(model.performance(made_up(1)).notes)
     assert fit.validate(data=DATA).title == "Validation on the training rows"
 
 

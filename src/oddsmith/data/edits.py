@@ -99,7 +99,7 @@ def _mark(values: Any, step: int) -> Any:
             values = values[::step].to_numpy(zero_copy_only=False)
             return None if values.dtype.hasobject else _checksum(values)
     if isinstance(values, np.ma.MaskedArray):
-        return _mark(values.data, step), _mark(np.ma.getmaskarray(values), step)
+        return _mark(values.data, step), _mark(np.broadcast_to(values.mask, values.shape), step)
     if isinstance(values, np.ndarray) and values.ndim == 1 and not values.dtype.hasobject:
         return _checksum(values[::step])
     try:

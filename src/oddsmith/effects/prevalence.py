@@ -66,7 +66,7 @@ def prevalence_tables(
 def _measures(found: Proportions, labels: list[str], level: float) -> Table:
     shares, z, rows = found.shares, critical_value(level, found.df), []
     for i in range(1, len(labels)):
-        pair = np.ix_([i, 0], [i, 0])
+        pair = np.ix_(np.array([i, 0]), np.array([i, 0]))
         for measure, values, slopes, back in (
             ("odds ratio", special.logit(shares), 1 / (shares * (1 - shares)), np.exp),
             ("risk ratio", np.log(shares), 1 / shares, np.exp),

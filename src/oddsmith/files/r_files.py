@@ -69,7 +69,7 @@ def _plain(values: Any) -> pl.Series:
     if array.dtype.kind in "OUS":
         return pl.Series(array.tolist(), dtype=pl.String)
     column = pl.Series(array, nan_to_null=True)
-    absent = np.ma.getmaskarray(values).ravel() if np.ma.isMaskedArray(values) else None
+    absent = values.mask if isinstance(values, np.ma.MaskedArray) else None
     return column if absent is None else column.scatter(np.flatnonzero(absent), None)
 
 

@@ -51,7 +51,8 @@ def _atoms(node: Node, flags: set[str]) -> list[str]:
         or (node.kind == "derived" and (len(node.inputs) > 1 or node.name in node.inputs))
     ):
         return [node.label]
-    return list(dict.fromkeys(atom for child in node.children for atom in _atoms(child, flags)))
+    inner = [child for child in node.children if child.label not in flags] or node.children
+    return list(dict.fromkeys(atom for child in inner for atom in _atoms(child, flags)))
 
 
 def _has_power(node: Node) -> bool:

@@ -10,9 +10,9 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from oddsmith.global_settings import SETTINGS_LOCK
 from oddsmith.output import PLOT, PathLike, replacing
 from oddsmith.text import printable
-from oddsmith.validation.global_settings import SETTINGS_LOCK
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")

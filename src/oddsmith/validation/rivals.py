@@ -12,13 +12,13 @@ from oddsmith.data.columns import Dates, Factor
 from oddsmith.distributions import critical_value
 from oddsmith.errors import DataError, NotApplicableError
 from oddsmith.frame.training import Training
+from oddsmith.global_settings import SETTINGS_LOCK
 from oddsmith.inference import reference_grid
 from oddsmith.inference.discrimination import auc
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
 from oddsmith.progress import progress
 from oddsmith.table import Table
-from oddsmith.validation.global_settings import SETTINGS_LOCK
 from oddsmith.validation.replay import Replayer
 from oddsmith.variance import folds as parts
 
