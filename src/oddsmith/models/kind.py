@@ -155,7 +155,11 @@ class Kind(Likelihood):
     # Fitting
 
     def fit(self, rows: RowSource, method: str) -> Solution:
-        return solve(rows)
+        return self.solve(rows)
+
+    def solve(self, rows: RowSource, among: Array | None = None) -> Solution:
+        """The maximum likelihood fit of the parameters at the positions `among`, or of all."""
+        return solve(rows, among)
 
     def notes(self, rows: RowSource, solution: Solution) -> list[tuple[str, str]]:
         """A code and a sentence for each thing that is particular to this fit."""
@@ -210,6 +214,10 @@ class Kind(Likelihood):
     def linear(self, rows: Rows, parameters: Array) -> Array:
         found = list(map(rows.linear, self.predictors(parameters)))
         return np.array(found) if self.linear_names else found[0]
+
+    def shifted(self, linear: Array, by: Array | float) -> Array:
+        """With an offset added, in place."""
+        return np.asarray(np.add(linear, by, out=linear))
 
     def reported(self, columns: list[str]) -> tuple[list[str], Array | None]:
         """The names of the estimates that users see, and the matrix that gives them, if any."""
