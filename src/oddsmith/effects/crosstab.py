@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from oddsmith.arrays import Array
+from oddsmith import text
+from oddsmith.arrays import Array, coded
 from oddsmith.data.columns import Factor, as_factor
 from oddsmith.design.cells import Cells
 from oddsmith.distributions import chi_square_tail, critical_value
+from oddsmith.effects import pairs
 from oddsmith.effects.prevalence import prevalence_tables
-from oddsmith.errors import OptionError
+from oddsmith.errors import DataError, OptionError
 from oddsmith.formula.values import Matrix
 from oddsmith.frame.training import Training
 from oddsmith.inference.proportions import tally
@@ -22,6 +24,7 @@ from oddsmith.variance.proportions import wilson
 
 _MOST_NUMBERS = 20
 _LIMITS = ("conf_low", "conf_high")
+_TESTS = ("test", "term", "df", "statistic", "p_value")
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,6 +39,8 @@ def cross_table(training: Training, level: float) -> CrossTable:
     """The formula's first variable is the exposure, and any others define the strata."""
     spec, outcome = training.spec, training.source.outcome
     is_plain = spec.method == "ml" and spec.se == "model" and training.offset is None
+    if training.kind.can(Ability.GROUPS) and not training.kind.can(Ability.SETS):
+        raise OptionError("A cross-table has no random effects or correlation=. Use cluster=.")
     if not (is_plain and training.kind.can(Ability.RETROSPECTIVE)):
         raise OptionError("A cross-table counts a yes-or-no outcome. For other data, use fit().")
     training.require_varied_outcome()
@@ -43,6 +48,8 @@ def cross_table(training: Training, level: float) -> CrossTable:
         return _under_design(training, level)
     if not training.design.terms:
         raise OptionError('Name an exposure, as in "low ~ smoke".')
+    if training.kind.can(Ability.SETS):
+        return _matched(training, level)
     name, *by = training.design.right.variables
     exposure, *stratifiers = (_categories(training, label) for label in (name, *by))
     y, counts = training.rows.y, training.subjects.counts
@@ -77,9 +84,56 @@ def cross_table(training: Training, level: float) -> CrossTable:
         _counts(training, labels, sizes, events, level),
         _measures(training, labels, sizes, events, level),
         strata,
+        Table.from_rows(_TESTS, rows, "Tests", [*notes, footer]),
+    )
+
+
+@np.errstate(all="ignore")
+def _matched(training: Training, level: float) -> CrossTable:
+    name, *others = training.design.right.variables
+    if others:
+        raise OptionError("A table of matched sets has one exposure. To adjust it, use fit().")
+    exposure, rows = _categories(training, name), training.rows
+    present, codes = coded(rows.groups[0].codes)
+    sizes, cases = tally([exposure, Factor(codes, ("",) * len(present))], rows.y, rows.weights)
+    used = cases.any(axis=0) & (sizes - cases).any(axis=0)
+    if not used.any():
+        raise DataError("No matched set has both a case and a control in the rows used.")
+    cases, controls = cases[:, used], (sizes - cases)[:, used]
+    is_paired = bool((sizes[:, used].sum(axis=0) == 2).all())
+    labels, measures, tests = [f"{name}[{x}]" for x in exposure.levels], [], []
+    for i, label in enumerate(labels[1:], 1):
+        cells = _informative(np.array([cases[i], controls[i], cases[0], controls[0]]))
+        exact = pairs.exact_odds_ratio(*cells, level) if cells.size else (math.nan,) * 4
+        measures.append((label, "matched odds ratio", *exact[:3]))
+        if not is_paired:
+            common = _log_wald(*_mantel_haenszel(*cells), critical_value(level))
+            measures.append((label, "Mantel-Haenszel odds ratio", *common))
+        statistic, test = _association(*cells), "McNemar" if is_paired else "Mantel-Haenszel"
+        tests.append((test, label, 1, statistic, float(chi_square_tail(statistic, 1))))
+        tests.append((f"Exact {test}", label, math.nan, math.nan, exact[3]))
+    if all(math.isnan(test[-1]) for test in tests):
+        raise DataError(
+            f"No matched set with a case and a control has both {labels[0]} and another level, so "
+            f"{name} cannot be compared within sets."
+        )
+    how = [
+        f"The matched odds ratio is the conditional estimate, with {100 * level:g}% exact limits."
+    ]
+    if len(labels) > 2:
+        how.append("Each level is compared directly with the first; fit() uses them all at once.")
+    notes = [
+        "The chi-square has a continuity correction.",
+        f"{used.sum():,} of {text.counted(len(used), 'set')} have both a case and a control.",
+        f"Event: {training.outcome.description}. {training.exclusions.sentence()}",
+    ]
+    return CrossTable(
+        pairs.set_counts(name, exposure.levels, cases, controls),
         Table.from_rows(
-            ("test", "term", "df", "statistic", "p_value"), rows, "Tests", [*notes, footer]
+            ("term", "measure", "estimate", *_LIMITS), measures, f"Against {labels[0]}", how
         ),
+        None,
+        Table.from_rows(_TESTS, tests, "Tests", notes),
     )
 
 
@@ -191,10 +245,7 @@ def _stratified(
         rows += [
             (labels[i], *row) for row in zip(strata, sizes[i] + sizes[0], *ratios, strict=True)
         ]
-        # A stratum with an empty row or column says nothing about the odds ratio.
-        a, b, c, d = cells[
-            :, sizes[i] * sizes[0] * (cells[0] + cells[2]) * (cells[1] + cells[3]) > 0
-        ]
+        a, b, c, d = _informative(cells)
         common, variance = _mantel_haenszel(a, b, c, d)
         rows.append((labels[i], "Mantel-Haenszel", cells.sum(), *_log_wald(common, variance, z)))
         tests.append(("Mantel-Haenszel, no association", labels[i], 1, _association(a, b, c, d)))
@@ -214,6 +265,12 @@ def _stratified(
     return Table.from_rows(
         ("term", "stratum", "n", "odds_ratio", *_LIMITS), rows, title, [note]
     ), tests
+
+
+def _informative(cells: Array) -> Array:
+    """A stratum with an empty row or column says nothing about the odds ratio."""
+    a, b, c, d = cells
+    return cells[:, np.min([a + b, c + d, a + c, b + d], axis=0) > 0]
 
 
 def _mantel_haenszel(a: Array, b: Array, c: Array, d: Array) -> tuple[Array, Array]:

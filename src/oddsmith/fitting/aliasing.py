@@ -9,11 +9,13 @@ from oddsmith.arrays import Array
 from oddsmith.data.columns import Factor, is_missing
 from oddsmith.design.basis import Basis
 from oddsmith.design.cells import Cells, cell_name
-from oddsmith.formula.terms import Term
+from oddsmith.formula.terms import Term, term_label
 from oddsmith.frame.model_frame import ModelFrame
 from oddsmith.frame.training import Training
+from oddsmith.models.kind import Ability
 
 _EXPLAINED = 3  # Columns of one term that get a sentence each.
+_MATCHED = "never varies within a matched set that has both a case and a control"
 
 
 def notes(training: ModelFrame, basis: Basis) -> list[str]:
@@ -25,7 +27,8 @@ def notes(training: ModelFrame, basis: Basis) -> list[str]:
         if not positions:
             continue
         names = [design.names[basis.aliased[i]] for i in positions]
-        if cause := _single_level(training, term) or _empty_cells(training, term):
+        constant = _constant_in_sets(training, basis, positions, term)
+        if cause := _single_level(training, term) or _empty_cells(training, term) or constant:
             found.append(f"{cause}, so {_left_out(names)}.")
             continue
         found += [
@@ -42,6 +45,15 @@ def _left_out(names: list[str]) -> str:
         f"{text.listing(names, 4)} cannot be estimated and {'is' if len(names) == 1 else 'are'} "
         "left out"
     )
+
+
+def _constant_in_sets(
+    training: ModelFrame, basis: Basis, positions: list[int], term: Term
+) -> str | None:
+    is_whole = len(positions) == len(training.design.columns[term])
+    is_zero = np.count_nonzero(basis.null[:, positions]) == len(positions)
+    is_constant = training.kind.can(Ability.SETS) and is_whole and is_zero
+    return f"{term_label(term)} {_MATCHED}" if is_constant else None
 
 
 def _single_level(training: ModelFrame, term: Term) -> str | None:
@@ -83,6 +95,10 @@ def _duplication(training: ModelFrame, basis: Basis, position: int) -> str:
     names, column = training.design.names, basis.aliased[position]
     weights = -basis.null[:, position]
     others = [j for j in np.flatnonzero(weights) if j != column]
+    if training.kind.can(Ability.SETS):
+        parts = text.listing((names[j] for j in others), 6)
+        follows = f"follows from {parts} within each matched set"
+        return f"{names[column]} {follows if others else _MATCHED}"
     if not others or (others == [0] and training.design.right.intercept):
         return f"{names[column]} is constant in the rows used"
     if len(others) > 6:

@@ -7,7 +7,7 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.estimates import Estimates, Separation
-from oddsmith.fitting import aliasing, separation
+from oddsmith.fitting import aliasing, separation, small_groups
 from oddsmith.fitting.statistics import statistics_of
 from oddsmith.formula.terms import Term
 from oddsmith.frame.model_frame import ModelFrame
@@ -27,6 +27,7 @@ def fit_model(frame: ModelFrame) -> Model:
     estimates = _estimates(frame, solution, covariance)
     separated = (solution.ordinary or solution).separated
     notes = [
+        *small_groups.notes(frame),
         *([separation.note(frame, separated, estimates)] if separated else []),
         *(Note("aliasing", x) for x in aliasing.notes(frame, solution.basis)),
         *(Note(*x) for x in frame.kind.notes(frame.rows, solution)),

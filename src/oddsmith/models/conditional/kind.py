@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
@@ -11,22 +10,20 @@ import numpy as np
 from oddsmith import text
 from oddsmith.arrays import Array, pick
 from oddsmith.data.sketches import added
-from oddsmith.design.basis import Basis, find_basis
+from oddsmith.design.basis import Basis
 from oddsmith.design.coding import INTERCEPT
-from oddsmith.design.matrix import ModelMatrix
 from oddsmith.design.rows import Derivatives, Rows, RowSource
 from oddsmith.design.scores import Scores
-from oddsmith.errors import DataError, NotApplicableError, OptionError
+from oddsmith.errors import DataError, LimitError, NotApplicableError, OptionError
 from oddsmith.formula.evaluate import Scope
 from oddsmith.formula.syntax import Node
+from oddsmith.models.conditional.contrasts import basis_within_sets, case_control_pairs, differences
 from oddsmith.models.conditional.exact import chances
 from oddsmith.models.conditional.sets import (
     Batch,
     Census,
     batches,
-    case_control_pairs,
     columns_of,
-    differences,
 )
 from oddsmith.models.glm.binomial import LOGIT
 from oddsmith.models.kind import ODDS_RATIO, Ability, Choices, Kind, Labels
@@ -37,7 +34,6 @@ from oddsmith.solvers.likelihood import Solution, solve
 SET_ROWS = 100_000  # In one set that has several cases.
 CELLS = 200_000_000  # Rows times columns, as all are held at once.
 PAIR_CELLS = 30_000_000  # Case-control pairs times columns, in looking for separation.
-_SAMPLE_ROWS = 4_000
 
 
 class Conditional(Kind):
@@ -104,16 +100,7 @@ class Conditional(Kind):
 
     def basis(self, rows: RowSource, sample: Rows | None, among: Array | None) -> Basis:
         """Of the differences within sets, so that whatever is constant in them is aliased."""
-        held, width = _held(rows), rows.matrix.width
-        among = np.arange(width) if among is None else among
-        slopes = among[among >= rows.matrix.design.right.intercept]
-        if (step := len(held) // max(_SAMPLE_ROWS, 50 * width)) > 1:
-            part = held.subset(np.flatnonzero(held.groups[0].codes % step == 0))
-            if (within := _within_sets(part)).height:
-                found = find_basis(within, None, slopes)
-                if not len(found.aliased) and not len(found.mixed):
-                    return _with_aliased(found, np.setdiff1d(among, slopes))
-        return find_basis(_within_sets(held), None, among)
+        return basis_within_sets(_held(rows), among)
 
     def arranged(self, rows: Rows) -> list[tuple[Batch, Array]]:
         def with_columns(batch: Batch) -> tuple[Batch, Array]:
@@ -164,7 +151,7 @@ class Conditional(Kind):
         codes = rows.groups[0].codes
         by_row = Census.of(codes, rows.y, None)
         if by_row.cases @ (by_row.rows - by_row.cases) * rows.matrix.width > PAIR_CELLS:
-            raise DataError(
+            raise LimitError(
                 "An estimate grows without limit, as when a predictor separates cases from "
                 "controls, but the sets are too large to find which. Look for a level that has "
                 "only cases or only controls, and merge it with another."
@@ -205,19 +192,6 @@ def _from_first(values: Array, batch: Batch) -> Array:
     return np.asarray(values[batch.rows[1:]] - values[batch.rows[0]])
 
 
-def _within_sets(rows: Rows) -> ModelMatrix:
-    """Each row of an informative set, less another row of that set."""
-    codes, census = rows.groups[0].codes, _census(rows)
-    used, leaders = np.flatnonzero(census.is_informative[codes]), np.zeros_like(census.rows)
-    leaders[codes[used]] = used
-    return differences(rows.matrix, used, leaders[codes[used]])
-
-
-def _with_aliased(basis: Basis, columns: Array) -> Basis:
-    sizes = np.where(basis.null_reach > 0, basis.null_reach, 1.0)
-    return replace(basis, aliased=columns, null=np.eye(basis.width)[:, columns], null_reach=sizes)
-
-
 def _require_sets(rows: Rows) -> None:
     census, label = _census(rows), rows.matrix.design.right.groupings[0].label
     count = np.count_nonzero(census.rows)
@@ -235,12 +209,12 @@ def _require_sets(rows: Rows) -> None:
     if (largest := census.rows[census.is_informative & (census.cases > 1)]).max(
         initial=0
     ) > SET_ROWS:
-        raise DataError(
+        raise LimitError(
             f"A set of {label} has {largest.max():,} rows, and the limit for one with several "
             f"cases is {SET_ROWS:,}. Sets so large need no conditioning: use factor({label})."
         )
     if len(rows) * rows.matrix.width > CELLS:
-        raise DataError(
+        raise LimitError(
             f"{len(rows):,} rows by {rows.matrix.width:,} columns is past the limit of {CELLS:,} "
             "values for matched sets. Merge rare levels, or put a factor of many into strata()."
         )

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from oddsmith.arrays import Array, pick, product
 from oddsmith.design.matrix import ModelMatrix
-from oddsmith.formula.values import Matrix
 
 _BATCH_ROWS = {True: 16_000, False: 4_000}  # By whether each set has one case.
 
@@ -72,28 +70,3 @@ def columns_of(matrix: ModelMatrix, rows: Array) -> Array:
             block.times(part.spread(np.eye(part.width))) if block.coded else block.dense[part.slots]
         )
     return found.reshape(part.width, *rows.shape)
-
-
-def differences(matrix: ModelMatrix, first: Array, second: Array) -> ModelMatrix:
-    """The rows `first` less the rows `second`. The intercept becomes a column of zeros."""
-    left = columns_of(matrix, first)
-    gaps = left - columns_of(matrix, second)
-    gaps[np.abs(gaps) <= 1e-14 * np.abs(left)] = 0  # A transform may round equal values apart.
-    design, label = matrix.design, "(difference)"
-    plain = replace(
-        design,
-        right=replace(design.right, terms=((label,),), intercept=False, variables={}),
-        levels={},
-        parts={label: tuple(design.names)},
-    )
-    return ModelMatrix(plain, {label: Matrix(gaps, tuple(design.names))}, len(first))
-
-
-def case_control_pairs(codes: Array, y: Array) -> tuple[Array, Array]:
-    """Each row of cases, with each row of controls in its set."""
-    cases, controls = np.flatnonzero(y > 0), np.flatnonzero(y == 0)
-    controls = controls[np.argsort(codes[controls], kind="stable")]
-    sizes = np.bincount(codes[controls], minlength=codes.max() + 1)
-    starts, times = (np.cumsum(sizes) - sizes)[codes[cases]], sizes[codes[cases]]
-    places = np.arange(times.sum()) + np.repeat(starts - np.cumsum(times) + times, times)
-    return np.repeat(cases, times), controls[places]
