@@ -85,7 +85,7 @@ class Laplace:
 
     @one_blas_thread
     def modes(self, parameters: Array) -> list[tuple[Array, Array]]:
-        """Each grouping's conditional modes and SDs, by code. A code with no rows has the prior's."""
+        """Each grouping's conditional modes and SDs, by code. One with no rows has the prior's."""
         mode = self._mode(self._whitening @ parameters)
         covariances, whole = mode.precision.covariances(), self._root(parameters)
         found, first = [], 0

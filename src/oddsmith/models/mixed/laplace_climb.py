@@ -40,13 +40,23 @@ class Observed(NamedTuple):
         """Differences along axes of equal curvature lose nothing to correlated columns."""
         axes = inverse_root(surface.rough_information(parameters))
         nudges = [_NUDGE / max(surface.stride(parameters, axis), 1) for axis in axes.T]
-        changes = [
-            (gradient - surface.at(parameters + nudge * axis).gradient) / nudge
-            for nudge, axis in zip(nudges, axes.T, strict=True)
-        ]
-        square = np.array(changes) @ axes
-        square, width = (square + square.T) / 2, surface.width
-        # The coefficients go first, so that mending a saddle leaves their block as it is.
+
+        def differences(sign: int) -> Array:
+            changes = [
+                (gradient - surface.at(parameters + nudge * axis).gradient) / nudge
+                for nudge, axis in zip(sign * np.array(nudges), axes.T, strict=True)
+            ]
+            square = np.array(changes) @ axes
+            return np.asarray((square + square.T) / 2)
+
+        square = differences(1)
+        if np.linalg.eigvalsh(square)[0] < 0.2:  # A slight curvature needs central differences.
+            square = (square + differences(-1)) / 2
+        return cls._resolved(axes, square, surface.width)
+
+    @classmethod
+    def _resolved(cls, axes: Array, square: Array, width: int) -> Observed:
+        """The coefficients go first, so that mending a saddle leaves their block as it is."""
         own, turns = np.linalg.eigh(square[:width, :width])
         fixed = np.pad(turns, ((0, len(axes) - width), (0, 0)))
         rest = np.eye(len(axes))[:, width:]
@@ -67,7 +77,7 @@ class Observed(NamedTuple):
 
 def climb(surface: Surface, start: Array) -> Maximum:
     """Quasi-Newton steps, until the observed information confirms a maximum."""
-    here, point = _approach(surface, start)
+    (here, point), before = _approach(surface, start), -np.inf
     for _ in range(_MOST_STEPS):
         observed = Observed.of(surface, here, point.gradient)
         covariance = observed.root @ observed.root.T
@@ -81,7 +91,8 @@ def climb(surface: Surface, start: Array) -> Maximum:
             if reached.value > point.value + _CLOSE:
                 here, point = _quasi_newton(surface, here + moved, reached, covariance)
                 continue
-        if gain < _CLOSE:
+        is_stalled, before = gain < 1e-5 and point.value < before + _CLOSE, point.value
+        if is_stalled or _is_last(surface, here, step, gain):
             if surface.stride(here, step) > 0.02:
                 return Maximum(here, point.value, observed.information, False)
             return Maximum(here + step, point.value + gain / 2, observed.information, True)
@@ -90,6 +101,11 @@ def climb(surface: Surface, start: Array) -> Maximum:
         "The mixed model did not converge. Look for extreme values, and for random slopes that "
         "the data cannot support."
     )
+
+
+def _is_last(surface: Surface, here: Array, step: Array, gain: float) -> bool:
+    """Whether the information is as good as the same at both ends of a step."""
+    return gain < _CLOSE and (gain < _CLOSE / 1e4 or surface.stride(here, step) < 1e-4)
 
 
 def _approach(surface: Surface, here: Array) -> tuple[Array, Derivatives]:
@@ -115,7 +131,7 @@ def _quasi_newton(
     """BFGS, from a guess at the inverse of the information."""
     for _ in range(_MOST_STEPS):
         step = covariance @ point.gradient
-        if step @ point.gradient < _CLOSE / 4:
+        if _is_last(surface, here, 2 * step, 4 * step @ point.gradient):
             break
         step, reached = _ascent(surface, here, point, step)
         change = point.gradient - reached.gradient

@@ -17,9 +17,11 @@ from scipy import sparse
 from oddsmith import limits
 from oddsmith.arrays import Array, coded, is_nested
 from oddsmith.errors import LimitError
+from oddsmith.parallel import in_order
 
 _DENSE_FROM = 0.08  # Dense products are the quicker once this share of a table is filled.
 _PAIRS_AT_ONCE = 100_000  # More would fall out of the cache.
+_BANDS = 6  # In which a large triangle is formed.
 
 
 class Cells:
@@ -48,10 +50,13 @@ class Cells:
         if self._is_dense:
             return np.asarray((self.table(values) @ square).take(self.places))
         result = np.empty(len(self))
-        for cells in self._batches:
+
+        def fill(cells: Array) -> None:
             columns = self.columns[cells]
             pairs = columns[:, :, None] * self.shape[1] + columns[:, None, :]
             result[cells] = np.matvec(square.take(pairs), values[cells])
+
+        list(in_order(fill, self._batches))
         return result
 
     @cached_property
@@ -63,6 +68,20 @@ class Cells:
             step = max(_PAIRS_AT_ONCE // size**2, 1)
             batches += [cells[start : start + step] for start in range(0, len(cells), step)]
         return batches
+
+
+def subtract_gram(corner: Array, table: Array | sparse.csr_array) -> None:
+    """Take T'T from `corner`, of which only the lower triangle is kept right."""
+    if isinstance(table, np.ndarray):
+        corner -= table.T @ table
+        return
+    turned = table.T.tocsr()
+
+    def subtract(band: slice) -> None:
+        corner[band, : band.stop] -= (turned[band] @ table[:, : band.stop]).toarray()
+
+    bands = np.array_split(corner, _BANDS if table.nnz > _PAIRS_AT_ONCE else 1)
+    list(in_order(subtract, _spans([len(band) for band in bands])[::-1]))
 
 
 class Layout:

@@ -14,7 +14,7 @@ from oddsmith.models.glm.base import GLM
 from oddsmith.models.mixed.laplace_layout import Layout
 from oddsmith.models.mixed.laplace_precision import Loading, Precision
 
-_TOLERANCE = 1e-10
+_TOLERANCE = 2e-10
 _MOST_STEPS = 200
 
 
@@ -69,6 +69,7 @@ class Posterior(NamedTuple):
         """Newton's method, which keeps an old factorisation while its steps shrink fast."""
         point = self._at(np.zeros(sum(self.layout.counts)) if near is None else near.effects)
         precision, last = None if near is None else near.precision, 1.0
+        tolerance = _TOLERANCE / max(1, *(np.abs(x).max() for x in self.loadings))
         for _ in range(_MOST_STEPS):
             if not math.isfinite(point.value):
                 break
@@ -76,11 +77,16 @@ class Posterior(NamedTuple):
             if precision is not None:
                 step = precision.solve(gradient)
                 size = np.abs(step).max()
-            if precision is None or not _TOLERANCE < size < last / 5:
+            if precision is None or not tolerance < size < last / 5:
                 precision = Precision(self.layout, self.loadings, point.curvature)
                 step = precision.solve(gradient)
                 size = np.abs(step).max()
-                if size <= 2 * _TOLERANCE or last / 2 < size < 1e-7:  # The rest is rounding.
+                if (
+                    size <= 2 * tolerance or last / 2 < size < 1e3 * tolerance
+                ):  # The rest is rounding.
+                    # Among large counts, even so short a step changes the gradient.
+                    excess = point.excess + point.curvature * self.times(step)
+                    point = point._replace(effects=point.effects + step, excess=excess)
                     return Mode(*point, precision, self)
             point, last = self._ascent(point, step, size), size
         if near is not None:

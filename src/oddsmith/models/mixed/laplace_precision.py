@@ -6,11 +6,10 @@ import itertools
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import lapack
 
 from oddsmith.arrays import Array
-from oddsmith.models.mixed.laplace_layout import Layout
+from oddsmith.models.mixed.laplace_layout import Layout, subtract_gram
 from oddsmith.solvers.newton import cholesky
 
 Loading = Array | float  # A term's entry of Z in each row.
@@ -33,8 +32,7 @@ class Precision:
                 beside[t] -= np.bincount(layout.parent_cells[s, t], share[cells.groups] * beside[s])
             self._beside[s] = beside[s] / pivots[cells.groups]
             self._tables[s] = table = cells.table(beside[s] / np.sqrt(pivots)[cells.groups])
-            gram = table.T @ table
-            corner -= gram.toarray() if sparse.issparse(gram) else gram
+            subtract_gram(corner, table)
         self._root = cholesky(corner)[0]
         self.log_determinant = float(
             sum(np.log(x).sum() for x in self._pivots.values())
@@ -59,10 +57,11 @@ class Precision:
         return result
 
     def covariances(self) -> dict[tuple[int, int], Array]:
-        """For each two terms, the inverse's entry for each row's effects (Takahashi's recursion)."""
+        """For each two terms, the inverse's entry at each row's effects, by Takahashi's method."""
         layout = self.layout
-        corner = np.tril(lapack.dpotri(self._root, lower=1)[0]) if layout.width else self._root
-        corner = corner + np.tril(corner, -1).T
+        lower = lapack.dpotri(self._root, lower=1)[0] if layout.width else self._root
+        corner = np.add(lower, lower.T, order="C")
+        np.fill_diagonal(corner, lower.diagonal())
         nested: dict[tuple[int, int], Array] = {}
         beside: dict[int, Array] = {}
         for s in reversed(layout.chain):
