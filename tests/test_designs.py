@@ -272,3 +272,47 @@ def test_poisson_regression_of_a_yes_or_no_outcome():
     assert rates.rate_ratios().title == "Rate ratios" and "robust" in rates.notes[0]
     with pytest.warns(odd.OddsmithWarning, match="risk is over 1"):
         assert odd.fit("death ~ age", data, family="poisson").predict(age=74) > 1
+
+
+def noise_in_clusters(count):
+    random = np.random.default_rng(count)
+    site = np.repeat(np.arange(count), 30)
+    return pd.DataFrame({"y": random.integers(0, 2, len(site)), "site": site, "t": site == 0})
+
+
+@pytest.mark.parametrize("count", [10, 60])
+def test_one_cluster_does_not_pass_for_many(count):
+    data = noise_in_clusters(count)
+    fit, own = odd.fit("y ~ t", data, cluster="site"), data["y"][data["t"]]
+    assert any("single cluster determines t[TRUE]" in note for note in fit.notes)
+    assert fit.coefficients()["std_error"][1] > (30 * own.var(ddof=0)) ** -0.5
+    table = odd.crosstab("y ~ t", data, cluster="site")
+    assert np.isnan(table.counts["conf_low"]).tolist() == [False, True, False]
+    assert np.isnan(table.measures["conf_low"]).all() and np.isnan(table.tests["p_value"]).all()
+    survey = odd.fit("y ~ t", data.assign(w=2.0), cluster="site", sampling_weights="w")
+    assert any("single cluster determines" in note for note in survey.notes)
+
+
+def test_a_prevalence_in_few_clusters_has_the_jackknifes_limits():
+    data = noise_in_clusters(8).sample(150, random_state=0)
+    share = data["y"].mean()
+    moves = np.array([data["y"][data["site"] != k].mean() - share for k in range(8)])
+    margin = stats.t.ppf(0.975, 7) * np.sqrt(moves @ moves * 7 / 8) / (share * (1 - share))
+    low = odd.crosstab("y ~ 1", data, cluster="site").counts["conf_low"]
+    close(low, [100 / (1 + (1 - share) / share * np.exp(margin))])
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_clusters_of_two_columns(stream):
+    data = birthwt().assign(both=lambda d: d["race"] * 100 + d["site"])
+    expected, data = odd.fit("low ~ smoke", data, cluster="both"), pl.from_pandas(data).lazy()
+    same_fit(odd.fit("low ~ smoke", data, cluster="race:site", stream=stream), expected)
+    for cluster in ("race + site", "race * site", ["race", "site"]):
+        with pytest.raises(odd.OddsmithError, match="each combination"):
+            odd.fit("low ~ smoke", data, cluster=cluster, stream=stream)
+
+
+def test_risk_ratios_of_proportions():
+    data = {"p": [0.2, 0.5], "n": [50, 40], "x": [0, 1]}
+    row = odd.fit("p ~ x", data, family="poisson", weights="n").coefficients().row("x")
+    close([row["estimate"], row["std_error"] ** 2], [np.log(2.5), 0.8 / 10 + 0.5 / 20])

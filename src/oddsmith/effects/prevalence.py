@@ -53,6 +53,8 @@ def prevalence_tables(
         *["The counts are not weighted, and the percentages are."] * is_weighted,
         f"{100 * level:g}% limits on the logit scale, with t on {found.df:,} design df.",
     ]
+    if lone := [labels[j] for j in np.flatnonzero(np.isnan(found.covariance.diagonal()))]:
+        notes.append(f"A single cluster holds {text.listing(lone, 4)}, so no limits can be found.")
     columns = {"term": labels, "n": sizes, "events": events, "non_events": sizes - events}
     footer = f"Event: {training.outcome.description}. {training.exclusions.sentence()}"
     return (
@@ -87,9 +89,9 @@ def _test(training: Training, found: Proportions, name: str, footer: str) -> Tab
     shares, rows, reference = found.shares[:-1], [], training.sampling_design.reference
     if df := max(len(shares) - 1, 0):
         against = np.eye(df + 1)[1:] - np.eye(df + 1)[0]
-        spreads, axes = np.linalg.eigh(found.covariance[:-1, :-1])
+        spreads, axes = np.linalg.eigh(np.nan_to_num(found.covariance[:-1, :-1]))
         root = against / (shares * (1 - shares)) @ (axes * np.sqrt(spreads.clip(0)))
-        is_finite = np.isfinite(root).all()
+        is_finite = np.isfinite(root).all() and np.isfinite(found.covariance).all()
         chi_square = (
             quadratic_form(against @ special.logit(shares), root, df) if is_finite else np.nan
         )

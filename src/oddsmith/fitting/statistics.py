@@ -44,7 +44,7 @@ def plain_measures(model: Model, value: float, rank: int) -> dict[str, Any]:
     deviance = float(frame.deviance(value))
     within = frame.total(_within_groups, "Measuring the fit") if model.outcome.grouped else 0
     has_criteria = not (
-        model.spec.sampling_weights or kind.needs_robust_errors or model.estimator.shrinks
+        model.spec.is_complex or kind.needs_robust_errors or model.estimator.shrinks
     )
     measures: dict[str, Any] = {
         "n": frame.n,

@@ -7,7 +7,7 @@ one stratum, so clustered errors are the simplest case.
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -21,6 +21,8 @@ from oddsmith.distributions import Reference
 from oddsmith.errors import DataError
 from oddsmith.frame.cluster_sums import KeyedSums, Total, cluster_sums
 from oddsmith.frame.units import Units
+
+JACKKNIFE_BELOW = 50  # Clusters, unless they are a survey's.
 
 
 class _Strata(NamedTuple):
@@ -71,8 +73,7 @@ class SamplingDesign:
         keys, (psus, factors) = self.used.keys, self._corrections
         products, by_stratum = np.zeros((width, width)), np.zeros((len(keys), width))
         if self.is_clustered:
-            work = partial(_with_units, scores)
-            for strata, sums in cluster_sums(self.total, work, self.rough_count * (width + 2)):
+            for strata, sums in self.by_cluster(scores, width):
                 places = np.searchsorted(keys, strata)
                 products += sums.T * factors[places] @ sums
                 by_stratum += Scores(sums.T).sums(places, len(keys))
@@ -81,6 +82,14 @@ class SamplingDesign:
             products, by_stratum = self.total(by_subject, "Adding up subjects")
         # A lonely PSU is measured from the grand mean, which for scores is zero.
         return np.asarray(products - by_stratum.T * (factors / psus * (psus > 1)) @ by_stratum)
+
+    def by_cluster(
+        self, scores: Callable[[Any], Scores], width: int
+    ) -> Iterator[tuple[Array, Array]]:
+        """Some clusters at a time: the stratum of each, and its `width` totals."""
+        return cluster_sums(
+            self.total, partial(_with_units, scores), self.rough_count * (width + 2)
+        )
 
     @cached_property
     def _corrections(self) -> tuple[Array, Array]:

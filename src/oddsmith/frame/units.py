@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -53,15 +54,13 @@ class Units:
 def read_units(scope: Scope, roles: Mapping[str, Node]) -> Units:
     is_part, units = scope.frame.is_part, Units(scope.frame.height)
     if "cluster" in roles:
-        units = replace(units, cluster=_keys(_one_column(scope, roles, "cluster"), is_part))
+        units = replace(units, cluster=keys_of(scope, roles["cluster"], "cluster"))
     if "sampling_strata" in roles:
-        labels = as_factor(_one_column(scope, roles, "sampling_strata"))
+        labels = as_factor(_one_column(scope, roles["sampling_strata"], "sampling_strata"))
         units = replace(units, stratum=_keys(labels, is_part), labels=labels)
     if units.cluster is not None and units.stratum is not None and len(units):
-        # Hashed keys wrap around, and stay as evenly spread.
-        stride = 0x9E3779B97F4A7C1 if is_part else int(units.cluster.max()) + 1
-        nested = (units.stratum * stride + units.cluster) & np.iinfo(np.int64).max
-        units = replace(units, cluster=np.where(units.cluster < 0, -1, nested))
+        nested = _combined(units.stratum.clip(0), units.cluster, is_part)
+        units = replace(units, cluster=nested)
     if "fpc" in roles:
         fpc = scope.converted(roles["fpc"], numeric_column).astype(float)
         if (fpc < 0).any():
@@ -72,10 +71,34 @@ def read_units(scope: Scope, roles: Mapping[str, Node]) -> Units:
     return units
 
 
-def _one_column(scope: Scope, roles: Mapping[str, Node], role: str) -> Column:
-    value = scope.column(roles[role])
+def keys_of(scope: Scope, node: Node, role: str) -> Array:
+    """A key for each value of a column, or for each combination in a:b."""
+    nodes = node.children if node.kind == "chain" and set(node.tags) == {":"} else [node]
+    keys = (_keys(_one_column(scope, x, role), scope.frame.is_part) for x in nodes)
+    return functools.reduce(functools.partial(_combined, is_part=scope.frame.is_part), keys)
+
+
+def _combined(outer: Array, inner: Array, is_part: bool) -> Array:
+    # Hashed keys wrap around, and stay as evenly spread.
+    stride = 0x9E3779B97F4A7C1 if is_part else int(inner.max(initial=0)) + 1
+    keys = (outer * stride + inner) & np.iinfo(np.int64).max
+    return np.where((outer < 0) | (inner < 0), -1, keys if is_part else coded(keys)[1])
+
+
+def _one_column(scope: Scope, node: Node, role: str) -> Column:
+    if node.kind == "chain" and all(x.kind in ("column", "derived") for x in node.children):
+        first, every = node.children[0].text, ":".join(x.text for x in node.children)
+        raise node.span.error(
+            f"{role} names groups, so arithmetic on columns would mix them up. Give "
+            + (
+                f"just the outermost, {first!r}, or {every!r} for each combination."
+                if role == "cluster"
+                else "one column."
+            )
+        )
+    value = scope.column(node)
     if isinstance(value, Matrix):
-        raise roles[role].span.error(f"{role} must be one column.")
+        raise node.span.error(f"{role} must be one column.")
     return value
 
 

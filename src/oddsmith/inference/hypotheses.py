@@ -99,8 +99,6 @@ class Wald:
                 f"{df} parameters cannot be tested together on {reference.df} design df: there "
                 "are too few clusters."
             )
-        if math.isnan(chi_square) and self.model.estimates.separation is not None:
-            refusal = "A Wald test cannot be made of an infinite estimate, nor with one left out."
         for label, fewest in reference.sparse_factors.items():
             own = [j for term, columns in design.columns.items() if label in term for j in columns]
             if df > 1 and contrasts[:, own].any(axis=1).sum() > 1:

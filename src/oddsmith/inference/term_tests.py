@@ -76,4 +76,6 @@ def tested(model: Model, hypotheses: Mapping[str, Hypothesis], title: str) -> Ta
     }
     on = f", on {reference.df:,} design df" if reference.is_design else ""
     notes = [f"{text.capitalised(inference.name)} tests{on}.", *refusals(tests), *model.caveats]
+    if model.separated and np.isnan(columns["statistic"][columns["df"] > 0]).any():
+        notes.append("A Wald test cannot be made of an infinite estimate, nor with one left out.")
     return Table(columns, title, notes, blank="NA")

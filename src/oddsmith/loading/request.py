@@ -75,6 +75,13 @@ def specified(formula: str, data: Any, options: FitOptions) -> tuple[Spec, Frame
     opened = open_data(data, reading, given.pop("scheduler", None))
     for role in ROLES:
         if role in given and not isinstance(given[role], str):
+            if isinstance(given[role], list | tuple) and all(
+                x in opened.names for x in given[role]
+            ):
+                raise OptionError(
+                    f"{role}= takes one column. Of several stages, cluster= is just the first; for "
+                    "each combination, write 'a:b'."
+                )
             opened = as_frame(opened, what=f"An array of {role}, unlike a column's name,")
             opened, given[role] = opened.with_column(f"({role})", given[role]), f"({role})"
     return Spec(formula, **given), opened

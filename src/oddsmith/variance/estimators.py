@@ -17,12 +17,12 @@ from oddsmith.design.basis import Basis
 from oddsmith.design.scores import Scores
 from oddsmith.distributions import Reference
 from oddsmith.frame.model_frame import ModelFrame
+from oddsmith.frame.sampling_design import JACKKNIFE_BELOW
 from oddsmith.frame.training import Training
 from oddsmith.models.kind import Kind
 from oddsmith.solvers.likelihood import Solution
 from oddsmith.solvers.newton import inverse_root
 
-JACKKNIFE_BELOW = 50  # Clusters.
 CLUSTERS_A_LEVEL = 6  # That a joint test of a factor needs, if it is constant within clusters.
 
 
@@ -123,6 +123,23 @@ class _Linearisation(Variance):
         self, frame: ModelFrame, scores: Callable[[Training], Scores], width: int
     ) -> tuple[Array | None, Reference]:
         return frame.sampling_design.variance(scores, width), frame.sampling_design.reference
+
+    def covariance(self, frame: ModelFrame, solution: Solution, bread: Array) -> Covariance:
+        """What one cluster alone determines has no score in any cluster, and so no variance."""
+        root, reference, _ = found = super().covariance(frame, solution, bread)
+        if frame.spec.cluster is None or frame.spec.fpc is not None or not root.size:
+            return found
+        scale = _residual_dispersion(frame, solution)[0]
+        reach = solution.rows.reach[:, None]
+        whitened = np.linalg.lstsq(bread * reach, root * reach, 0)[0]
+        axes, spreads, _ = np.linalg.svd(whitened)
+        is_lone = spreads < 1e-5 * np.sqrt(scale)
+        if not is_lone.any() or (~is_lone).sum() >= reference.df:  # Then there are just too few.
+            return found
+        lone = bread @ axes[:, is_lone] * np.sqrt(scale)
+        return Covariance(
+            root if frame.spec.is_survey else np.hstack([root, lone]), reference, lone
+        )
 
     def sentence(self, frame: ModelFrame) -> str:
         spec, design = frame.spec, frame.sampling_design

@@ -12,7 +12,7 @@ from scipy import special
 from oddsmith.arrays import Array, or_ones, product
 from oddsmith.design.scores import Scores
 from oddsmith.distributions import critical_value
-from oddsmith.frame.sampling_design import SamplingDesign
+from oddsmith.frame.sampling_design import JACKKNIFE_BELOW, SamplingDesign
 
 # Given a part, for each proportion and row: whether the row is eligible, and whether it is a hit.
 Counting = Callable[[Any], tuple[Array, Array]]
@@ -50,10 +50,19 @@ class Proportions(NamedTuple):
 
 @np.errstate(all="ignore")
 def proportions(design: SamplingDesign, counting: Counting) -> Proportions:
-    eligible, hits, squares = design.total(partial(_sums, counting), "Counting")
-    shares = hits / eligible
-    scores = partial(_scores, counting, np.nan_to_num(shares), np.where(eligible, eligible, 1))
-    covariance = design.variance(scores, len(shares))
+    """A proportion of the subjects of a single cluster has no variance."""
+    eligible, hits, squares, is_survey = design.total(partial(_sums, counting), "Counting")
+    shares, totals, count = hits / eligible, np.where(eligible, eligible, 1), len(hits)
+    scores = partial(_scores, counting, np.nan_to_num(shares), totals)
+    covariance = design.variance(scores, count)
+    if design.is_clustered:
+        parts = [x for _, x in design.by_cluster(partial(_parts, counting, totals), count)]
+        if not is_survey and design.psus < JACKKNIFE_BELOW:
+            moves = np.vstack([x for _, x in design.by_cluster(scores, count)])
+            moves /= 1 - np.vstack(parts)
+            covariance = moves.T @ moves * (1 - 1 / len(moves))
+        is_lone = np.max([x.max(axis=0, initial=0) for x in parts], axis=0) > 1 - 1e-9
+        covariance[is_lone] = covariance[:, is_lone] = np.nan
     return Proportions(shares, covariance, eligible**2 / squares, design.reference.df)
 
 
@@ -62,10 +71,16 @@ def _weights(part: Any) -> Array:
     return or_ones(product(subjects.counts, subjects.sampling), len(subjects.y))
 
 
-def _sums(counting: Counting, part: Any) -> tuple[Array, Array, Array]:
+def _sums(counting: Counting, part: Any) -> tuple[Array, Array, Array, bool]:
     (eligible, hits), weights = counting(part), _weights(part)
     squares = np.asarray(product(weights, part.subjects.sampling))
-    return eligible @ weights, (eligible & hits) @ weights, eligible @ squares
+    is_survey = part.subjects.sampling is not None or part.subjects.units.stratum is not None
+    return eligible @ weights, (eligible & hits) @ weights, eligible @ squares, is_survey
+
+
+def _parts(counting: Counting, totals: Array, part: Any) -> Scores:
+    """Each row's share of each denominator."""
+    return Scores(counting(part)[0] * _weights(part) / totals[:, None])
 
 
 def _scores(counting: Counting, shares: Array, totals: Array, part: Any) -> Scores:

@@ -29,7 +29,7 @@ from oddsmith.parallel import spare
 
 class Poisson(GLM):
     links = ("log",)
-    reads_groups = True
+    reads_groups = reads_proportions = True
     labels = Labels(
         "Poisson regression", RATE_RATIO, "log", "log(mean {})", "Log of mean {}", "mean"
     )
