@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from oddsmith.arrays import Array
 from oddsmith.errors import check_fraction
 
 
@@ -16,15 +17,15 @@ def chi_square_tail(statistic: Any, df: Any) -> Any:
     return np.where(np.asarray(df) > 0, special.chdtrc(df, np.maximum(statistic, 0)), np.nan)[()]
 
 
-def two_sided(statistic: Any, df: float = math.inf) -> Any:
+def two_sided(statistic: Any, df: Any = math.inf) -> Any:
     size = -np.abs(statistic)
-    return 2 * (special.ndtr(size) if math.isinf(df) else special.stdtr(df, size))
+    return 2 * (special.ndtr(size) if np.isinf(df).all() else special.stdtr(df, size))
 
 
-def critical_value(level: float, df: float = math.inf) -> float:
+def critical_value(level: float, df: Any = math.inf) -> Any:
     check_fraction("level", level)
     tail = (1 + level) / 2
-    return float(special.ndtri(tail) if math.isinf(df) else special.stdtrit(df, tail))
+    return special.ndtri(tail) if np.isinf(df).all() else special.stdtrit(df, tail)
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,24 @@ class Reference:
     is_design: bool = False  # The df count clusters or PSUs, so a joint test uses some up.
     # The factors that are constant within clusters, and have too few clusters in some level.
     sparse_factors: dict[str, int] = field(default_factory=dict)
+    limited: dict[int, int] = field(default_factory=dict)  # Parameters with fewer df of their own.
+
+    def of_each(self, contrasts: Array) -> Any:
+        """The df for each contrast: the least of those of its parameters."""
+        if not self.limited:
+            return self.df
+        used = contrasts[..., list(self.limited)] != 0
+        return np.where(used, list(self.limited.values()), self.df).min(axis=-1)
+
+    def of_all(self, contrasts: Array) -> Reference:
+        """For a joint test."""
+        df = np.min(self.of_each(contrasts), initial=np.inf) if self.limited else np.inf
+        return Reference(int(df)) if df < np.inf else self
+
+    @property
+    def least(self) -> Any:
+        """The df for what rests on every parameter, as a prediction does."""
+        return min([self.df, *self.limited.values()])
 
     @property
     def is_normal(self) -> bool:

@@ -79,19 +79,19 @@ class Estimates:
 
     def linear(self, kind: Kind, matrix: ModelMatrix, offset: Array | None) -> Array:
         """The linear predictors of some rows, which are infinite where separation moves them."""
-        found = list(map(matrix.times, kind.predictors(self.finite)))
-        if self.separation is not None:
-            for linear, free in zip(found, kind.predictors(self.separation.free), strict=True):
-                endless = matrix.moves_along(free)
-                pulls = matrix.times(free @ self.separation.inside)[endless]
-                linear[endless] = np.copysign(np.inf, pulls)
-        linear = np.array(found) if kind.linear_names else found[0]
-        return linear if offset is None else np.add(linear, offset, out=linear)
+        linear = kind.linear_of(matrix, offset, self.finite)
+        if self.separation is None:
+            return linear
+        pulls = [
+            matrix.times(free @ self.separation.inside) * matrix.moves_along(free)
+            for free in kind.predictors(self.separation.free)
+        ]
+        return kind.at_limit(linear, np.reshape(pulls, linear.shape))
 
     def of_rows(self, kind: Kind, shift: float, rows: Rows) -> Array:
         """As `linear`, for training rows, with `shift` added."""
         linear = self.linear(kind, rows.matrix, rows.offset)
-        return linear + shift if shift else linear
+        return kind.shifted(linear, shift) if shift else linear
 
     def wald(self, contrasts: Array) -> tuple[float, int]:
         """The chi-square for all the contrasts being zero, and its degrees of freedom.

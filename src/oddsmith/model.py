@@ -190,13 +190,14 @@ class Model:
     def abilities(self) -> Ability:
         spec, training = self.spec, self.training
         found = self.kind.abilities
+        has_risks = spec.design != "case-control" or spec.prevalence is not None
         for ability, has in (
             (Ability.ERRORS, not self.estimator.shrinks),
             (Ability.ROWS, training is not None),
             (Ability.ALL_ROWS, training is not None and training.is_in_memory),
             (Ability.MAXIMUM, self.solution is not None),
             (Ability.LIKELIHOOD, self.solution is not None and not self.variance.is_robust),
-            (Ability.RISKS, spec.design != "case-control" or spec.prevalence is not None),
+            (Ability.RISKS, has_risks and not self.kind.can(Ability.SETS)),
         ):
             found |= ability if has else Ability(0)
         return found
@@ -232,6 +233,8 @@ class Model:
             lacking = Ability.ROWS if self.can(Ability.ERRORS) else Ability.ERRORS
         if lacking is Ability.ALL_ROWS and self.training is not None:
             return needs_memory(what)
+        if lacking is Ability.RISKS and self.can(Ability.SETS):
+            lacking = Ability.PROBABILITIES
         model = self.kind.labels.name
         reasons = {
             Ability.BINARY: f"needs the risk of a yes-or-no outcome, which {model} does not give",

@@ -52,7 +52,28 @@ class Basis:
     aliased: Array
     null: Array  # For each aliased column, a combination of columns that is zero in every row.
     null_reach: Array  # The largest magnitude in each of the design's columns.
-    of_columns: "Basis | None" = None  # The design's own, if this has extra parameters too.
+    of_columns: "Basis | None" = None  # The design's own, if this has more parameters.
+
+    def repeated(self, copies: int) -> "Basis":
+        """For that many sets of coefficients, one after another."""
+        if copies == 1:
+            return self
+
+        def tiled(positions: Array, stride: int) -> Array:
+            return np.asarray(positions + stride * np.arange(copies)[:, None]).ravel()
+
+        return Basis(
+            self.width * copies,
+            tiled(self.kept, self.width),
+            np.tile(self.reach, copies),
+            tiled(self.mixed, len(self.kept)),
+            np.zeros(self.width * copies),
+            np.kron(np.eye(copies), _uncentred(self.mixing, self.centre)),
+            tiled(self.aliased, self.width),
+            np.kron(np.eye(copies), self.null),
+            np.tile(self.null_reach, copies),
+            self,
+        )
 
     def extended(self, extra: int) -> "Basis":
         """With more parameters after the design's columns, which stay as they are."""
@@ -124,6 +145,8 @@ class Basis:
 
     def is_columnwise(self, intercept: bool) -> bool:
         """Whether dropping a design column comes to dropping just its working column."""
+        if self.of_columns is not None:
+            return self.of_columns.is_columnwise(intercept)
         others = np.hstack([self.mixing, self.null])
         own = np.concatenate([self.kept[self.mixed], self.aliased])
         others[own, np.arange(len(own))] = 0

@@ -54,6 +54,18 @@ class Design:
     def with_intercept(self) -> "Design":
         return replace(self, right=replace(self.right, intercept=True))
 
+    def times(self, labels: list[str]) -> "Design":
+        """Every column, coded as it is here, times each of some numeric variables in turn."""
+        own: dict[Term, tuple[Piece, ...]] = {(): ()} if self.right.intercept else {}
+        pieces = {
+            (*term, label): (*parts, Piece(label, 1, 0))
+            for label in labels
+            for term, parts in (own | self.pieces).items()
+        }
+        design = replace(self, right=replace(self.right, terms=tuple(pieces), intercept=False))
+        vars(design)["pieces"] = pieces
+        return design
+
     @cached_property
     def pieces(self) -> dict[Term, tuple[Piece, ...]]:
         found: dict[Term, tuple[Piece, ...]] = {}

@@ -230,6 +230,14 @@ class ModelMatrix:
         values = {name: self._values[name][rows] for name in design.right.variables}
         return ModelMatrix(wider, values | {label: factor}, self.height)
 
+    def repeated(self, scales: Array) -> ModelMatrix:
+        """These columns times each row of `scales`, side by side."""
+        rows = slice(None) if self._index is None else self._index
+        values = {name: self._values[name][rows] for name in self.design.right.variables}
+        labels = [f"(copy {k})" for k in range(len(scales))]
+        values |= zip(labels, scales, strict=True)
+        return ModelMatrix(self.design.times(labels), values, self.height)
+
     def largest(self) -> Array:
         return self.gather(np.max(list(self.each(lambda block, _: block.largest())), axis=0))
 

@@ -57,10 +57,10 @@ class Totals(NamedTuple):
 class Likelihood(ABC):
     """The part of a kind of model that solvers use.
 
-    The parameters are a coefficient for each of the design's columns, and then `extra` more.
+    The parameters are `copies` sets of coefficients for the design's columns, and `extra` more.
     """
 
-    extra = 0
+    copies, extra = 1, 0
     levels = 0  # Of the outcome, if the likelihood needs the weight in each.
     # How fast a row's log curvature can change with its linear predictor; None if without bound.
     curvature_bound: float | None = None
@@ -92,8 +92,10 @@ class Likelihood(ABC):
     def basis(self, rows: RowSource, sample: Rows | None, among: Array | None) -> Basis:
         """Working parameters for those at the positions `among`, or for all."""
         among = None if among is None else among[among < rows.matrix.width]
-        return find_basis(rows.matrix, None if sample is None else sample.matrix, among).extended(
-            self.extra
+        return (
+            find_basis(rows.matrix, None if sample is None else sample.matrix, among)
+            .repeated(self.copies)
+            .extended(self.extra)
         )
 
     def arranged(self, rows: Rows) -> Any:
@@ -203,9 +205,12 @@ class Rows(RowSource):
     @property
     def information_cost(self) -> float:
         size = self.matrix.dense_width
-        if len(self) * size**2 + self.matrix.width**3 < 1e6:
+        copies = self.likelihood.copies
+        if len(self) * (size * copies) ** 2 + self.matrix.width**3 < 1e6:
             return 1.0
-        return 2 + size / 50 + self.matrix.width**3 / (30 * len(self) * max(size, 10))
+        return (
+            1 + copies * (1 + size / 50) + self.matrix.width**3 / (30 * len(self) * max(size, 10))
+        )
 
     def total(self, work: Callable[[Rows], Result], doing: str) -> Result:
         return work(self)

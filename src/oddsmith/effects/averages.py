@@ -74,4 +74,6 @@ def average_differences(model: Model, listed: Sequence[Comparison], level: float
         settings = [{**comparison.at, comparison.predictor: end} for end in ends]
         means, slopes = averaged(model, frame, weights, settings)
         values[i], gradients[i] = means[1, 0] - means[0, 0], slopes[1, 0] - slopes[0, 0]
-    return wald_contrasts(model, values, model.estimates.spread(gradients), level)
+    return wald_contrasts(
+        values, model.estimates.spread(gradients), model.estimates.reference.least, level
+    )

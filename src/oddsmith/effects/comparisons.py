@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -30,6 +30,7 @@ class Comparison:
     high: Any
     label: str
     at: Mapping[str, Any] = field(default_factory=dict)
+    copy: int = 0  # Which of the kind's `equations` it is made in.
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,18 @@ def comparisons(
             found += [
                 Comparison(name, *change[:3], change[3] + where, setting) for change in changes
             ]
-    return found
+    return [replace(x, copy=k) if k else x for k in range(model.kind.copies) for x in found]
+
+
+def labelled(model: Model, listed: Sequence[Comparison]) -> dict[str, Array]:
+    """The columns that name the rows of a table of them."""
+    copies = np.array([x.copy for x in listed], dtype=int)
+    return model.parameters.labelled([x.label for x in listed], copies)
+
+
+def full_label(model: Model, comparison: Comparison) -> str:
+    outcomes = model.kind.equations
+    return comparison.label + (f" for {outcomes[comparison.copy]}" if outcomes else "")
 
 
 def _settings(model: Model, names: list[str], choices: Choices) -> list[dict[str, Any]]:

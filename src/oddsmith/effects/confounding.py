@@ -11,6 +11,7 @@ from oddsmith.arrays import Array
 from oddsmith.distributions import critical_value
 from oddsmith.effects import margins
 from oddsmith.effects.averages import averaged, population_weights
+from oddsmith.effects.comparisons import full_label, labelled
 from oddsmith.effects.ratios import (
     Effects,
     effects_of,
@@ -45,6 +46,11 @@ def crude_estimates(model: Model, adjusted: Effects, interval: str = "auto") -> 
             i for i, comparison in enumerate(adjusted.comparisons) if comparison.predictor == name
         ]
         listed = [adjusted.comparisons[i] for i in own]
+        if np.isnan(
+            [adjusted.found.estimate[i] for i in own if adjusted.comparisons[i].kind != "reference"]
+        ).all() and model.can(Ability.SETS):
+            found[:, own] = np.nan  # The sets were matched on it.
+            continue
         crude = estimate_comparisons(
             crude_model(model, [name, *listed[0].at]), listed, interval, adjusted.level
         ).found
@@ -76,14 +82,14 @@ def crude_only(model: Model, crude: Array) -> Table:
 
 
 def crude_table(model: Model, adjusted: Effects, crude: Array) -> Table:
-    found, labels = adjusted.found, [comparison.label for comparison in adjusted.comparisons]
+    found, labels = adjusted.found, [full_label(model, x) for x in adjusted.comparisons]
     names = model.effect.column, "conf_low", "conf_high"
     with np.errstate(invalid="ignore"):
         reverses = crude[0] * found.estimate < -1e-18
         # An estimate that only wobbles across zero has reversed in name alone.
         clear = reverses & ~(np.abs(crude[0] - found.estimate) < found.std_error)
     columns = {
-        "term": np.array(labels, dtype=object),
+        **labelled(model, adjusted.comparisons),
         **{f"crude_{name}": x for name, x in crude_only(model, crude).to_dict().items()},
         **{
             k: model.effect.shown(x)
@@ -98,7 +104,7 @@ def crude_table(model: Model, adjusted: Effects, crude: Array) -> Table:
     ]
     if clear.any():
         notes.append(
-            f"Adjustment reverses the direction of {text.listing(columns['term'][clear], 4)} "
+            f"Adjustment reverses the direction of {text.listing(np.array(labels)[clear], 4)} "
             "(Simpson's paradox)."
         )
     title = f"Crude and adjusted {model.effect.name}s"
@@ -123,7 +129,7 @@ def confounders(model: Model, /, exposure: str, **options: Any) -> Table:
             f"The model has no covariate that can be left out while keeping {exposure}."
         )
     omissions = {"(none)": set(), **others, "(all)": set().union(*others.values())}
-    rows = []
+    rows, keys = [], labelled(model, listed)
     for name, labels in omissions.items():
         smaller = (
             refitted(model, (t for t in model.design.terms if labels.isdisjoint(t)), "")
@@ -136,16 +142,16 @@ def confounders(model: Model, /, exposure: str, **options: Any) -> Table:
             _change(model, estimates, adjusted),
             np.sign(estimates) * np.sign(adjusted) < 0,
         )
-        rows += [(c.label, name, *row) for c, *row in zip(listed, *figures, strict=True)]
-    rows.sort(key=lambda row: [c.label for c in listed].index(row[0]))
+        rows.append(list(zip(*keys.values(), [name] * len(listed), *figures, strict=True)))
     notes = ["A change of 10% or more is the usual sign of confounding."]
     if model.effect == ODDS_RATIO:
         notes.append(
             "An odds ratio also moves when any strong risk factor is added, confounder or not; "
             "standardized() tells the two apart."
         )
-    names = "term", "left_out", model.effect.column, "change_percent", "reverses"
-    return Table.from_rows(names, rows, "Change in estimate", [*notes, *model.caveats])
+    names = *keys, "left_out", model.effect.column, "change_percent", "reverses"
+    by_comparison = [row for own in zip(*rows, strict=True) for row in own]
+    return Table.from_rows(names, by_comparison, "Change in estimate", [*notes, *model.caveats])
 
 
 @one_blas_thread
@@ -198,7 +204,7 @@ def standardized(
 def _risk_measures(
     model: Model, labels: list[str], risks: Array, gradients: Array, crude: Array, level: float
 ) -> list[tuple[Any, ...]]:
-    z, rows = critical_value(level, model.estimates.reference.df), []
+    z, rows = critical_value(level, model.estimates.reference.least), []
     # A measure, the scale of its limits, that scale's slope, and the way back.
     scales: list[tuple[str, Any, Array, Any]] = [
         ("risk", special.logit, 1 / (risks * (1 - risks)), special.expit),

@@ -1,6 +1,6 @@
 """Contrasts that the user writes: of coefficients, or of two covariate profiles."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from oddsmith.errors import NotApplicableError, OptionError, nearest_hint
 from oddsmith.formula.terms import term_label
 from oddsmith.inference import reference_grid
 from oddsmith.inference.contrasts import estimate_contrasts, wants_profile
-from oddsmith.inference.hypotheses import Wald
+from oddsmith.inference.hypotheses import Wald, limited_df_notes
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
 from oddsmith.table import Table
@@ -26,8 +26,10 @@ def contrast(
     """Linear combinations of coefficients, each such as {"stage[III]": 1, "stage[II]": -1}."""
     if not contrasts:
         raise OptionError('Give the weight of each coefficient: contrast({"age": 10}).')
-    rows = np.array([_vector(model, weights) for weights in contrasts])
-    return _table(model, rows, [_written(weights) for weights in contrasts], interval, level, [])
+    written = [own for weights in contrasts for own in _in_each_equation(model, weights)]
+    rows = np.array([_vector(model, weights) for weights in written])
+    labels = {"term": np.array(list(map(_written, written)), dtype=object)}
+    return _table(model, rows, labels, interval, level, [])
 
 
 def versus(
@@ -59,9 +61,10 @@ def versus(
     label = f"{reference_grid.described(model, first)} vs {reference_grid.described(model, second)}"
     held = reference_grid.held_constant(model, first | second)
     notes = [f"Both have {reference_grid.described(model, held)}."] if held else []
-    return _table(
-        model, model.parameters.from_columns((high - low)[None]), [label], interval, level, notes
-    )
+    copies = np.arange(model.kind.copies)
+    rows = model.parameters.from_columns(np.tile(high - low, (len(copies), 1)), copies)
+    labels = model.parameters.labelled([label] * len(copies), copies)
+    return _table(model, rows, labels, interval, level, notes)
 
 
 def wald_test(model: Model, *hypotheses: str | Weights) -> Table:
@@ -69,11 +72,14 @@ def wald_test(model: Model, *hypotheses: str | Weights) -> Table:
     model.requires(Ability.ERRORS, "A Wald test")
     if not hypotheses:
         raise OptionError('Name terms or coefficients: wald_test("stage", "sex:stage").')
-    by_term = {term_label(term): columns for term, columns in model.design.columns.items()}
+    by_term = {term_label(term): model.parameters.within([term]) for term in model.design.terms}
     rows = [
         np.eye(model.parameters.count)[by_term[one]]
         if isinstance(one, str) and one in by_term
-        else _vector(model, {one: 1} if isinstance(one, str) else one)[None]
+        else [
+            _vector(model, x)
+            for x in _in_each_equation(model, {one: 1} if isinstance(one, str) else one)
+        ]
         for one in hypotheses
     ]
     test, reference = Wald(model).of_contrasts(np.vstack(rows)), model.estimates.reference
@@ -82,7 +88,17 @@ def wald_test(model: Model, *hypotheses: str | Weights) -> Table:
     label = ", ".join(one if isinstance(one, str) else _written(one) for one in hypotheses)
     how = text.capitalised(f"{model.variance.adjective}Wald {reference.joint_name}.")
     names = "term", "df", "statistic", "p_value"
-    return Table.from_rows(names, [(label, *test[:3])], "Joint test", [how, *model.caveats])
+    return Table.from_rows(
+        names, [(label, *test[:3])], "Joint test", [how, *limited_df_notes(model), *model.caveats]
+    )
+
+
+def _in_each_equation(model: Model, weights: Weights) -> list[Weights]:
+    """Where each outcome has coefficients of its own, bare names stand for each one's in turn."""
+    outcomes = model.kind.equations
+    if outcomes and isinstance(weights, Mapping) and weights.keys() <= set(model.design.names):
+        return [{f"{outcome}~{name}": x for name, x in weights.items()} for outcome in outcomes]
+    return [weights]
 
 
 def _vector(model: Model, weights: Weights) -> Array:
@@ -111,12 +127,17 @@ def _written(weights: Weights) -> str:
 
 
 def _table(
-    model: Model, rows: Array, labels: Sequence[str], interval: str, level: float, notes: list[str]
+    model: Model,
+    rows: Array,
+    labels: dict[str, Array],
+    interval: str,
+    level: float,
+    notes: list[str],
 ) -> Table:
     found = estimate_contrasts(model, rows, level, _profiled(model, rows, interval))
     effect = model.effect
     columns = {
-        "term": labels,
+        **labels,
         "difference" if effect.is_averaged else effect.column: model.effect.shown(found.estimate),
         "conf_low": model.effect.shown(found.low),
         "conf_high": model.effect.shown(found.high),
@@ -124,7 +145,7 @@ def _table(
         "estimate": found.estimate,
         "std_error": found.std_error,
     }
-    notes = [method_note(model, found, level, labels), *notes]
+    notes = [method_note(model, found, level, list(labels["term"])), *notes]
     if effect.is_averaged:
         notes.append(f"Differences are on the {model.kind.labels.scale} scale.")
     if effect.is_ratio:
@@ -132,7 +153,7 @@ def _table(
             "The limits are of the ratio; the estimate and its error are on the "
             f"{model.kind.labels.scale} scale."
         )
-        if model.design.right.intercept and rows[:, 0].any():
+        if model.design.right.intercept and rows[:, model.parameters.positions([0])].any():
             notes.append(
                 "A contrast that holds the intercept gives odds or a rate, and not a ratio of them."
             )

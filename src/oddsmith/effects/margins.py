@@ -124,6 +124,8 @@ def _grid_values(model: Model, names: Sequence[str], at: Mapping[str, Any]) -> d
 def _averages(
     model: Model, grid: Sequence[Mapping[str, Any]], scale: str
 ) -> tuple[Array, Array, str]:
+    if model.can(Ability.SETS):
+        model.requires(Ability.RISKS, "Averaging over the rows")
     training = model.held("Averaging over the rows")
     frame, weights, how = (
         training.subjects.frame,
@@ -135,9 +137,14 @@ def _averages(
         frame, weights = frame.take(np.flatnonzero(drawn)), drawn[drawn > 0].astype(float)
         how = f"Averaged over {_AVERAGED_ROWS:,} rows drawn at random."
     means, gradients = averaged(model, frame, weights, grid)
-    if scale == "link" and model.kind.cuts:  # The chance of passing each cut.
-        means, gradients = (np.cumsum(x[:, :0:-1], axis=1)[:, ::-1] for x in (means, gradients))
     with np.errstate(all="ignore"):
+        if scale == "link":
+            centres, slopes = model.kind.links_of(means.T)
+            return (
+                centres,
+                model.estimates.spread(np.einsum("log,gop->lgp", slopes, gradients)),
+                how,
+            )
         centres = model.kind.link(means.T)
         errors = model.estimates.spread(gradients).T / model.kind.inverse_link_slope(centres)
     return centres, errors, how

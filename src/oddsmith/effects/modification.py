@@ -71,14 +71,14 @@ def _additive(model: Model, names: tuple[str, str], options: dict[str, Any]) -> 
     (a0, *more_a), (b0, *more_b) = map(values, names)
     level = options.get("level", 0.95)
     rows: list[Any] = []
-    df = model.estimates.reference.df
+    df, outcomes = model.estimates.reference.least, model.kind.equations
     z = critical_value(level, df)
-    for a, b in itertools.product(more_a, more_b):
+    for k, a, b in itertools.product(range(model.kind.copies), more_a, more_b):
         corners = [
             dict(zip(names, pair, strict=True)) for pair in ((a0, b0), (a, b0), (a0, b), (a, b))
         ]
         columns = reference_grid.profile_columns(model, corners)
-        contrasts = model.parameters.from_columns(columns[1:] - columns[0])
+        contrasts = model.parameters.from_columns(columns[1:] - columns[0], k)
         with np.errstate(all="ignore"):
             ratios = np.exp(estimate_contrasts(model, contrasts).estimate)
             signed = ratios * [-1, -1, 1]
@@ -90,7 +90,13 @@ def _additive(model: Model, names: tuple[str, str], options: dict[str, Any]) -> 
             )
             limits = excess - z * error, excess + z * error, two_sided(excess / error, df)
         rows.append(
-            (reference_grid.described(model, corners[3]), *ratios, excess, *map(float, limits))
+            (
+                reference_grid.described(model, corners[3]),
+                *outcomes[k : k + 1],
+                *ratios,
+                excess,
+                *map(float, limits),
+            )
         )
     corner = dict(zip(names, (a0, b0), strict=True))
     notes = [
@@ -105,6 +111,7 @@ def _additive(model: Model, names: tuple[str, str], options: dict[str, Any]) -> 
         notes.append("It is easier to read with the lowest-risk group as the reference.")
     headers = (
         "term",
+        *["outcome"][: len(outcomes)],
         "exposure_only",
         "modifier_only",
         "both",

@@ -15,10 +15,13 @@ from oddsmith.effects.comparisons import (
     choices_of,
     comparisons,
     contrast_matrix,
+    full_label,
+    labelled,
 )
 from oddsmith.errors import NotApplicableError
 from oddsmith.inference.coefficients import disagreement
 from oddsmith.inference.contrasts import Contrasts, estimate_contrasts, inestimable, wants_profile
+from oddsmith.inference.hypotheses import limited_df_notes
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
 from oddsmith.table import Table
@@ -130,7 +133,9 @@ def estimate_comparisons(
     if model.effect.is_averaged:
         found = average_differences(model, listed, level)
     else:
-        contrasts = model.parameters.from_columns(contrast_matrix(model, listed))
+        contrasts = model.parameters.from_columns(
+            contrast_matrix(model, listed), np.array([x.copy for x in listed], dtype=int)
+        )
         uncoded = np.isnan(contrasts).any(axis=1)
         contrasts[uncoded] = 0
         unknown = uncoded | inestimable(model, contrasts)
@@ -143,9 +148,9 @@ def estimate_comparisons(
 
 def effect_table(model: Model, effects: Effects) -> Table:
     found, listed = effects.found, effects.comparisons
-    labels = [comparison.label for comparison in listed]
+    labels = [full_label(model, comparison) for comparison in listed]
     columns = {
-        "term": np.array(labels, dtype=object),
+        **labelled(model, listed),
         model.effect.column: model.effect.shown(found.estimate),
         "conf_low": model.effect.shown(found.low),
         "conf_high": model.effect.shown(found.high),
@@ -191,15 +196,19 @@ def method_note(model: Model, found: Contrasts, level: float, labels: Sequence[s
     if found.profiled.any() and not by_wald.any():
         return f"{limits} {profile}."
     wald = f"{limits} {model.variance.adjective}Wald limits and p values"
+    if not found.profiled.any():
+        return " ".join([f"{wald}.", *limited_df_notes(model)])
     exceptions = [label for label, chosen in zip(labels, found.profiled, strict=True) if chosen]
-    return f"{wald}; {profile} for {text.listing(exceptions, 5)}." if exceptions else f"{wald}."
+    return f"{wald}; {profile} for {text.listing(exceptions, 5)}."
 
 
 def _holm_within_predictors(listed: Sequence[Comparison], p_values: Array) -> Array:
     families: dict[tuple[Any, ...], list[int]] = {}
     for i, comparison in enumerate(listed):
         if not np.isnan(p_values[i]):
-            families.setdefault((comparison.predictor, *comparison.at.values()), []).append(i)
+            families.setdefault(
+                (comparison.predictor, comparison.copy, *comparison.at.values()), []
+            ).append(i)
     adjusted = np.full(len(listed), np.nan)
     for members in families.values():
         ranked = np.array(members)[np.argsort(p_values[members])]

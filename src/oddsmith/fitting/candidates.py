@@ -11,7 +11,7 @@ from oddsmith.data.sketches import Extent
 from oddsmith.design.rows import Rows
 from oddsmith.formula.terms import Term
 from oddsmith.frame.model_frame import ModelFrame
-from oddsmith.inference.submodels import Subfit, support, supremum, together
+from oddsmith.inference.submodels import Subfit, is_concave, support, supremum, together
 from oddsmith.solvers.likelihood import basis_for
 from oddsmith.solvers.newton import cholesky, inverse_root
 
@@ -55,6 +55,7 @@ class Candidates:
                 if label in design.levels and (rest := tuple(x for x in term if x != label))
             )
         )
+        self.stable_coding &= is_concave(training.kind)  # If not, each is fitted by itself too.
         self._shares_columns = self.stable_coding and self._basis.is_columnwise(
             design.right.intercept
         )
@@ -62,7 +63,8 @@ class Candidates:
     @property
     def give_tests(self) -> bool:
         """Whether the ratios of these likelihoods are the tests that a fit would make."""
-        return not self.training.is_robust and self.training.spec.method == "ml"
+        frame = self.training
+        return not (frame.is_robust or frame.kind.prefers_wald) and frame.spec.method == "ml"
 
     def least_rank(self, term: Term) -> int:
         """The fewest parameters that `term` can add to any model."""
@@ -136,7 +138,7 @@ class Candidates:
         return support(self._basis, self.training.parameters.of(terms))
 
     def _own(self, term: Term) -> Array:
-        return support(self._basis, self.training.design.columns[term])
+        return support(self._basis, self.training.parameters.within([term]))
 
     def _span(self, terms: Sequence[Term]) -> Array:
         return self._basis.span_of(self.training.parameters.of(terms))

@@ -29,7 +29,10 @@ def fit_model(frame: ModelFrame) -> Model:
     notes = [
         *small_groups.notes(frame),
         *([separation.note(frame, separated, estimates)] if separated else []),
-        *(Note("aliasing", x) for x in aliasing.notes(frame, solution.basis)),
+        *(
+            Note("aliasing", x)
+            for x in aliasing.notes(frame, solution.basis.of_columns or solution.basis)
+        ),
         *(Note(*x) for x in frame.kind.notes(frame.rows, solution)),
         *data_notes(frame),
         *(Note("variance", x) for x in [variance.sentence(frame)] if x),
@@ -113,7 +116,10 @@ def _estimates(frame: ModelFrame, solution: Solution, covariance: Covariance) ->
         null = null / np.abs(null * basis.null_reach[:, None]).max(axis=0)
     limits = None if separated is None else _limits(frame, separated)
     root = basis.to_design(covariance.root)
-    return Estimates(finite, root, basis.aliased, null, limits, covariance.reference)
+    reference = covariance.reference
+    if limited := frame.kind.limited_df(frame.rows):
+        reference = replace(reference, limited=limited)
+    return Estimates(finite, root, basis.aliased, null, limits, reference)
 
 
 def _limits(frame: ModelFrame, separated: Separated) -> Separation:

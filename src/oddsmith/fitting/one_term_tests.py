@@ -86,7 +86,7 @@ def score_tests(training: Training, current: Terms, terms: list[Term]) -> tuple[
         wider = training.only([*current, term])
         basis, start = basis_for(wider.rows, None), np.zeros(wider.parameters.count)
         start[wider.parameters.of(current)] = estimates
-        added = basis.to_working(estimable_within(basis.null, wider.design.columns[term]))
+        added = basis.to_working(estimable_within(basis.null, wider.parameters.within([term])))
         rows = wider.rows.in_basis(basis)
         tests.append(score_test(training, training.kind, rows, basis.from_design(start), added))
     return _columns(tests)

@@ -1,5 +1,6 @@
 """Describing separation in the data's own words."""
 
+import itertools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from functools import partial
@@ -41,7 +42,7 @@ def note(training: ModelFrame, separated: Separated, estimates: Estimates) -> No
         if chosen.any()
     ]
     said = f"{found} No finite maximum likelihood estimate exists: {'; '.join(states)}."
-    if not training.is_robust:
+    if not (training.is_robust or training.kind.prefers_wald):
         said += " Likelihood ratio tests and one-sided profile limits still hold."
         said += " For finite estimates, use method='firth'." * ("firth" in training.kind.methods)
     return Note("separation", said, "warning")
@@ -103,11 +104,12 @@ class _Counts(NamedTuple):
     subjects: Array
     separated: Array
     unexplained: Array
+    by_level: Array  # The rows in each level of an outcome that has several.
 
 
 def _causes(training: ModelFrame, separated: Separated) -> list[str]:
     design = training.design
-    involved = [term for term, columns in design.columns.items() if separated.free[columns].any()]
+    involved = [t for t in design.terms if separated.free[training.parameters.within([t])].any()]
     groupings = _groupings(training, involved)
     explained: list[tuple[_Grouping, Array]] = []
     count = partial(
@@ -118,12 +120,18 @@ def _causes(training: ModelFrame, separated: Separated) -> list[str]:
     causes = []
     for k, grouping in enumerate(groupings):
         own = counts[k]
-        found = (own.unexplained > 0) & (np.abs(own.pull) == own.rows) & (own.separated == own.rows)
+        is_sure = np.abs(own.pull) == own.rows
+        if training.kind.equations:
+            is_sure = (own.by_level == 0).any(axis=0)
+        found = (own.unexplained > 0) & is_sure & (own.separated == own.rows)
         # In any data the most extreme rows share an outcome. That counts only if it explains all.
         if not found.any() or (isinstance(grouping, _ByEdge) and own.unexplained[0]):
             continue
         for cell in np.flatnonzero(found).tolist():
             has, size = training.kind.labels.extremes[int(own.pull[cell] > 0)], own.subjects[cell]
+            if training.kind.equations:
+                absent = itertools.compress(training.kind.outcomes, own.by_level[:, cell] == 0)
+                has = f"no outcome {text.listing(absent, 4, 'or')}"
             causes.append(f"{grouping.named(cell)} has {has} in {text.counted(size, unit)}")
         explained.append((grouping, found))
         counts, left, _ = count()
@@ -131,7 +139,7 @@ def _causes(training: ModelFrame, separated: Separated) -> list[str]:
         names = [term_label(term) for term in involved]
         verb = "together predict" if len(names) > 1 else "predicts"
         extent = "every row" if separated.is_complete else text.counted(subjects, unit)
-        what = "the outcome" + "'s side of a cut" * bool(training.kind.cuts)
+        what = training.kind.labels.foretold
         causes.append(f"{text.listing(names)} {verb} {what} perfectly in {extent}")
     return causes
 
@@ -147,7 +155,7 @@ def _groupings(training: ModelFrame, terms: Sequence[Term]) -> list[_Grouping]:
     for term in terms:
         if all(label in ends or label in design.levels for label in term):
             found.append(_ByLevel(term, design.levels, ends))
-        elif len(term) == 1 and term[0] in others:
+        elif len(term) == 1 and term[0] in others and not training.kind.equations:
             found.append(_ByEdge(term[0], others[term[0]]))
     return found
 
@@ -176,5 +184,9 @@ def _counted(
     for grouping, found in explained:
         unexplained &= ~found[grouping.cells(training).of_row]
     per_row = None, training.kind.open_side(rows.y), counts, separated, unexplained
-    by_cell = tuple(_Counts(*map(one.cells(training).sums, per_row)) for one in groupings)
+    levels = [rows.y == k for k in range(len(training.kind.outcomes))]
+    by_cell = tuple(
+        _Counts._make([*map(cells.sums, per_row), np.array(list(map(cells.sums, levels)))])
+        for cells in (one.cells(training) for one in groupings)
+    )
     return by_cell, int(unexplained.sum()), float(np.sum(np.asarray(product(separated, counts))))

@@ -30,7 +30,7 @@ def statistics_of(model: Model) -> Statistics:
     if solution.bias_reduced is not None:
         value = solution.rows.evaluate(solution.parameters).value
     measures = plain_measures(model, value, rank)
-    if rank > model.parameters.base:
+    if rank > model.parameters.null_rank:
         inference = inference_for(model)
         (test,) = inference.of_terms([Hypothesis(model.design.terms)])
         measures["overall_test"] = f"{text.capitalised(inference.name)} test"
@@ -40,9 +40,15 @@ def statistics_of(model: Model) -> Statistics:
 
 def plain_measures(model: Model, value: float, rank: int) -> dict[str, Any]:
     """All but the overall test."""
-    frame, kind, base = model.frame("A statistic of the fit"), model.kind, model.parameters.base
+    frame, kind, base = (
+        model.frame("A statistic of the fit"),
+        model.kind,
+        model.parameters.null_rank,
+    )
     deviance = float(frame.deviance(value))
-    within = frame.total(_within_groups, "Measuring the fit") if model.outcome.grouped else 0
+    within = math.nan if kind.can(Ability.GROUPS) else 0.0
+    if model.outcome.grouped and not within:
+        within = frame.total(_within_groups, "Measuring the fit")
     has_criteria = not (
         model.spec.is_complex or kind.needs_robust_errors or model.estimator.shrinks
     )
@@ -56,8 +62,10 @@ def plain_measures(model: Model, value: float, rank: int) -> dict[str, Any]:
         "log_likelihood": float(kind.log_likelihood(frame.rows, value)),
         "deviance": deviance,
         "null_deviance": deviance if rank == base else float(frame.deviance(frame.null_value)),
-        "grouped_deviance": max(deviance - within, 0),
+        "grouped_deviance": float(np.maximum(deviance - within, 0)),
     }
+    if math.isnan(measures["log_likelihood"]):
+        measures["deviance"] = measures["null_deviance"] = math.nan
     for name in ("aic", "bic"):
         measures[name] = float(criterion_of(frame, value, rank, name)) if has_criteria else math.nan
     linear = partial(model.estimates.of_rows, kind, -frame.prevalence_shift)

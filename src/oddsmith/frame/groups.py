@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from oddsmith.arrays import Array, coded, is_nested
+from oddsmith.arrays import Array, is_nested
 from oddsmith.formula.evaluate import Scope
 from oddsmith.formula.groupings import Grouping
-from oddsmith.frame.units import Units, keys_of
+from oddsmith.frame.units import Units, combined, keys_of
 
 
 def with_groups(units: Units, scope: Scope, groupings: Sequence[Grouping]) -> Units:
@@ -21,11 +21,7 @@ def with_groups(units: Units, scope: Scope, groupings: Sequence[Grouping]) -> Un
 
 
 def _codes(scope: Scope, grouping: Grouping) -> Array:
-    codes, *others = (keys_of(scope, node, "A group") for node in grouping.by)
-    for own in others:
-        joint = coded(codes * (int(own.max(initial=0)) + 1) + own)[1]
-        codes = np.where((codes < 0) | (own < 0), -1, joint)
-    return codes
+    return combined([keys_of(scope, node, "A group") for node in grouping.by], False)
 
 
 def _outermost(groups: list[Array]) -> Array:

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.arrays import Array, or_ones, product
-from oddsmith.design.coding import Design
 from oddsmith.design.matrix import ModelMatrix
-from oddsmith.design.rows import Rows
 from oddsmith.frame.new_rows import NewRows, conformed, encode_new
 from oddsmith.frame.parameters import Parameters
 from oddsmith.frame.subjects import Subjects
@@ -32,13 +30,10 @@ class HeldRows:
         weights = or_ones(product(scored.counts, scored.sampling), len(scored.y))
         return cls(parameters.kind, coded, scored.y, weights)
 
-    def linear(self, coefficients: Array, design: Design | None = None) -> Array:
-        """`design`, if given, has a subset of the terms."""
+    def linear(self, coefficients: Array, own: Parameters | None = None) -> Array:
+        """`own`, if given, are those of a subset of the terms."""
         coded = self.coded
-        matrix = (
-            coded.matrix
-            if design is None
-            else ModelMatrix(design, coded.values, coded.frame.height, coded.index)
-        )
-        rows = Rows(matrix, self.kind, self.y, offset=coded.offset)
-        return self.kind.linear(rows, coefficients)
+        if own is None:
+            return self.kind.linear_of(coded.matrix, coded.offset, coefficients)
+        matrix = ModelMatrix(own.design, coded.values, coded.frame.height, coded.index)
+        return own.kind.linear_of(matrix, coded.offset, coefficients)

@@ -25,7 +25,6 @@ from oddsmith.frame.spec import Spec
 from oddsmith.frame.summaries import Summary
 from oddsmith.models.kind import Kind
 from oddsmith.models.outcome import Outcome
-from oddsmith.solvers.likelihood import solve
 
 Result = TypeVar("Result")
 
@@ -101,8 +100,8 @@ class ModelFrame(ABC):
     @cached_property
     def null_value(self) -> float:
         """The solver's value for the model with no terms."""
-        if self.design.right.offsets and self.parameters.base:
-            return solve(self.only([]).rows).maximum.value
+        if self.design.right.offsets and self.parameters.null_rank:
+            return self.kind.solve(self.rows, np.array(self.parameters.of([]))).maximum.value
         return self.kind.null_value(self.rows)
 
     def deviance(self, value: Any) -> Any:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from oddsmith import text
+from oddsmith import limits, text
 from oddsmith.arrays import Array
 from oddsmith.design.coding import Design
-from oddsmith.errors import OptionError
+from oddsmith.errors import LimitError, OptionError
 from oddsmith.formula.terms import RightSide, Term
 from oddsmith.frame.spec import Spec
 from oddsmith.models import STRUCTURES, load
@@ -33,6 +33,13 @@ def kind_for(spec: Spec, outcome: Outcome, design: Design) -> Kind:
             raise OptionError(f"A model with {structure} cannot also have {option}. Drop one.")
     if spec.quadrature is not None and not any(x.is_random for x in design.right.groupings):
         raise OptionError("quadrature= applies only to random effects, such as (1 | site).")
+    if spec.prevalence is not None and kind.can(Ability.SETS):
+        raise OptionError("Matched sets have no intercept for prevalence= to correct. Drop it.")
+    if design.width * kind.copies > limits.COLUMNS:
+        raise LimitError(
+            f"The model would have {design.width * kind.copies:,} coefficients; the limit is "
+            f"{limits.COLUMNS:,}. Merge rare levels with lump(), or drop terms."
+        )
     for option, suits in (
         (f"method={spec.method!r}", spec.method in kind.methods),
         ("design='case-control'", spec.design != "case-control" or kind.can(Ability.RETROSPECTIVE)),
@@ -63,20 +70,47 @@ class Parameters:
 
     @property
     def count(self) -> int:
-        return self.design.width + self.kind.extra
+        return self.design.width * self.kind.copies + self.kind.extra
 
     @property
     def base(self) -> int:
-        """How many there are in a model with no terms."""
-        return self.design.right.intercept + self.kind.extra
+        """How many there are in a model with no terms, ..."""
+        return self.design.right.intercept * self.kind.copies + self.kind.extra
+
+    @property
+    def null_rank(self) -> int:
+        """... and how many of those are estimated."""
+        return 0 if self.kind.can(Ability.SETS) else self.base
+
+    def positions(self, columns: Iterable[int]) -> list[int]:
+        """Of the coefficients of some of the design's columns."""
+        listed, width = list(columns), self.design.width
+        return [j + k * width for k in range(self.kind.copies) for j in listed]
+
+    def within(self, terms: Iterable[Term]) -> list[int]:
+        """The positions of the coefficients of `terms`."""
+        return self.positions(j for term in terms for j in self.design.columns[term])
 
     def of(self, terms: Iterable[Term]) -> list[int]:
-        """The positions of those in a model of `terms`."""
-        return [*self.design.columns_of(terms), *range(self.design.width, self.count)]
+        """The positions of all the parameters of a model of `terms`."""
+        extra = range(self.count - self.kind.extra, self.count)
+        return [*self.positions(self.design.columns_of(terms)), *extra]
 
-    def from_columns(self, contrasts: Array) -> Array:
-        """Contrasts of the design's columns, in rows, as contrasts of the parameters."""
-        return np.pad(contrasts, ((0, 0), (0, self.kind.extra)))
+    def from_columns(self, contrasts: Array, copies: Array | int = 0) -> Array:
+        """Contrasts of the design's columns, in rows, as contrasts of one of `copies` each."""
+        chosen = np.eye(self.kind.copies)[np.broadcast_to(copies, len(contrasts))]
+        spread = chosen[:, :, None] * contrasts[:, None]
+        return np.pad(
+            spread.reshape(len(contrasts), self.count - self.kind.extra),
+            ((0, 0), (0, self.kind.extra)),
+        )
+
+    def labelled(self, terms: Sequence[str], copies: Array) -> dict[str, Array]:
+        """The columns that name a table's rows."""
+        found = {"term": np.array(terms, dtype=object)}
+        if self.kind.equations:
+            found["outcome"] = np.array(self.kind.equations, dtype=object)[copies]
+        return found
 
     @cached_property
     def _reported(self) -> tuple[list[str], Array | None]:
@@ -85,6 +119,12 @@ class Parameters:
     @property
     def names(self) -> list[str]:
         return self._reported[0]
+
+    @property
+    def labels(self) -> dict[str, Array]:
+        """As `labelled`, for `names`."""
+        terms = self.design.names * self.kind.copies if self.kind.equations else self.names
+        return self.labelled(terms, np.arange(len(terms)) // self.design.width)
 
     def reported(self, values: Array) -> Array:
         """From the solvers' order, along the first axis, to that of `names`."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -61,7 +60,7 @@ def read_units(scope: Scope, roles: Mapping[str, Node]) -> Units:
         labels = as_factor(_one_column(scope, roles["sampling_strata"], "sampling_strata"))
         units = replace(units, stratum=_keys(labels, is_part), labels=labels)
     if units.cluster is not None and units.stratum is not None and len(units):
-        nested = _combined(units.stratum.clip(0), units.cluster, is_part)
+        nested = combined([units.stratum.clip(0), units.cluster], is_part)
         units = replace(units, cluster=nested)
     if "fpc" in roles:
         fpc = scope.converted(roles["fpc"], numeric_column).astype(float)
@@ -76,15 +75,19 @@ def read_units(scope: Scope, roles: Mapping[str, Node]) -> Units:
 def keys_of(scope: Scope, node: Node, role: str) -> Array:
     """A key for each value of a column, or for each combination in a:b."""
     nodes = node.children if node.kind == "chain" and set(node.tags) == {":"} else [node]
-    keys = (_keys(_one_column(scope, x, role), scope.frame.is_part) for x in nodes)
-    return functools.reduce(functools.partial(_combined, is_part=scope.frame.is_part), keys)
+    is_part = scope.frame.is_part
+    return combined([_keys(_one_column(scope, x, role), is_part) for x in nodes], is_part)
 
 
-def _combined(outer: Array, inner: Array, is_part: bool) -> Array:
-    # Hashed keys wrap around, and stay as evenly spread.
-    stride = 0x9E3779B97F4A7C1 if is_part else int(inner.max(initial=0)) + 1
-    keys = (outer * stride + inner) & np.iinfo(np.int64).max
-    return np.where((outer < 0) | (inner < 0), -1, keys if is_part else coded(keys)[1])
+def combined(columns: list[Array], is_part: bool) -> Array:
+    """A key for each combination of keys."""
+    keys = columns[0]
+    for inner in columns[1:]:
+        # Hashed keys wrap around, and stay as evenly spread.
+        stride = 0x9E3779B97F4A7C1 if is_part else int(inner.max(initial=0)) + 1
+        joint = (keys * stride + inner) & np.iinfo(np.int64).max
+        keys = np.where((keys < 0) | (inner < 0), -1, joint if is_part else coded(joint)[1])
+    return keys
 
 
 def _one_column(scope: Scope, node: Node, role: str) -> Column:

@@ -4,6 +4,7 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array
+from oddsmith.design.coding import INTERCEPT
 from oddsmith.distributions import two_sided
 from oddsmith.errors import NotApplicableError, check_choice
 from oddsmith.inference.contrasts import (
@@ -12,6 +13,7 @@ from oddsmith.inference.contrasts import (
     wald_contrasts,
     wants_profile,
 )
+from oddsmith.inference.hypotheses import limited_df_notes
 from oddsmith.inference.suspect_values import missing_code_notes
 from oddsmith.model import Model, Note
 from oddsmith.models.kind import Ability
@@ -22,21 +24,25 @@ def coefficients(model: Model, interval: str = "wald", level: float = 0.95) -> T
     """Estimates on the model's own scale, with Wald tests and "wald" or "profile" limits."""
     check_choice("interval", interval, ("wald", "profile"))
     estimates, parameters = model.reported, model.parameters
-    found = wald_contrasts(model, estimates.values, estimates.errors, level)
-    adjective, reference = model.variance.adjective, estimates.reference
+    count, reference = len(parameters.names), estimates.reference
+    df = (
+        reference.of_each(parameters.of_named(np.eye(count))) if reference.limited else reference.df
+    )
+    found = wald_contrasts(estimates.values, estimates.errors, df, level)
+    adjective = model.variance.adjective
     tests, limits = (
         ("Wald z", f"{adjective}Wald") if reference.is_normal else ("t", f"{adjective}t")
     )
     if wants_profile(model, interval):
         # As in R, thresholds keep Wald's limits: a profile could push one past the next.
         own = slice(len(model.kind.cuts), None)
-        contrasts = parameters.of_named(np.eye(parameters.count)[own])
-        aliased = np.isin(np.arange(parameters.count), estimates.aliased)[own]
+        contrasts = parameters.of_named(np.eye(count)[own])
+        aliased = np.isin(np.arange(count), estimates.aliased)[own]
         profile = estimate_contrasts(model, contrasts, level, True, aliased, tests=False)
         found.low[own], found.high[own] = profile.low, profile.high
         limits = "profile likelihood" + " (for thresholds, Wald)" * bool(model.kind.cuts)
     columns = {
-        "term": np.array(parameters.names, dtype=object),
+        **parameters.labels,
         "estimate": found.estimate,
         "std_error": found.std_error,
         "statistic": found.statistic,
@@ -48,7 +54,12 @@ def coefficients(model: Model, interval: str = "wald", level: float = 0.95) -> T
     how = f"{tests} tests{on}; {100 * level:g}% {limits} limits."
     if not model.can(Ability.ERRORS):
         how = "Penalised estimates have no standard errors or p values."
-    return Table(columns, "Coefficients", [how, *model.caveats], blank="NA")
+    return Table(
+        columns,
+        "Coefficients",
+        [" ".join([how, *limited_df_notes(model)]), *model.caveats],
+        blank="NA",
+    )
 
 
 def covariance(model: Model) -> Array:
@@ -60,23 +71,32 @@ def covariance(model: Model) -> Array:
 
 def equation(model: Model, digits: int = 4) -> str:
     """The fitted equation, such as "logit(P(died = yes)) = -3.1 + 0.042 * age"."""
-    estimates, cuts = model.reported, len(model.kind.cuts)
-    left = model.kind.labels.equation.format(model.outcome.description)
-    parts = []
-    for j, (name, value) in enumerate(zip(model.parameters.names, estimates.values, strict=True)):
-        if j >= cuts and j not in estimates.aliased and (value or not model.estimator.shrinks):
-            size = text.number(abs(value), digits)
-            is_intercept = j == 0 and model.design.right.intercept
+    kind, name = model.kind, model.outcome.description
+    subjects = [f"{name} = {level}" for level in kind.equations] or [name]
+    positions = np.split(np.arange(len(kind.cuts), len(model.parameters.names)), len(subjects))
+    return "\n".join(
+        f"{kind.labels.equation.format(subject)} = {_right_side(model, own, digits)}"
+        for subject, own in zip(subjects, positions, strict=True)
+    )
+
+
+def _right_side(model: Model, positions: Array, digits: int) -> str:
+    estimates, names, right = model.reported, model.parameters.labels["term"], model.design.right
+    values, parts = estimates.values, []
+    for j in positions:
+        if j not in estimates.aliased and (values[j] or not model.estimator.shrinks):
+            size, is_intercept = text.number(abs(values[j]), digits), names[j] == INTERCEPT
             parts.append(
-                f"{'-' if value < 0 else '+'} {size}{'' if is_intercept else ' * ' + name}"
+                f"{'-' if values[j] < 0 else '+'} {size}{f' * {names[j]}' * (not is_intercept)}"
             )
-    parts += [f"+ {node.children[0].text}" for node in model.design.right.offsets]
-    if cuts:
-        values = (text.number(value, digits) for value in estimates.values)
-        listed = ", ".join(f"{x} at {cut}" for cut, x in zip(model.kind.cuts, values, strict=False))
+    parts += [f"+ {node.children[0].text}" for node in right.offsets]
+    parts += [f"+ {own.text(right.variables)}" for own in right.groupings if own.is_random]
+    if cuts := model.kind.cuts:
+        shown = (text.number(value, digits) for value in values)
+        listed = ", ".join(f"{x} at {cut}" for cut, x in zip(cuts, shown, strict=False))
         parts.append(f"- threshold, where the threshold is {listed}")
-    right = " ".join(parts).removeprefix("+ ")
-    return f"{left} = {'-' + right[2:] if right.startswith('- ') else right or '0'}"
+    written = " ".join(parts).removeprefix("+ ")
+    return "-" + written[2:] if written.startswith("- ") else written or "0"
 
 
 def disagreement(names: list[str], wald: Array, likelihood: Array) -> list[str]:
@@ -108,11 +128,12 @@ def _hauck_donner(model: Model) -> list[str]:
     wald, sizes = two_sided(values / errors), np.abs(values) * reach
     suspects = np.flatnonzero((sizes > 2) & (wald > 0.05) & (errors * reach > 1))
     suspects = np.setdiff1d(suspects, model.parameters.of([]))
-    suspects = suspects[np.argsort(-sizes[suspects])[:20]]
+    suspects = np.sort(suspects[np.argsort(-sizes[suspects])[:20]])
     if not len(suspects):
         return []
     likelihood = likelihood_p_values(model.solved("This"), np.eye(len(values))[suspects])
-    return disagreement([model.design.names[j] for j in suspects], wald[suspects], likelihood)
+    names = [model.parameters.names[j] for j in model.parameters.named_columns(suspects)]
+    return disagreement(names, wald[suspects], likelihood)
 
 
 def loadings(model: Model) -> Table:

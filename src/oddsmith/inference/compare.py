@@ -10,8 +10,9 @@ from scipy import linalg
 from oddsmith.arrays import Array, or_ones
 from oddsmith.errors import DataError, NotApplicableError, OptionError
 from oddsmith.formula.syntax import quoted_name
-from oddsmith.inference.hypotheses import Test, inference_for, refusals
+from oddsmith.inference.hypotheses import LikelihoodRatio, Test, Wald, refusals
 from oddsmith.model import Model, Wrapper, record_of
+from oddsmith.models.kind import Ability
 from oddsmith.parallel import one_blas_thread
 from oddsmith.solvers.likelihood import Solution
 from oddsmith.table import Table
@@ -50,6 +51,12 @@ def compare(*given: Model | Wrapper, names: Sequence[str] | None = None) -> Tabl
             "The fits differ in se= or cluster=, or in a survey's design. Give them the same, as "
             "fit.refit() does."
         )
+    if len({fit.kind.approximation for fit in fits}) > 1:
+        raise OptionError(
+            "The fits' likelihoods were approximated in different ways. Give each quadrature=1."
+        )
+    if len({x.label for fit in fits for x in fit.design.right.groupings if not x.is_random}) > 1:
+        raise OptionError("The fits have different matched sets, so they cannot be compared.")
     first = fits[0]
     largest = max(fits, key=lambda fit: fit.statistics.parameters)
     tests = [_NO_TEST]
@@ -73,12 +80,16 @@ def compare(*given: Model | Wrapper, names: Sequence[str] | None = None) -> Tabl
             names or [fit.formula for fit in fits], fits, tests, strict=True
         )
     ]
-    name = inference_for(first).name
+    name = _inference(first).name
     notes = [
         f"Each model has {'an' if name == 'F' else 'a'} {name} test against the one above it, "
         "where one is nested in the other.",
         *refusals(tests),
     ]
+    if len({fit.kind.extra for fit in fits}) > 1:
+        notes.append(
+            "A test of a variance is conservative, since zero is at the edge of its range."
+        )
     if not has_criteria:
         notes.append("AIC and BIC are withheld, because Firth's penalty depends on the units.")
     return Table.from_rows(_COLUMNS, rows, "Model comparison", [*notes, first.footer])
@@ -114,13 +125,28 @@ def check_same_rows(first: Model, second: Model) -> None:
         )
 
 
+def _inference(model: Model) -> Wald:
+    return LikelihoodRatio(model) if model.can(Ability.LIKELIHOOD) else Wald(model)
+
+
+def _effects_are_nested(smaller: Model, larger: Model) -> bool:
+    return all(
+        any(
+            x.label == y.label and x.intercept <= y.intercept and set(x.slopes) <= set(y.slopes)
+            for y in larger.design.right.groupings
+        )
+        for x in smaller.design.right.groupings
+    )
+
+
 def _nested_test(smaller: Model, larger: Model, largest: Model) -> Test:
     inner, outer = (fit.solved("A comparison of fits") for fit in (smaller, larger))
     embedding = _embedding(outer, inner) if len(outer.basis.kept) > len(inner.basis.kept) else None
-    if embedding is None:
+    if embedding is None or not _effects_are_nested(smaller, larger):
         return _NO_TEST
-    embedding = linalg.block_diag(embedding, np.eye(larger.kind.extra))
-    return inference_for(larger).of_submodel(inner, embedding, largest)
+    copies = [embedding, *[embedding[:, 1:]] * (larger.kind.copies - 1)]
+    embedding = linalg.block_diag(*copies, np.eye(larger.kind.extra))
+    return _inference(larger).of_submodel(inner, embedding, largest)
 
 
 def _embedding(larger: Solution, smaller: Solution) -> Array | None:

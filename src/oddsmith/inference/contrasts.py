@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def wants_profile(model: Model, interval: str) -> bool | None:
         return False
     if interval == "profile":
         model.requires(Ability.LIKELIHOOD, "A profile likelihood interval")
-    if not model.can(Ability.LIKELIHOOD):
+    if not model.can(Ability.LIKELIHOOD) or (interval == "auto" and model.kind.prefers_wald):
         return False
     assert model.training is not None
     return True if interval == "profile" or model.training.n <= _PROFILE_UP_TO else None
@@ -65,12 +66,10 @@ def unseen_cells(model: Model) -> Array:
     The others belong to a term that simply repeats earlier ones, and is no longer in the model.
     """
     design, aliased = model.design, set(model.estimates.aliased.tolist())
-    terms = [tuple(design.cells[j]) for j in model.estimates.aliased]
+    terms = [tuple(design.cells[j % design.width]) for j in model.estimates.aliased]
+    factors = {(label,) for label in design.levels}
     return np.array(
-        [
-            len(t) > 1 or (t[0] in design.levels and not aliased.issuperset(design.columns[t]))
-            for t in terms
-        ],
+        [len(t) > 1 or (t in factors and not aliased.issuperset(design.columns[t])) for t in terms],
         dtype=bool,
     )
 
@@ -101,7 +100,9 @@ def estimate_contrasts(
         endless = moves_along(contrasts, estimates.separation.free).any(axis=1) & ~unknown
         value[endless] = [_limit(model, contrast) for contrast in contrasts[endless]]
     value[unknown] = math.nan
-    found = wald_contrasts(model, value, estimates.spread(contrasts), level)
+    found = wald_contrasts(
+        value, estimates.spread(contrasts), estimates.reference.of_each(contrasts), level
+    )
     if profiled is None:
         profiled = _needs_profile(model, contrasts, found.std_error, z)
     chosen = found.profiled
@@ -120,8 +121,8 @@ def estimate_contrasts(
     return found
 
 
-def wald_contrasts(model: Model, values: Array, errors: Array, level: float) -> Contrasts:
-    df, errors = model.estimates.reference.df, np.where(np.isfinite(values), errors, math.nan)
+def wald_contrasts(values: Array, errors: Array, df: Any, level: float) -> Contrasts:
+    errors = np.where(np.isfinite(values), errors, math.nan)
     margins = critical_value(level, df) * errors
     with np.errstate(all="ignore"):
         statistics = values / errors

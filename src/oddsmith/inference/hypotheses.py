@@ -35,7 +35,8 @@ class Test(NamedTuple):
 
 
 def inference_for(model: Model) -> Wald:
-    return LikelihoodRatio(model) if model.can(Ability.LIKELIHOOD) else Wald(model)
+    by_likelihood = model.can(Ability.LIKELIHOOD) and not model.kind.prefers_wald
+    return LikelihoodRatio(model) if by_likelihood else Wald(model)
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,10 @@ class Wald:
         return f"{self.model.variance.adjective}Wald{kind}"
 
     def of_terms(self, hypotheses: Sequence[Hypothesis]) -> list[Test]:
-        design, estimates = self.model.design, self.model.estimates
+        parameters, estimates = self.model.parameters, self.model.estimates
 
         def contrasts(terms: Sequence[Term]) -> Array:
-            return estimable_within(estimates.null, [j for t in terms for j in design.columns[t]])
+            return estimable_within(estimates.null, parameters.within(terms))
 
         found = []
         for terms, absent in hypotheses:
@@ -92,7 +93,7 @@ class Wald:
         return np.asarray(linalg.null_space((embedding[:, 1:] * reach[:, None]).T).T * reach)
 
     def _judged(self, chi_square: float, df: int, contrasts: Array) -> Test:
-        reference, design = self.model.estimates.reference, self.model.design
+        reference, design = self.model.estimates.reference.of_all(contrasts), self.model.design
         refusal = ""
         if reference.is_design and reference.denominator(df) < 1:
             refusal = (
@@ -100,7 +101,7 @@ class Wald:
                 "are too few clusters."
             )
         for label, fewest in reference.sparse_factors.items():
-            own = [j for term, columns in design.columns.items() if label in term for j in columns]
+            own = self.model.parameters.within(term for term in design.terms if label in term)
             if df > 1 and contrasts[:, own].any(axis=1).sum() > 1:
                 refusal = (
                     f"{label} is constant within clusters, and a level of it has only "
@@ -108,6 +109,8 @@ class Wald:
                     f"{CLUSTERS_A_LEVEL} in each. Merge levels, or compare two at a time."
                 )
         statistic, p_value = reference.joint(math.nan if refusal else chi_square, df)
+        if self.model.estimates.reference.limited:  # One table has both kinds of term.
+            statistic = reference.chi_square(statistic, df)
         return Test(df, float(statistic), float(p_value), refusal)
 
 
@@ -151,6 +154,14 @@ def _ratio_test(model: Model, gain: float, df: int) -> Test:
     with np.errstate(all="ignore"):
         statistic, p_value = reference.joint(2 * gain / np.float64(dispersion), df)
     return Test(df, float(statistic), float(p_value))
+
+
+def limited_df_notes(model: Model) -> list[str]:
+    limited = model.estimates.reference.limited
+    names = [model.design.names[j] for j in limited]
+    dfs = text.listing((f"{df:,}" for df in sorted(set(limited.values()))), last="or")
+    said = f"What rests on few groups ({text.listing(names, 4)}) is referred to t or F on {dfs} df."
+    return [said] if limited else []
 
 
 def refusals(tests: Sequence[Test]) -> list[str]:

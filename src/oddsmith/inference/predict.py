@@ -100,21 +100,26 @@ def _centres_and_errors(
 ) -> tuple[Array, Array]:
     kind = model.kind
     roots = kind.predictors(model.estimates.root)
-    if scale == "link" or not kind.outcomes:
-        return linear, np.sqrt(list(map(matrix.squared_lengths, roots))).reshape(linear.shape)
+    if scale == "link" or not kind.linear_names:
+        centres = kind.on_link_scale(linear)
+        shown = kind.on_link_scale(np.array(roots) if kind.linear_names else roots[0])
+        squares = list(map(matrix.squared_lengths, shown if kind.link_names else [shown]))
+        return centres, np.sqrt(squares).reshape(centres.shape)
     centres = kind.link(kind.predicted(linear))
     errors, step = np.zeros_like(centres), 1_000_000 // (len(roots) * model.parameters.count) + 1
     for some in np.split(np.arange(matrix.height), range(step, matrix.height, step)):
         images = np.array([matrix.subset(some).times(root.T) for root in roots])
         moves = np.einsum("olr,lkr->okr", kind.jacobian(linear[:, some]), images)
-        errors[:, some] = np.linalg.norm(moves, axis=1)
+        errors[..., some] = np.linalg.norm(moves, axis=1).reshape(centres[..., some].shape)
     return centres, errors / kind.inverse_link_slope(centres)
 
 
 def _aliased_by_term(model: Model) -> dict[tuple[str, ...], list[int]]:
+    """What matched sets absorb is no part of a prediction."""
     found: dict[tuple[str, ...], list[int]] = {}
-    for position, column in enumerate(model.estimates.aliased):
-        found.setdefault(tuple(model.design.cells[column]), []).append(position)
+    for position, column in enumerate(() if model.can(Ability.SETS) else model.estimates.aliased):
+        if column < model.design.width:
+            found.setdefault(tuple(model.design.cells[column]), []).append(position)
     return found
 
 
@@ -287,7 +292,8 @@ def _columns(
     model: Model, scale: str, level: float | None, scores: Predictions
 ) -> tuple[dict[str, Array], Notices]:
     if level is None:
-        values = scores.linear if scale == "link" else model.kind.predicted(scores.linear)
+        kind = model.kind
+        values = (kind.on_link_scale if scale == "link" else kind.predicted)(scores.linear)
         found, notes = {response_name(model, scale): values}, {}
     else:
         assert scores.limits is not None
@@ -321,14 +327,14 @@ def response_name(model: Model, scale: str = "response") -> str:
 
 def outcome_names(model: Model, scale: str) -> tuple[str, ...]:
     """What tells a row's predictions apart, if it has several."""
-    return model.kind.cuts if scale == "link" else model.kind.outcomes
+    return model.kind.link_names if scale == "link" else model.kind.outcomes
 
 
 def with_limits(
     model: Model, centres: Array, errors: Array, scale: str, level: float
 ) -> dict[str, Array]:
     """The predictions and their limits, which are formed on the scale of the link."""
-    margin = critical_value(level, model.estimates.reference.df) * errors
+    margin = critical_value(level, model.estimates.reference.least) * errors
     names = response_name(model, scale), "conf_low", "conf_high"
     values = centres, centres - margin, centres + margin
     shown = values if scale == "link" else map(model.kind.inverse_link, values)

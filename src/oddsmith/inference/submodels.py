@@ -9,6 +9,7 @@ from oddsmith.arrays import Array
 from oddsmith.design.basis import Basis, estimable_within
 from oddsmith.design.rows import RowSource
 from oddsmith.frame.model_frame import ModelFrame
+from oddsmith.models.kind import Ability, Kind
 from oddsmith.solvers.batched_newton import maximise_together
 from oddsmith.solvers.likelihood import Solution, basis_for
 from oddsmith.solvers.newton import maximise
@@ -23,9 +24,19 @@ class Subfit:
     estimates: Array | None = None  # Otherwise, in the columns of the design that it was made in.
 
 
+def is_concave(kind: Kind) -> bool:
+    """If not, a climb from another fit may stall, as one from a variance of zero does."""
+    return not kind.can(Ability.RANDOM_EFFECTS)
+
+
 def supremum(design_rows: RowSource, among: Sequence[int] | None = None) -> Subfit:
     """The best log likelihood of the parameters `among`, which exists even under separation."""
-    basis = basis_for(design_rows, None, None if among is None else np.array(among, dtype=int))
+    kind, positions = design_rows.likelihood, None if among is None else np.array(among, dtype=int)
+    if isinstance(kind, Kind) and not is_concave(kind):
+        solved = kind.solve(design_rows, positions)
+        estimates = solved.basis.to_design(solved.parameters)
+        return Subfit(solved.maximum.value, len(solved.basis.kept), estimates=estimates)
+    basis = basis_for(design_rows, None, positions)
     rows = design_rows.in_basis(basis)
     maximum = maximise(rows, rows.start())
     return Subfit(maximum.value, len(basis.kept), estimates=basis.to_design(maximum.coefficients))
@@ -54,8 +65,9 @@ def subfits(frame: ModelFrame, solution: Solution, sets: Sequence[Sequence[int]]
                 )
             return Subfit(value, len(basis.kept) - len(dropped))
         if len(positions) == base:
-            return Subfit(frame.null_value, base)
-        return None if solution.separated is None else supremum(frame.rows, sorted(positions))
+            return Subfit(frame.null_value, frame.parameters.null_rank)
+        is_near = solution.separated is None and is_concave(frame.kind)
+        return None if is_near else supremum(frame.rows, sorted(positions))
 
     found = list(map(known, sets))
     is_columnwise = basis.is_columnwise(frame.design.right.intercept)

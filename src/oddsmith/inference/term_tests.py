@@ -7,7 +7,7 @@ import numpy as np
 from oddsmith import text
 from oddsmith.errors import NotApplicableError, check_choice
 from oddsmith.formula.terms import contains, term_label
-from oddsmith.inference.hypotheses import Hypothesis, inference_for, refusals
+from oddsmith.inference.hypotheses import Hypothesis, inference_for, limited_df_notes, refusals
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
 from oddsmith.parallel import one_blas_thread
@@ -75,7 +75,12 @@ def tested(model: Model, hypotheses: Mapping[str, Hypothesis], title: str) -> Ta
         "p_value": np.array([test.p_value for test in tests], dtype=float),
     }
     on = f", on {reference.df:,} design df" if reference.is_design else ""
-    notes = [f"{text.capitalised(inference.name)} tests{on}.", *refusals(tests), *model.caveats]
+    notes = [
+        f"{text.capitalised(inference.name)} tests{on}.",
+        *refusals(tests),
+        *limited_df_notes(model),
+        *model.caveats,
+    ]
     if model.separated and np.isnan(columns["statistic"][columns["df"] > 0]).any():
         notes.append("A Wald test cannot be made of an infinite estimate, nor with one left out.")
     return Table(columns, title, notes, blank="NA")

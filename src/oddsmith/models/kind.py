@@ -14,6 +14,7 @@ from scipy import special
 
 from oddsmith.arrays import Array
 from oddsmith.design.coding import Design
+from oddsmith.design.matrix import ModelMatrix
 from oddsmith.design.rows import Likelihood, Rows, RowSource
 from oddsmith.formula.evaluate import Scope
 from oddsmith.formula.syntax import Node
@@ -27,6 +28,7 @@ class Ability(Flag):
     PROBABILITIES = auto()  # It predicts the chance of each of the outcome's ordered levels, ...
     BINARY = auto()  # ... of which there are two.
     CUTS = auto()  # One slope serves several cuts of the outcome.
+    UNORDERED = auto()  # The levels have no order after all, so their mean says nothing.
     COUNTS = auto()  # The outcome's variance follows from its mean, which can be checked.
     DISPERSION = auto()  # It estimates the outcome's variance.
     LEVERAGE = auto()  # It is a weighted least squares fit, so it has a hat matrix.
@@ -83,6 +85,7 @@ class Labels:
     response: str = "probability"  # What is predicted.
     extremes: tuple[str, str] = ("no events", "only events")  # What separated groups have.
     note: str = ""  # How to read its effects, if that is not plain.
+    foretold: str = "the outcome"  # What separation predicts perfectly.
 
     @property
     def name(self) -> str:
@@ -117,6 +120,9 @@ class Kind(Likelihood):
     methods: tuple[str, ...] = ("ml",)
     outcomes: tuple[str, ...] = ()
     linear_names: tuple[str, ...] = ()  # Of the linear predictors, if there are several.
+    link_names: tuple[str, ...] = ()  # Likewise, of those that users see.
+    equations: tuple[str, ...] = ()  # Of the `copies`, if tables are to tell them apart.
+    approximation = ""  # Likelihoods compare only if they are approximated alike.
     cuts: tuple[str, ...] = ()  # With `Ability.CUTS`: the thresholds, which lead the estimates.
     takes_robust_errors = True  # And so clusters and surveys.
     prefers_wald = False  # To profiles and likelihood ratio tests, although it has a likelihood.
@@ -211,9 +217,22 @@ class Kind(Likelihood):
         """For each linear predictor, the design's coefficients. Both run along the first axis."""
         return [parameters]
 
+    def linear_of(self, matrix: ModelMatrix, offset: Array | None, parameters: Array) -> Array:
+        found = list(map(matrix.times, self.predictors(parameters)))
+        linear = np.array(found) if self.linear_names else found[0]
+        return linear if offset is None else self.shifted(linear, offset)
+
     def linear(self, rows: Rows, parameters: Array) -> Array:
-        found = list(map(rows.linear, self.predictors(parameters)))
-        return np.array(found) if self.linear_names else found[0]
+        """As `linear_of`, for rows that may be in a working basis."""
+        return self.linear_of(rows.matrix, rows.offset, parameters)
+
+    def at_limit(self, linear: Array, pulls: Array) -> Array:
+        """The linear predictors, moved without end by `pulls`."""
+        return np.where(pulls == 0, linear, np.copysign(np.inf, pulls))
+
+    def on_link_scale(self, linear: Array) -> Array:
+        """What users see of the linear predictors. It must be linear in them."""
+        return linear if self.link_names or not self.linear_names else linear[0]
 
     def shifted(self, linear: Array, by: Array | float) -> Array:
         """With an offset added, in place."""
@@ -241,6 +260,11 @@ class Kind(Likelihood):
     def link(self, predicted: Array) -> Array:
         """The scale on which a prediction's limits are formed, ..."""
         return np.asarray(special.logit(predicted))
+
+    def links_of(self, predicted: Array) -> tuple[Array, Array]:
+        """From predictions to the link scale, with the slopes: links, outcomes, rows."""
+        linked = self.link(predicted)
+        return linked, 1 / self.inverse_link_slope(linked)[None]
 
     def inverse_link(self, linked: Array) -> Array:
         return np.asarray(special.expit(linked))

@@ -26,7 +26,7 @@ from oddsmith.formula.syntax import Node
 from oddsmith.logistic import SUREST, binary_losses, logistic_loss
 from oddsmith.models.glm.binomial import LOGIT
 from oddsmith.models.kind import ODDS_RATIO, Ability, Choices, Kind, Labels
-from oddsmith.models.outcome import Outcome, read_ordered
+from oddsmith.models.outcome import Outcome, read_levels
 from oddsmith.parallel import spare
 
 
@@ -36,7 +36,9 @@ class Ordinal(Kind):
 
     def __init__(self, outcomes: tuple[str, ...]) -> None:
         self.outcomes, self.levels, self.extra = outcomes, len(outcomes), len(outcomes) - 2
-        self.cuts = self.linear_names = tuple(map("|".join, itertools.pairwise(outcomes)))
+        self.cuts = self.linear_names = self.link_names = tuple(
+            map("|".join, itertools.pairwise(outcomes))
+        )
         self.labels = Labels(
             "Ordinal logistic regression (proportional odds)",
             ODDS_RATIO,
@@ -45,6 +47,7 @@ class Ordinal(Kind):
             "Log odds of a higher {}",
             extremes=(f"only the outcome {outcomes[0]}", f"only the outcome {outcomes[-1]}"),
             note="An odds ratio over 1 means a higher level, and is the same at every cut.",
+            foretold="the outcome's side of a cut",
         )
 
     @classmethod
@@ -53,7 +56,7 @@ class Ordinal(Kind):
     ) -> tuple[Outcome, Array]:
         if event is not None:
             raise OptionError("An ordinal model has no one event: drop event=.")
-        return read_ordered(scope, node, known)
+        return read_levels(scope, node, known, is_ordered=True)
 
     @classmethod
     def of(cls, choices: Choices) -> Kind:
@@ -175,6 +178,11 @@ class Ordinal(Kind):
         with np.errstate(invalid="ignore"):
             gaps = np.where(a == b, 0, -np.expm1(b - a))
         return np.asarray(special.expit(a) * special.expit(-b) * np.maximum(gaps, 0))
+
+    def links_of(self, predicted: Array) -> tuple[Array, Array]:
+        above = np.triu(np.ones((len(self.cuts), self.levels)), 1)
+        passing = above @ predicted
+        return special.logit(passing), above[:, :, None] / (passing * (1 - passing))[:, None]
 
     def jacobian(self, linear: Array) -> Array:
         changes = np.eye(self.levels, len(self.cuts), -1) - np.eye(self.levels, len(self.cuts))

@@ -75,12 +75,30 @@ def _in_all_parts(scope: Scope, node: Node, value: Column) -> tuple[Column, Arra
     return learning_rows.whole_data.distinct(node, value, None)
 
 
-def read_ordered(scope: Scope, node: Node, known: Outcome | None) -> tuple[Outcome, Array]:
+def read_levels(
+    scope: Scope, node: Node, known: Outcome | None, is_ordered: bool
+) -> tuple[Outcome, Array]:
     value = scope.column(node)
     if isinstance(value, Matrix):
-        raise node.span.error("An ordered outcome is one column. Give counts as weights=.")
-    outcome = known or _ordering(node, value, *_in_all_parts(scope, node, value))
+        raise node.span.error(
+            "An outcome of several levels is one column. Give counts as weights=."
+        )
+    reading = _ordering if is_ordered else _listing
+    outcome = known or reading(node, value, *_in_all_parts(scope, node, value))
     return outcome, _numbered(scope, node, value, outcome.levels, known is not None)
+
+
+def _listing(node: Node, value: Column, whole: Column, counts: Array | None) -> Outcome:
+    factor = as_factor(whole)
+    if isinstance(value, Factor) and value.problem:
+        raise DataError(value.problem)
+    levels = [x for x, size in zip(factor.levels, factor.counts(counts), strict=True) if size]
+    if len(levels) > limits.OUTCOME_LEVELS // 2:
+        raise LimitError(
+            f"The outcome {node.label} has {len(levels):,} values, and a multinomial model takes "
+            f"up to {limits.OUTCOME_LEVELS // 2}. Merge the rare ones with lump()."
+        )
+    return Outcome(node, levels=tuple(levels))
 
 
 def _ordering(node: Node, value: Column, whole: Column, counts: Array | None) -> Outcome:

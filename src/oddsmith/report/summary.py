@@ -42,7 +42,8 @@ def _outcome(model: Model, level: float) -> str:
     s, outcome = model.statistics, model.outcome
     said = f"Outcome: {outcome.description}, in {text.counted(s.n, 'subject')}."
     if outcome.levels:
-        said = f"{said[:-1]}; from lowest to highest, {text.listing(outcome.levels, 12)}."
+        order = "its levels are" if model.can(Ability.UNORDERED) else "from lowest to highest,"
+        said = f"{said[:-1]}; {order} {text.listing(outcome.levels, 12)}."
     if model.event is not None:
         said = (
             f"Event: {outcome.description}, in {s.events:,.0f} of {s.n:,} subjects; "
@@ -69,13 +70,15 @@ def _figures(model: Model) -> list[str]:
             f"Residual standard error: {number(s.sigma)} on {s.df_residual} degrees of freedom",
             f"R-squared: {number(s.r_squared)}   Adjusted R-squared: {number(s.adj_r_squared)}",
         ]
+    elif math.isnan(s.deviance):
+        lines = []
     else:
         width = len(f"{s.null_deviance:.2f}")
         lines = [
             f"    Null deviance: {s.null_deviance:.2f} on {s.df_null} degrees of freedom",
             f"Residual deviance: {s.deviance:{width}.2f} on {s.df_residual} degrees of freedom",
         ]
-        if model.outcome.grouped:
+        if model.outcome.grouped and not math.isnan(s.grouped_deviance):
             lines.append(
                 f" Grouped deviance: {s.grouped_deviance:{width}.2f} on {s.rows - s.parameters} "
                 "degrees of freedom"

@@ -123,7 +123,7 @@ def _branch_and_bound(
     """Dropping terms cannot raise the likelihood, so a model bounds all of its own subsets."""
     scope = candidates.training.design.terms
     widths = {term: candidates.least_rank(term) for term in scope}
-    base = candidates.training.parameters.base
+    base = candidates.training.parameters.null_rank
 
     def could_win(branch: _Branch) -> bool:
         fixed = [term for term in branch.terms if term not in branch.free]

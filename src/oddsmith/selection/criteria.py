@@ -56,8 +56,8 @@ def criterion_name(training: ModelFrame, asked: str) -> str:
     check_choice("criterion", name, TITLES)
     needs = Ability.PROBABILITIES if name in HELD_OUT else Ability.DISPERSION
     if name not in ("aic", "bic", "p_value") and not training.kind.can(needs):
-        families = "binomial and ordinal families" if name in HELD_OUT else "gaussian family"
-        raise OptionError(f"criterion={name!r} is for the {families}. Use 'aic' or 'bic'.")
+        models = "models of probabilities" if name in HELD_OUT else "the gaussian family"
+        raise OptionError(f"criterion={name!r} is for {models}. Use 'aic', 'bic' or 'p_value'.")
     if training.is_robust and name in ("aic", "bic"):
         raise OptionError(
             f"{TITLES[name]} rests on a likelihood that robust errors, clusters and sampling "
@@ -111,7 +111,7 @@ class _Fold:
 
     def linear(self, terms: Terms) -> Array:
         candidates = self.candidates
-        own = None if candidates.stable_coding else candidates.training.design.only(terms)
+        own = None if candidates.stable_coding else candidates.training.only(terms).parameters
         return self.held.linear(candidates.estimates(candidates.fit([terms])[0]), own)
 
 

@@ -11,13 +11,13 @@ from oddsmith.frame.model_frame import ModelFrame
 
 
 def kept_terms(training: ModelFrame, keep: str | Iterable[str]) -> Terms:
-    """The terms that the user wants kept, with their parts, in the formula's order."""
+    """The terms that the user wants kept or whose slopes vary, with their parts, in order."""
     wanted = [
         term
         for item in ([keep] if isinstance(keep, str) else keep)
         for term in _meant(training, item)
     ]
-    terms = training.design.terms
+    terms, wanted = training.design.terms, wanted + training.design.right.varying
     return tuple(term for term in terms if any(term == w or contains(w, term) for w in wanted))
 
 

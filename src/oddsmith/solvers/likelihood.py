@@ -153,7 +153,7 @@ def _separation(design_rows: RowSource, reached: Solution, flat: float) -> Separ
         span = overlap.basis.to_design(np.eye(len(overlap.basis.kept)))
         # The climb so far, less its run along the free directions.
         start = np.linalg.lstsq(np.hstack([span, free]), estimates, 1e-300)[0][: span.shape[1]]
-        if not design_rows.likelihood.extra:
+        if overlap.rows.likelihood is design_rows.likelihood:
             start = overlap.maximum.coefficients
     far = separated.total(partial(_far_enough, span @ start, free @ inside), "Testing separation")
     limit = Restricted(

@@ -45,7 +45,7 @@ class Variance(ABC):
 
     def covariance(self, frame: ModelFrame, solution: Solution, bread: Array) -> Covariance:
         """`bread` is a root of the inverse information."""
-        scores = partial(_scores_of, solution.basis, solution.parameters)
+        scores = partial(_scores_of, _fitted_kind(solution), solution.basis, solution.parameters)
         meat, reference = self.of_scores(frame, scores, len(bread))
         dispersion, df = _residual_dispersion(frame, solution)
         return Covariance(
@@ -74,8 +74,15 @@ def bread_of(kind: Kind, solution: Solution) -> Array:
     return finite.lifted(inverse_root(information))
 
 
-def _scores_of(basis: Basis, parameters: Array, part: Training) -> Scores:
-    return part.kind.scores(part.rows.in_basis(basis), parameters)
+def _fitted_kind(solution: Solution) -> Kind:
+    """Fitting may have settled more than the parameters, such as a working correlation."""
+    kind = solution.rows.likelihood
+    assert isinstance(kind, Kind)
+    return kind
+
+
+def _scores_of(kind: Kind, basis: Basis, parameters: Array, part: Training) -> Scores:
+    return kind.scores(part.rows.in_basis(basis), parameters)
 
 
 def _sandwich(bread: Array, meat: Array) -> Array:
@@ -170,7 +177,9 @@ class _Jackknife(_Linearisation):
 
     def covariance(self, frame: ModelFrame, solution: Solution, bread: Array) -> Covariance:
         frame.sampling_design.require_variance()
-        work = partial(self._by_cluster, solution.basis, solution.parameters, bread)
+        work = partial(
+            self._by_cluster, _fitted_kind(solution), solution.basis, solution.parameters, bread
+        )
         clusters = frame.total(work, "Leaving out each cluster")
         moves, lone = [], [np.zeros((bread.shape[1], 0))]
         for _, (score, information, _) in sorted(clusters.items()):
@@ -191,16 +200,16 @@ class _Jackknife(_Linearisation):
 
     @staticmethod
     def _by_cluster(
-        basis: Basis, parameters: Array, bread: Array, part: Training
+        kind: Kind, basis: Basis, parameters: Array, bread: Array, part: Training
     ) -> dict[int, tuple[Array, Array, dict[str, Array]]]:
         """Each one's gradient and information, whitened, and its rows in each factor's levels."""
         keys, members = coded(np.asarray(part.subjects.cluster))
         rows, found = part.rows.in_basis(basis), {}
         factors = {label: part.variable(label) for label in part.design.levels}
-        gradients = part.kind.scores(rows, parameters).sums(members, len(keys))
+        gradients = kind.scores(rows, parameters).sums(members, len(keys))
         for k, key in enumerate(keys.tolist()):
             own = np.flatnonzero(members == k)
-            information = part.kind.information(rows.subset(own), parameters)
+            information = kind.information(rows.subset(own), parameters)
             levels = {x: v[own].counts() for x, v in factors.items() if isinstance(v, Factor)}
             found[key] = gradients[k] @ bread, bread.T @ information @ bread, levels
         return found
