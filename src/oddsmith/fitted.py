@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from oddsmith.diagnostics.checks import Checks
-from oddsmith.effects import confounding, contrasts, margins, modification, ratios
+from oddsmith.effects import confounding, contrasts, margins, modification, random_effects, ratios
 from oddsmith.errors import DataError
 from oddsmith.fitting.estimate import fit_model
 from oddsmith.frame.training import prepare
@@ -124,6 +124,8 @@ class Fit(Wrapper):
     confounders = _method(confounding.confounders)
     standardized = _method(confounding.standardized)
     effect_modification = _method(modification.effect_modification)
+    variance_components = _method(random_effects.variance_components)
+    random_effects = _method(random_effects.random_effects)
     compare_auc = _method(performance.compare_auc)
     performance = _method(performance.performance)
     roc = _method(curves.roc)
@@ -163,11 +165,14 @@ class Fit(Wrapper):
         other = prepare(replace(model.spec, formula=formula), frame, training.row_numbers())
         return Fit(penalized_like(model, other) if model.estimator.shrinks else fit_model(other))
 
-    def save(self, path: PathLike) -> None:
-        """Write the model to a JSON file, which is replaced only once the new one is whole."""
+    def save(self, path: PathLike, *, groups: bool = False) -> None:
+        """Write the model to a JSON file, which is replaced only once the new one is whole.
+
+        With `groups`, a model with random effects keeps each group's name and effects.
+        """
         from oddsmith.saving import file
 
-        file.save(self._model, path)
+        file.save(self._model, path, groups)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A streamed fit's query may hold all its data, so that goes as it would be saved."""

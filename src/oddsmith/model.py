@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from math import nan
 from typing import Any, Literal, NamedTuple
 
+from oddsmith.arrays import Array
 from oddsmith.data.options import ReadOptions
 from oddsmith.design.coding import Design
 from oddsmith.errors import NotApplicableError, OddsmithError, OptionError, needs_memory
@@ -102,6 +103,15 @@ class Baseline:
     measures: dict[str, list[float]]  # Each one's expected value and standard error.
 
 
+class GroupEffects(NamedTuple):
+    """The random effects of one grouping. The arrays are groups by terms."""
+
+    levels: list[list[str]]  # For each column that names the groups, its value in each.
+    terms: list[str]
+    estimates: Array
+    errors: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     spec: Spec
@@ -126,6 +136,8 @@ class Model:
     scope: ModelFrame | None = None  # ... of these rows, which hold every candidate term.
     cutoff: Cutoff | None = None
     baseline: Baseline | None = None  # Set where there are no training rows to work it out from.
+    components: Table | None = None  # Likewise, the variance components.
+    group_effects: tuple[GroupEffects, ...] = ()  # Only on request, as they name the groups.
 
     @cached_property
     def statistics(self) -> Statistics:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Flag, auto
 from typing import Any, ClassVar, NamedTuple
@@ -19,6 +19,7 @@ from oddsmith.formula.evaluate import Scope
 from oddsmith.formula.syntax import Node
 from oddsmith.models.outcome import Outcome
 from oddsmith.solvers.likelihood import Solution, solve
+from oddsmith.table import Table
 
 
 class Ability(Flag):
@@ -204,6 +205,19 @@ class Kind(Likelihood):
     def path_has_levelled(self, explained: list[float]) -> bool:
         """With `Ability.PENALTY`: glmnet's rule, given the deviance explained at each penalty."""
         return explained[-1] - explained[-5] < 1e-4 * explained[-1]
+
+    # With `Ability.RANDOM_EFFECTS`
+
+    def variance_components(self, solution: Solution, level: float) -> Table:
+        raise NotImplementedError
+
+    def group_effects(self, solution: Solution) -> list[tuple[Array, Array]]:
+        """For each grouping, the effects and their errors: its codes by its varying columns."""
+        raise NotImplementedError
+
+    def given(self, linear: Array, parameters: Array, effects: Sequence[Array]) -> Array:
+        """Linear predictors given each row's effects in each grouping, which are NaN if unknown."""
+        raise NotImplementedError
 
     # Parameters
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from oddsmith.arrays import subject_sample
 from oddsmith.diagnostics import form, goodness, influence
 from oddsmith.diagnostics.check import Check, Fitted
-from oddsmith.effects import confounding, grids, ratios
+from oddsmith.effects import confounding, grids, random_effects, ratios
 from oddsmith.errors import NotApplicableError
 from oddsmith.inference import residuals, term_tests
 from oddsmith.inference.compare import compare
@@ -85,6 +85,13 @@ class ModelPlots:
 
         tables, title, note = grids.overview(self.model, variables, self.labels, **options)
         return predictions.effect_grid(tables, self._worded(title), note)
+
+    def random_effects(self, level: float = 0.95) -> Plot:
+        """A caterpillar plot: each group's effect with its limits, in order."""
+        from oddsmith.plots.caterpillar import caterpillar
+
+        table = random_effects.random_effects(self.model, level)
+        return caterpillar(table, self.model.kind.labels.scale, self.labels)
 
     def _worded(self, title: str) -> str:
         return title.replace(self.model.outcome.description, self.event) if self.event else title

@@ -11,6 +11,7 @@ from oddsmith.data.frame import Frame
 from oddsmith.data.options import ReadOptions
 from oddsmith.design.coding import Design
 from oddsmith.distributions import Reference
+from oddsmith.effects.random_effects import variance_components
 from oddsmith.estimates import Estimates, Separation
 from oddsmith.formula.conventions import CONVENTIONS
 from oddsmith.formula.groupings import Grouping
@@ -21,7 +22,18 @@ from oddsmith.frame.privacy import public_state
 from oddsmith.frame.spec import Spec
 from oddsmith.frame.summaries import ANY_NAME, Summary, anonymous
 from oddsmith.inference.coefficients import notes
-from oddsmith.model import ESTIMATORS, Baseline, Cutoff, Model, Note, Statistics, known_statistics
+from oddsmith.inference.group_effects import with_group_effects
+from oddsmith.model import (
+    ESTIMATORS,
+    Baseline,
+    Cutoff,
+    GroupEffects,
+    Model,
+    Note,
+    Statistics,
+    known_statistics,
+)
+from oddsmith.models.kind import Ability
 from oddsmith.models.outcome import Outcome
 from oddsmith.saving import schema
 from oddsmith.table import Table
@@ -29,7 +41,12 @@ from oddsmith.validation.baseline import baseline_of
 from oddsmith.variance.estimators import VARIANCES
 
 
-def contents_of(model: Model) -> schema.ModelFile:
+def contents_of(model: Model, groups: bool) -> schema.ModelFile:
+    """Only with `groups` does it hold the name or effects of any group."""
+    effects = with_group_effects(model, "save(groups=True)").group_effects if groups else ()
+    has_components = model.components is not None or model.can(
+        Ability.RANDOM_EFFECTS | Ability.MAXIMUM
+    )
     design, outcome, estimates = model.design, model.outcome, model.estimates
     right, reference = design.right, estimates.reference
     content = {
@@ -81,6 +98,8 @@ def contents_of(model: Model) -> schema.ModelFile:
             baseline := baseline_of(model),
             scores=_part(schema.Summary, baseline.scores),
         ),
+        "components": variance_components(model) if has_components else None,
+        "group_effects": [_part(schema.GroupEffects, own) for own in effects],
     }
     return schema.ModelFile.model_validate(_plain(content))
 
@@ -148,8 +167,9 @@ def model_from(saved: schema.ModelFile) -> Model:
             for x in design.groupings
         ),
     )
-    trace, path = (
-        None if x is None else Table(**dict(x)) for x in (saved.search.trace, saved.search.path)
+    trace, path, components = (
+        None if x is None else Table(**dict(x))
+        for x in (saved.search.trace, saved.search.path, saved.components)
     )
     baseline, scores = saved.baseline, Summary(**_tuples(saved.baseline.scores))
     model = Model(
@@ -176,6 +196,11 @@ def model_from(saved: schema.ModelFile) -> Model:
         search=saved.search.settings,
         cutoff=None if saved.cutoff is None else Cutoff(**dict(saved.cutoff)),
         baseline=Baseline(baseline.missing, baseline.offered, scores, baseline.measures),
+        components=components,
+        group_effects=tuple(
+            GroupEffects(x.levels, x.terms, np.array(x.estimates), np.array(x.errors))
+            for x in saved.group_effects
+        ),
     )
     if model.design.names != design.columns or model.parameters.count != len(
         saved.estimates.finite

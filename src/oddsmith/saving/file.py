@@ -17,12 +17,12 @@ from oddsmith.version import __version__
 _NOT_FINITE = "$number"  # JSON has no NaN or infinity, so they are written {"$number": "inf"}.
 
 
-def save(model: Model, path: PathLike) -> None:
-    write_text(path, dumps(model), MODEL)
+def save(model: Model, path: PathLike, groups: bool = False) -> None:
+    write_text(path, dumps(model, groups), MODEL)
 
 
-def dumps(model: Model) -> str:
-    content = _spelt(contents_of(model).model_dump())
+def dumps(model: Model, groups: bool = False) -> str:
+    content = _spelt(contents_of(model, groups).model_dump())
     header = {
         "format": FORMAT,
         "version": VERSION,

@@ -33,6 +33,8 @@ def _from_1(old: Content) -> Content:
         },
         "notes": list(_notes_in_1(old)),
         "search": {"settings": old["search"], "trace": old["selection"], "path": old["path"]},
+        "components": None,
+        "group_effects": [],
     }
 
 

@@ -145,6 +145,13 @@ class Baseline(_Section):
     measures: dict[str, Numbers]
 
 
+class GroupEffects(_Section):
+    levels: list[list[str]]
+    terms: list[str]
+    estimates: list[Numbers]
+    errors: list[Numbers]
+
+
 class ModelFile(_Section):
     formula: str  # For people; the design has the terms.
     request: Request
@@ -160,3 +167,5 @@ class ModelFile(_Section):
     summaries: dict[str, Summary]
     ranges: dict[str, tuple[float, float]]
     baseline: Baseline
+    components: Table | None
+    group_effects: list[GroupEffects]

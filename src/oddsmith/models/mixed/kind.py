@@ -6,7 +6,7 @@ covariance. Those have no bounds, so a variance of zero is an ordinary maximum.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -25,13 +25,14 @@ from oddsmith.models.glm.base import GLM
 from oddsmith.models.glm.binomial import Logit
 from oddsmith.models.glm.poisson import Poisson
 from oddsmith.models.kind import Ability, Choices, Kind
-from oddsmith.models.mixed import averaging, support, wording
+from oddsmith.models.mixed import averaging, components, support, wording
 from oddsmith.models.mixed.laplace import Laplace
 from oddsmith.models.mixed.quadrature import Quadrature
 from oddsmith.models.mixed.structure import Structure
 from oddsmith.models.outcome import Outcome
 from oddsmith.solvers.likelihood import Separated, Solution, solve
 from oddsmith.solvers.newton import Restricted, maximise
+from oddsmith.table import Table
 
 
 class Mixed(Kind):
@@ -83,9 +84,11 @@ class Mixed(Kind):
         return Quadrature(rows, self.base, self.points) if self.is_by_quadrature else Laplace(rows)
 
     def basis(self, rows: RowSource, sample: Rows | None, among: Array | None) -> Basis:
-        basis = super().basis(rows, sample, among)
-        reach = self.structure.reach(rows.typical)
-        return replace(basis, reach=np.append(basis.reach[: -self.extra], reach))
+        return self._extended(self.base.basis(rows, sample, among), rows)
+
+    def _extended(self, basis: Basis, rows: RowSource) -> Basis:
+        reach = np.append(basis.reach, self.structure.reach(rows.typical))
+        return replace(basis.extended(self.extra), reach=reach)
 
     def start(self, rows: RowSource) -> Array:
         return np.append(self.base.start(rows), self.structure.start(rows.typical))
@@ -100,11 +103,8 @@ class Mixed(Kind):
 
     def solve(self, rows: RowSource, among: Array | None = None) -> Solution:
         """The plain fit is the start, and is separated just where this is."""
-        plain = solve(replace(rows.typical, likelihood=self.base, groups=()), self._fixed(among))
-        basis = plain.basis.extended(self.extra)
-        basis = replace(
-            basis, reach=np.append(plain.basis.reach, self.structure.reach(rows.typical))
-        )
+        plain = solve(replace(rows.typical, likelihood=self.base, groups=()), among)
+        basis = self._extended(plain.basis, rows)
         working, roots = rows.typical.in_basis(basis), self.structure.start(rows.typical)
         if plain.separated is not None and plain.separated.is_complete:
             raise support.completely_separated()
@@ -124,9 +124,6 @@ class Mixed(Kind):
         if not (separated.maximum if separated else maximum).attained:
             raise support.endless(self.structure)
         return Solution(working, basis, maximum, separated)
-
-    def _fixed(self, among: Array | None) -> Array | None:
-        return None if among is None else among[among < self.structure.design.width]
 
     def _separated(self, rows: Rows, plain: Separated, roots: Array) -> Separated:
         # Twice as far out, no group's effect brings a separated row back.
@@ -164,6 +161,24 @@ class Mixed(Kind):
         method = wording.method(self.is_by_quadrature, self.points)
         return wording.notes(rows.typical, solution.parameters, self.structure, self.base, method)
 
+    # The random effects
+
+    def variance_components(self, solution: Solution, level: float) -> Table:
+        return components.table(solution, self.structure, self.base, level)
+
+    def group_effects(self, solution: Solution) -> list[tuple[Array, Array]]:
+        return components.group_effects(solution)
+
+    def given(self, linear: Array, parameters: Array, effects: Sequence[Array]) -> Array:
+        linear, first = linear.copy(), 1
+        for part, own in zip(self.structure.parts, effects, strict=True):
+            loadings = linear[first : (first := first + len(part.names))]
+            is_known = ~np.isnan(own[:, 0])
+            standard = np.linalg.pinv(part.root(parameters)) @ own[is_known].T
+            linear[0, is_known] += (loadings[:, is_known] * standard).sum(axis=0)
+            loadings[:, is_known] = 0
+        return linear
+
     # Parameters
 
     def predictors(self, parameters: Array) -> list[Array]:
@@ -172,6 +187,9 @@ class Mixed(Kind):
     def linear(self, rows: Rows, parameters: Array) -> Array:
         fixed = rows.linear(parameters[: -self.extra])
         return np.vstack([fixed, *self.structure.loadings(rows, parameters)])
+
+    def on_link_scale(self, linear: Array) -> Array:
+        return np.asarray(linear[0])
 
     def shifted(self, linear: Array, by: Array | float) -> Array:
         linear[0] += by
@@ -219,7 +237,7 @@ class _Logistic(Mixed):
 
     def jacobian(self, linear: Array) -> Array:
         first, second = averaging.slopes(*_moments(linear))
-        return np.concatenate([first[None], second * linear[1:]])[None]
+        return np.array([[first, *(second * linear[1:])]])
 
 
 class _Counts(Mixed):
@@ -233,4 +251,4 @@ class _Counts(Mixed):
 
     def jacobian(self, linear: Array) -> Array:
         mean = self.mean(linear)
-        return np.concatenate([mean[None], mean * linear[1:]])[None]
+        return np.array([[mean, *(mean * linear[1:])]])

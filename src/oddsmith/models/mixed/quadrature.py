@@ -78,11 +78,12 @@ class Quadrature:
         pulls, weights = np.zeros((2, len(self._effects)))
         for batch in self._batches:
             _, excess, curvature = self._at(batch, _fixed(batch, coefficients))
-            pulls[batch.codes], weights[batch.codes] = -excess.sum(-1), np.sum(curvature, -1)
+            pulls[batch.codes] = -excess.sum(axis=1)
+            weights[batch.codes] = np.asarray(curvature).sum(axis=1)
         variance = 1.0
         for _ in range(5):
             shrink = (1 + variance * weights) ** -2.0
-            variance = (pulls**2 - weights) @ shrink / (weights**2 @ shrink + 1e-300)
+            variance = float((pulls**2 - weights) @ shrink / (weights**2 @ shrink + 1e-300))
             variance = min(max(variance, 0.01), 4)
         self._effects = np.clip(pulls / (weights + 1 / variance), -3, 3)
         if self._base.can(Ability.BINARY):  # Averaging over groups flattens the slopes.
@@ -173,7 +174,7 @@ class Quadrature:
         """What the gradient gains as the points move, which is nothing once they are enough."""
         mode, spread, linear, curvature = peak
         pulls = mode / sd
-        skew = curvature * (np.tanh(-linear / 2) if self._base.can(Ability.BINARY) else 1)
+        skew = curvature * self._base.curvature_growth(linear)
         bend, twist = curvature.sum(axis=1), skew.sum(axis=1)
         by_precision = -(by_spread * spread + 1) * spread**2 / 2
         by_slope = (by_mode + by_precision * sd**3 * twist) * spread**2
@@ -185,21 +186,17 @@ class Quadrature:
     def _by_differences(self, parameters: Array) -> Array:
         """With few points, Louis's formula is not the curvature of what is maximised."""
         sizes = 1e-5 / self._rows.reach
-        slopes = [
+        before, after = (
             [self.evaluate(parameters + move, False).gradient for move in np.diag(way * sizes)]
             for way in (-1, 1)
-        ]
-        matrix = np.subtract(*slopes) / (2 * sizes[:, None])
+        )
+        matrix = np.subtract(before, after) / (2 * sizes[:, None])
         return np.asarray((matrix + matrix.T) / 2)
 
 
 def _fixed(batch: Batch, coefficients: Array) -> Array:
-    return (
-        np.asarray(np.dot(batch.columns.reshape(batch.offset.size, -1), coefficients)).reshape(
-            batch.offset.shape
-        )
-        + batch.offset
-    )
+    linear = batch.columns.reshape(batch.offset.size, -1) @ coefficients
+    return np.asarray(linear.reshape(batch.offset.shape) + batch.offset)
 
 
 @functools.cache

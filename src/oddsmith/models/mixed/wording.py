@@ -26,7 +26,7 @@ def median_ratio(sd: Array | float) -> Array:
         return np.asarray(np.exp(math.sqrt(2) * special.ndtri(0.75) * sd))
 
 
-def icc(sd: Array | float, others: float = 0.0) -> Array:
+def icc(sd: Array | float, others: Array | float = 0.0) -> Array:
     """The share of the latent logistic variable's variance, of which `others` is other groups'."""
     with np.errstate(divide="ignore"):
         return np.asarray(1 / (1 + (others + math.pi**2 / 3) / np.square(sd)))
@@ -84,6 +84,6 @@ def _effects(part: Part) -> str:
 
 
 def _is_singular(root: Array, columns: Array) -> bool:
-    """Judged by how far each direction moves the rows, so that centring a column changes nothing."""
+    """Judged by how far each direction moves the rows, which centring does not change."""
     loadings = root.T @ columns
     return bool(np.linalg.eigvalsh(loadings @ loadings.T)[0] < ZERO_SD**2 * columns.shape[1])

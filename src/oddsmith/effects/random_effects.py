@@ -1,0 +1,55 @@
+"""How much groups differ, and how far each lies from the average."""
+
+import numpy as np
+
+from oddsmith.distributions import critical_value
+from oddsmith.inference.group_effects import with_group_effects
+from oddsmith.model import Model
+from oddsmith.models.kind import Ability
+from oddsmith.parallel import one_blas_thread
+from oddsmith.table import Table
+
+USUAL_LEVEL = 0.95
+
+
+@one_blas_thread
+def variance_components(model: Model, level: float = USUAL_LEVEL) -> Table:
+    """Each random effect's standard deviation, with limits and a test against zero.
+
+    Random intercepts also get their ICC and median odds or rate ratio, and slopes correlations.
+    """
+    model.requires(Ability.RANDOM_EFFECTS, "variance_components()")
+    if model.components is not None and level == USUAL_LEVEL:
+        return model.components
+    what = "variance_components()" + " at another level" * (model.components is not None)
+    found = model.kind.variance_components(model.solved(what), level)
+    return Table(
+        found.to_dict(), found.title, [*found.notes, *model.said("boundary"), *model.caveats]
+    )
+
+
+def random_effects(model: Model, level: float = USUAL_LEVEL) -> Table:
+    """How far each group's intercept, and any slopes, lie from the model's, with limits."""
+    model, z, parts = with_group_effects(model, "random_effects()"), critical_value(level), []
+    for grouping, own in zip(model.design.right.groupings, model.group_effects, strict=True):
+        names = [":".join(levels) for levels in zip(*own.levels, strict=True)]
+        parts += [
+            {
+                "group": [grouping.label] * len(names),
+                "level": names,
+                "term": [term] * len(names),
+                "estimate": estimates,
+                "std_error": errors,
+                "conf_low": estimates - z * errors,
+                "conf_high": estimates + z * errors,
+            }
+            for term, estimates, errors in zip(
+                own.terms, own.estimates.T, own.errors.T, strict=True
+            )
+        ]
+    note = (
+        f"Conditional modes on the {model.kind.labels.scale} scale, which are shrunk towards zero. "
+        f"The {100 * level:g}% limits allow for error in the model's estimates."
+    )
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return Table(columns, "Random effects", [note, *model.said("boundary"), *model.caveats])

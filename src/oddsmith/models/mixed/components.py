@@ -1,0 +1,103 @@
+"""The random part of a fit: its standard deviations, and each group's effects."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from oddsmith import text
+from oddsmith.arrays import Array
+from oddsmith.distributions import critical_value
+from oddsmith.errors import FitError
+from oddsmith.models.kind import Ability, Kind
+from oddsmith.models.mixed.profiles import Profile
+from oddsmith.models.mixed.structure import ZERO_SD, Structure, largest
+from oddsmith.models.mixed.wording import icc, median_ratio
+from oddsmith.solvers.likelihood import Solution
+from oddsmith.solvers.newton import inverse_root
+from oddsmith.table import Table
+
+_COLUMNS = "group", "term", "sd", "conf_low", "conf_high", "statistic", "p_value"
+
+
+def table(solution: Solution, structure: Structure, base: Kind, level: float) -> Table:
+    z, rows = critical_value(level), list[tuple[Any, ...]]()
+    notes = [
+        f"Standard deviations on the {base.labels.scale} scale, with {100 * level:g}% limits from "
+        "the profile likelihood, adjusted for the coefficients that were estimated.",
+        "Likelihood ratio tests against zero, which allow for its being the least possible value.",
+    ]
+    for k, (part, groups) in enumerate(structure.paired(solution.held)):
+        for j, (name, reach) in enumerate(zip(part.names, largest(groups), strict=True)):
+            profile = Profile(solution, structure, k, j)
+            sd = profile.estimate * (profile.estimate * reach >= ZERO_SD)
+            try:
+                rows.append((part.label, name, sd, *profile.limits(z), *profile.test()))
+            except FitError:
+                rows.append((part.label, name, sd, *[math.nan] * 4))
+                notes.append(f"The profile of {name} by {part.label} could not be followed.")
+    columns: dict[str, Any] = Table.from_rows(_COLUMNS, rows).to_dict()
+    if not any(part.grouping.slopes for part in structure.parts):
+        columns |= _sizes(columns, base, notes)
+    elif structure.size > structure.columns:
+        columns["correlation"] = [*_correlations(solution, structure, columns["sd"], notes)]
+    return Table(columns, "Variance components", notes)
+
+
+def _sizes(columns: dict[str, Array], base: Kind, notes: list[str]) -> dict[str, Array]:
+    """Measures that need the variance to be the same in every row."""
+    sd, effect, found = columns["sd"], base.labels.effect, {}
+    limits = np.array([columns["conf_low"], columns["conf_high"]]).T
+
+    def spans(values: Array) -> str:
+        return text.listing(" to ".join(text.number(x, 3) for x in own) for own in values)
+
+    if base.can(Ability.BINARY):
+        found["icc"] = icc(sd, sd @ sd - sd**2)
+        notes.append(
+            "The ICC is the share of the variance on the latent logistic scale"
+            + (f" (limits {spans(icc(limits))})." if len(sd) == 1 else ".")
+        )
+    notes.append(
+        f"The median {effect.name} compares like subjects in two random groups, the higher with "
+        f"the lower (limits {spans(median_ratio(limits))})."
+    )
+    return found | {f"median_{effect.column}": median_ratio(sd)}
+
+
+def _correlations(
+    solution: Solution, structure: Structure, sds: Array, notes: list[str]
+) -> Iterator[float]:
+    """Each term's with the first of its grouping. The others go into the notes."""
+    notes.append("Each correlation is with the first term of its grouping.")
+    first = 0
+    for part in structure.parts:
+        own = sds[first : (first := first + len(part.names))]
+        root = part.root(solution.parameters) / np.where(own > 0, own, math.nan)[:, None]
+        matrix = (root @ root.T).clip(-1, 1)
+        yield from (math.nan, *matrix[0, 1:])
+        notes += [
+            f"By {part.label}, {part.names[i]} and {part.names[j]} have correlation "
+            f"{text.number(matrix[i, j], 3)}."
+            for i, j in itertools.combinations(range(1, len(own)), 2)
+            if math.isfinite(matrix[i, j])
+        ]
+
+
+def group_effects(solution: Solution) -> list[tuple[Array, Array]]:
+    """The conditional modes, with errors that add what the estimates leave unsure.
+
+    A large group's own level is known well, but not how far that lies from the mean of few groups.
+    """
+    modes, finite, nudge = solution.held.arranged.modes, solution.finite, 1e-4
+    found = modes(solution.parameters)
+    variances = [np.square(spreads) for _, spreads in found]
+    for axis in finite.lifted(inverse_root(finite.maximum.information)).T:
+        moved = modes(solution.parameters + nudge * axis)
+        for variance, (here, _), (there, _) in zip(variances, found, moved, strict=True):
+            variance += np.square((there - here) / nudge)
+    return [(own[0], np.sqrt(variance)) for own, variance in zip(found, variances, strict=True)]

@@ -1,0 +1,111 @@
+"""The profile likelihood of one standard deviation: its limits, and its test against zero."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from oddsmith.arrays import Array
+from oddsmith.design.groups import Groups
+from oddsmith.distributions import chi_square_tail
+from oddsmith.models.mixed.structure import Structure, largest, varying
+from oddsmith.solvers.likelihood import Solution
+from oddsmith.solvers.newton import Objective, Restricted, cholesky, inverse_root, maximise
+
+_ENDLESS = 60.0  # A limit that moves linear predictors further than this is as good as infinite.
+
+
+class Profile:
+    """The term is put first in its grouping, where its standard deviation is a parameter."""
+
+    def __init__(self, solution: Solution, structure: Structure, grouping: int, term: int) -> None:
+        rows, finite, part = solution.held, solution.finite, structure.parts[grouping]
+        order, own = np.roll(np.arange(len(part.names)), -term), rows.groups[grouping]
+        self._best, start = finite.maximum.value, finite.maximum.coefficients.copy()
+        root = part.root(start)
+        spreads = np.linalg.norm(part.root(inverse_root(finite.maximum.information))[term], axis=1)
+        self.estimate = float(np.linalg.norm(root[term]))
+        self._unit = 1 / math.sqrt(np.square(varying(own)[term]).mean())
+        self._stride = min(2 * spreads.max(), max(self.estimate, self._unit / 2))
+        if term:
+            groups, reach = list(rows.groups), rows.reach.copy()
+            groups[grouping] = own = Groups(own.codes, varying(own)[order])
+            reach[part.places] = largest(own)[part.triangle[0]]
+            rows = replace(rows, groups=tuple(groups), reach=reach)
+        root = np.linalg.qr(root[order].T).R.T
+        start[part.places] = (root * np.copysign(1, root.diagonal()))[part.triangle]
+        separated = solution.separated
+        self._objective: Objective = replace(separated.limit, whole=rows) if separated else rows
+        self._column, self._fixed = part.places[part.triangle[1] == 0], len(start) - structure.size
+        self._starts: dict[float, Array] = {self.estimate: start}
+        self._found: dict[float, tuple[float, float]] = {}
+
+    def test(self) -> tuple[float, float]:
+        """A variance cannot be negative, so the statistic is a mixture of two chi-squares."""
+        statistic, count = max(2 * (self._best - self._at(0.0)[0]), 0), len(self._column)
+        if statistic < 1e-7:
+            return 0.0, 1.0
+        return statistic, float(np.nansum(chi_square_tail(statistic, [count - 1, count])) / 2)
+
+    def limits(self, z: float) -> tuple[float, float]:
+        """From Cox and Reid's adjusted profile, as the plain one is too low with few groups."""
+        from scipy import optimize
+
+        def height(sd: float) -> float:
+            return self._at(sd)[1]
+
+        heights = {self.estimate: height(self.estimate)}
+        for way in (1, -1):
+            sd, stride = self.estimate, 1.2 * self._stride
+            while heights[sd] > max(heights.values()) - z**2 / 2:
+                if sd > _ENDLESS * self._unit if way > 0 else not sd:
+                    break
+                sd, stride = max(sd + way * stride, 0), 2 * stride
+                heights[sd] = height(sd)
+        known = sorted(heights)
+        k = known.index(max(known, key=height))
+        around = known[max(k - 1, 0)], known[min(k + 1, len(known) - 1)]
+        top = optimize.minimize_scalar(
+            lambda sd: -height(sd), bounds=around, options={"xatol": self._stride / 100}
+        ).x
+        top = max(top, known[k], key=height)
+
+        def beyond(sd: float) -> float:
+            return math.sqrt(2 * max(height(top) - height(sd), 0)) - z
+
+        low, high = (
+            optimize.brentq(beyond, top, end, xtol=self._stride / 2000) if beyond(end) > 0 else edge
+            for end, edge in ((known[0], 0.0), (known[-1], math.inf))
+        )
+        return min(low, self.estimate), high
+
+    def _at(self, sd: float) -> tuple[float, float]:
+        """The best value with this standard deviation, and that less the adjustment."""
+        if sd not in self._found:
+            self._found[sd] = self._maximised(sd)
+        return self._found[sd]
+
+    def _maximised(self, sd: float) -> tuple[float, float]:
+        start, fixed = self._start(sd), self._fixed
+        is_free = np.ones(len(start), dtype=bool)
+        is_free[self._column[:1] if sd else self._column] = False  # Zero has no correlations.
+        origin = np.zeros(len(start))
+        origin[self._column[0]] = sd
+        held = Restricted(self._objective, origin, np.eye(len(start))[:, is_free])
+        found = maximise(held, start[is_free], flat=1e-6, tolerance=1e-3)
+        if sd:
+            self._starts[sd] = held.expanded(found.coefficients)
+        factor = cholesky(found.information[:fixed, :fixed])[0] if fixed else np.eye(1)
+        return found.value, found.value - float(np.log(factor.diagonal()).sum())
+
+    def _start(self, sd: float) -> Array:
+        near, *others = sorted(self._starts, key=lambda other: abs(other - sd))
+        start = self._starts[near].copy()
+        if others and abs(sd - near) < abs(sd - others[0]) <= 2 * abs(others[0] - near):
+            start += (self._starts[others[0]] - start) * (sd - near) / (others[0] - near)
+        # A climb that began with a variance of zero would stay there.
+        roots, least = start[self._fixed :], 0.05 / self._objective.reach[self._fixed :]
+        roots[:] = np.copysign(np.maximum(np.abs(roots), least), roots)
+        return start
