@@ -67,7 +67,9 @@ def test_few_clusters_get_the_jackknife():
         scores.append(slopes @ inverse @ (own["y"] - risk))
         informations.append(slopes @ inverse @ slopes.T)
     close(sum(scores), 0, 0, 1e-7)
-    moves = [np.linalg.solve(sum(informations) - i, s) for i, s in zip(informations, scores, strict=True)]
+    moves = [
+        np.linalg.solve(sum(informations) - i, s) for i, s in zip(informations, scores, strict=True)
+    ]
     close(fit.covariance(), np.transpose(moves) @ moves * 19 / 20)
 
 

@@ -17,6 +17,7 @@ from oddsmith.errors import OddsmithWarning, OptionError, check_choice, check_fr
 from oddsmith.frame.new_rows import Flags, NewRows, conformed, encode_new
 from oddsmith.inference import reference_grid
 from oddsmith.inference.contrasts import unseen_cells
+from oddsmith.inference.group_effects import given_groups, with_group_effects
 from oddsmith.inference.new_data import frame_for, open_new, portable
 from oddsmith.inference.notices import Notices
 from oddsmith.model import Model, design_note
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
 
 _UNSET: Any = object()
-_OPTIONS = {"interval": False, "scale": "response", "level": 0.95}
+_OPTIONS = {"interval": False, "scale": "response", "level": 0.95, "groups": False}
 
 
 @dataclass(frozen=True)
@@ -176,6 +177,7 @@ def predict(
     *,
     interval: Literal[False] = False,
     scale: str = ...,
+    groups: bool = ...,
     **profile: Any,
 ) -> Array: ...
 @overload
@@ -197,6 +199,7 @@ def predict(
     interval: Any = _UNSET,
     scale: Any = _UNSET,
     level: Any = _UNSET,
+    groups: Any = _UNSET,
     **profile: Any,
 ) -> Array | Table:
     """Predict for each row of `data`, for one profile given as keywords, or for the training data.
@@ -208,31 +211,39 @@ def predict(
         interval: True for a table with confidence limits and a note for each row, not an array.
         scale: "response" (the default) for probabilities or means, "link" for linear predictors.
         level: The confidence level, by default 0.95.
+        groups: True to use the random effects of each row's own groups, and not their average.
     """
     if data is None and "data" in profile and "data" not in model.design.nodes:
         data = profile.pop("data")
-    given = {"interval": interval, "scale": scale, "level": level}
+    given = {"interval": interval, "scale": scale, "level": level, "groups": groups}
     given = {name: value for name, value in given.items() if value is not _UNSET}
     if data is None:
         profile |= {name: given.pop(name) for name in _meant_as_variables(model, given, profile)}
-    interval, scale, level = (given.get(name, usual) for name, usual in _OPTIONS.items())
+    interval, scale, level, groups = (given.get(name, usual) for name, usual in _OPTIONS.items())
     check_choice("scale", scale, ("response", "link"))
     check_fraction("level", level)
     if scale == "response":
         model.requires(Ability.RISKS, "A probability (unlike scale='link')")
     if profile and data is not None:
         raise OptionError(f"Give data or a profile, not both: drop {text.listing(profile)}.")
+    if groups:
+        model = with_group_effects(model, "predict(groups=True)")
+        if interval or profile:
+            raise OptionError(
+                "groups=True gives no limits, and takes data or a record that names the groups. "
+                "random_effects() has each group's limits."
+            )
     level_if_asked = level if interval else None
     if profile:
         scored = _score_profile(model, profile, scale if interval else None)
         found = [_columns(model, scale, level_if_asked, scored)]
     elif isinstance(rows := _rows_to_score(model, data), Frame):
-        found = [predicted_part(model, scale, level_if_asked, rows)]
+        found = [predicted_part(model, scale, level_if_asked, rows, groups)]
     else:
         work = partial(
             predicted_part, portable(model, compared_labels(model)), scale, level_if_asked
         )
-        found = list(rows.parts.each(work, "Predicting"))
+        found = list(rows.parts.each(partial(work, groups=groups), "Predicting"))
     messages = sum((notices for _, notices in found), Notices()).messages()
     columns = found[0][0]
     if len(found) > 1:
@@ -249,6 +260,7 @@ def _meant_as_variables(model: Model, given: dict[str, Any], profile: dict[str, 
     """The options whose names and values are those of the model's own variables."""
     variables = {x.casefold() for x in model.design.nodes if x not in profile}
     fits_option = {
+        "groups": isinstance(given.get("groups"), bool),
         "interval": isinstance(given.get("interval"), bool),
         "scale": isinstance(scale := given.get("scale"), str) and scale in ("response", "link"),
         "level": given.get("interval") is True
@@ -260,6 +272,7 @@ def _meant_as_variables(model: Model, given: dict[str, Any], profile: dict[str, 
         kind = model.summaries[label := reference_grid.find_name(model, name)].kind
         fits_variable = {
             "interval": kind == "logical",
+            "groups": kind == "logical",
             "scale": given[name] in model.summaries[label].levels if fits_option[name] else True,
             "level": kind == "number",
         }[name]
@@ -280,12 +293,14 @@ def _rows_to_score(model: Model, data: Any) -> "Frame | Typed":
 
 
 def predicted_part(
-    model: Model, scale: str, level: float | None, frame: Frame
+    model: Model, scale: str, level: float | None, frame: Frame, groups: bool = False
 ) -> tuple[dict[str, Array], Notices]:
     """The predictions and, at a confidence `level`, their limits and notes."""
-    return _columns(
-        model, scale, level, score_frame(model, frame, None if level is None else scale)
-    )
+    scores = score_frame(model, frame, None if level is None else scale)
+    if groups:
+        linear, new = given_groups(model, frame, scores.linear)
+        scores = replace(scores, linear=linear, cautions=[*scores.cautions, *new])
+    return _columns(model, scale, level, scores)
 
 
 def _columns(
