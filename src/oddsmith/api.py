@@ -22,18 +22,22 @@ from oddsmith.selection.search import Selection, search
 def fit(formula: str, data: Any, **options: Unpack[FitOptions]) -> Fit:
     """Fit a logistic regression, such as fit("died ~ age + sex * stage", data).
 
+    In the formula, strata(set) names matched sets, and (1 | site) gives a random intercept.
+
     Args:
         data: A pandas, polars or Dask frame, an Arrow table, a dict of arrays, a file's path, or a
             pattern such as "claims/*.parquet".
         event: The outcome value to model. Needed unless it is plain, as 1 of 0/1 or yes of yes/no.
-        family: "binomial" (the default), "ordinal", "poisson" or "gaussian". Poisson regression of
-            a yes-or-no outcome gives risk ratios.
+        family: "binomial" (the default), "ordinal", "multinomial", "poisson" or "gaussian".
+            Poisson regression of a yes-or-no outcome gives risk ratios.
         link: For the binomial, "logit" (the default), "probit" or "cloglog".
         method: "ml" (the default) or "firth".
         weights: The number of subjects in each row: a column's name, an expression or an array.
         sampling_weights: Weights of any other kind. They imply robust errors.
         se: "model" (the default) or "robust".
         cluster: Groups within which rows are not independent. They imply robust errors.
+        correlation: "exchangeable", for GEE within those clusters.
+        quadrature: The points for one random intercept; 1 is Laplace. By default, enough.
         sampling_strata: A survey's strata, within which `cluster` names the PSUs.
         fpc: The number of PSUs in each stratum's population, or the share of them that was drawn.
         lonely_psu: For a stratum with one PSU, "fail" (the default) or "center".

@@ -90,7 +90,7 @@ def model_options(unset: bool = False) -> type:
     """A dataclass of the options of a fit. With `unset`, every default is None."""
 
     def typed(own: "dataclasses.Field[Any]") -> Any:
-        kind = float if isinstance(own.metadata["example"], float) else str
+        kind = type(own.metadata["example"])
         return Annotated[
             kind | None,
             option(own.metadata["meaning"], "COLUMN" if own.metadata["is_column"] else None),

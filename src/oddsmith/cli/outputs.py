@@ -64,10 +64,10 @@ class Outputs:
             self.claim(path, PLOT)
             self._plots.append((name, list(given), path))
 
-    def write(self, result: Any) -> None:
+    def write(self, result: Any, **saving: bool) -> None:
         """`result` is a fit or an inspection."""
         if self._model is not None:
-            result.save(self._model)
+            result.save(self._model, **saving)
             tell(f"Wrote {self._model}")
         for name, arguments, path in self._plots:
             getattr(result.plot, name)(*arguments).save(path)

@@ -20,6 +20,7 @@ def predict(
     ] = None,
     cutoff: Annotated[float | None, option("In place of the model's own, or of 0.5.")] = None,
     level: Level = 0.95,
+    groups: Annotated[bool, option("Use known groups' effects; see fit --save-groups.")] = False,
     reading: Reading,
 ) -> None:
     """Write every row of the data, with its prediction, interval and class."""
@@ -27,6 +28,7 @@ def predict(
 
     from oddsmith import api, text
     from oddsmith.files import writers, writing
+    from oddsmith.inference.group_effects import with_group_effects
     from oddsmith.inference.new_data import sheets_and_frames
     from oddsmith.inference.notices import Notices
     from oddsmith.inference.predict import predicted_part
@@ -39,14 +41,15 @@ def predict(
         ROWS.ending_of(out)
     fit = record_of(api.load(model))
     fit.requires(Ability.RISKS, "A probability")
+    fit = with_group_effects(fit, "--groups") if groups else fit
     value = thresholds.cutoff_of(fit, cutoff) if fit.can(Ability.BINARY) else None
 
     def scored(sheet: "Sheet", frame: "Frame") -> tuple[Any, Notices, list[str]]:
-        columns, notices = predicted_part(fit, "response", level, frame)
+        columns, notices = predicted_part(fit, "response", None if groups else level, frame, groups)
         if fit.can(Ability.PROBABILITIES):
             risks = np.array([x for name, x in columns.items() if name.startswith("probability")])
             columns["class"] = thresholds.classes(fit, risks if value is None else risks[0], cutoff)
-            columns["note"] = columns.pop("note")
+            columns |= {} if groups else {"note": columns.pop("note")}
         return writing.beside(sheet, columns, out), notices, sheet.notes
 
     notices, notes = Notices(), list[str]()

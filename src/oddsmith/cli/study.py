@@ -24,6 +24,7 @@ class Drafting(model_options(unset=True)):  # type: ignore[misc]
     exposure: Annotated[list[str] | None, option("What the question is about.", "COLUMN,...")] = (
         None
     )
+    groups: Annotated[list[str] | None, option("'strata(set)' or '(1 | site)'.", "TERM")] = None
     seed: Annotated[int | None, option("The seed of any random choice.")] = None
 
     def given(self) -> dict[str, Any]:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _NAMES = (
     "odds-ratios (or the model's own effects, such as risk-ratios), pairs, crude, term-tests, "
-    "sequential, blocks, importance, loadings, residuals, "
+    "sequential, blocks, importance, loadings, residuals, variance-components, random-effects, "
     "performance, classification, calibration, roc, precision-recall or decision-curve"
 )
 Repeated = list[str] | None
@@ -76,6 +76,8 @@ class Showing(Stating):
             "importance": fit.importance,
             "loadings": fit.loadings,
             "residuals": fit.residuals,
+            "variance-components": lambda: fit.variance_components(level),
+            "random-effects": lambda: fit.random_effects(level),
             "performance": lambda: fit.performance(level=level).table,
             "classification": lambda: fit.classification(level=level),
             "calibration": lambda: fit.calibration(level=level),
@@ -88,6 +90,7 @@ class Showing(Stating):
         usual = usual and (model.can(Ability.ALL_ROWS) or not model.effect.is_averaged)
         if self.show is None and not found and (usual or self.step or self.at or self.between):
             wanted = ["odds-ratios", *["classification"] * (fit.cutoff is not None)]
+            wanted += ["variance-components"] * model.can(Ability.RANDOM_EFFECTS)
         for name in wanted:
             name = "odds-ratios" if name == model.effect.call.replace("_", "-") else name
             check_choice("--show", name, makers)

@@ -52,7 +52,7 @@ def effect_sentence(
     comparison, found, effect = effects.comparisons[i], effects.found, model.effect
     size, low, high = (float(effect.shown(x[i])) for x in (found.estimate, found.low, found.high))
     opening = f"Where {wording.where(model, comparison)}, the" if comparison.at else "The"
-    quantity, (one, other) = wording.quantity(model), _sides(model, comparison, wording)
+    quantity, (one, other) = wording.quantity(model, comparison), _sides(model, comparison, wording)
     subject = f"{opening} {quantity} {'are' if effect.of.endswith('s') else 'is'}"
     against, than = (f"{one} {x} {other}" if other else one for x in ("rather than", "than"))
     if math.isnan(size):
@@ -70,7 +70,7 @@ def effect_sentence(
     spans_null = low <= effect.null <= high
     if spans_null and math.isfinite(found.estimate[i]):
         return (
-            f"{opening} {effect.name} for {wording.target(model)} is {amount(model, size)} "
+            f"{opening} {effect.name} for {wording.target(model, comparison)} is {amount(model, size)} "
             f"({limits}) {against}{adjusted}. {_doubt(model, low, high)}"
         )
     if math.isinf(found.estimate[i]):

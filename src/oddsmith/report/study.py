@@ -18,6 +18,7 @@ def document(results: Results, saved_as: str | None = None) -> Document:
         "The description of the data": data.question_and_data(results),
         "The account of the preparation": data.preparation(results),
         "The section on the models": models.models(results),
+        "The section on the groups": models.groups(results),
         f"The section on {results.model.effect.name}s": associations.associations(results),
         "The section on checks": models.checks(results),
         "The section on prediction": prediction.prediction(results, saved_as),

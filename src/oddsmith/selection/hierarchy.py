@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from oddsmith import text
 from oddsmith.errors import FormulaError, OptionError, nearest_hint
 from oddsmith.fitting.candidates import Terms
+from oddsmith.formula.groupings import grouping_inputs
 from oddsmith.formula.parser import names_for, parse_expression
 from oddsmith.formula.terms import Term, contains, expand, term_label
 from oddsmith.frame.model_frame import ModelFrame
@@ -28,7 +29,10 @@ def _meant(training: ModelFrame, item: str) -> list[Term]:
         return [by_label[item]]
     frame = training.header
     try:
-        typed = expand(parse_expression(item, names_for(frame, training.spec.derive)), list).terms
+        node = parse_expression(item, names_for(frame, training.spec.derive))
+        if node.is_call("offset", "strata") or (node.kind == "group" and grouping_inputs(node)):
+            return []  # No search drops one.
+        typed = expand(node, list).terms
     except FormulaError:
         typed = ()
     found = []

@@ -69,7 +69,7 @@ def _lost_against_used(lost: Subjects, used: Subjects) -> str:
         return f"The mean outcome was {first} in {left_out}, and {second} in those used.{weighted}"
     top = max(len(outcome.levels) - 1, 1)
     first, second = (text.percent(mean_outcome(replace(x, y=x.y == top))) for x in (lost, used))
-    what = "highest level" if outcome.levels else "event"
+    what = f"level {outcome.levels[-1]}" if outcome.levels else "event"
     return f"The {what} occurred in {first} of {left_out}, and in {second} of those used.{weighted}"
 
 

@@ -13,7 +13,8 @@ from oddsmith.design.basis import find_basis
 from oddsmith.errors import DataError, OptionError, check_choice
 from oddsmith.fitting.candidates import Terms
 from oddsmith.fitting.estimate import fit_model
-from oddsmith.formula.parser import names_for, parse_variable
+from oddsmith.formula.groupings import grouping_inputs
+from oddsmith.formula.parser import names_for, parse_expression, parse_variable
 from oddsmith.frame.spec import Options
 from oddsmith.frame.subjects import gather
 from oddsmith.frame.training import Training, prepare
@@ -38,6 +39,7 @@ _SETTINGS = {
     "outcome",
     "event_label",
     "exposure",
+    "groups",
     *Options.__annotations__,
 }
 _LEFT_OUT = {
@@ -84,7 +86,7 @@ def draft(frame: Frame, settings: Mapping[str, Any], settle_event: bool = False)
         plan.predictors = [seen.variable(variable.name) for variable in plan.predictors]
     _limit_missing(plan, seen, wanted)
     while True:
-        right = " + ".join(variable.node.text for variable in plan.predictors) or "1"
+        right = " + ".join(["1", *(x.node.text for x in plan.predictors), *plan.groups])
         training = prepare(plan.spec(f"{seen.subjects.outcome.node.text} ~ {right}"), frame)
         if not _drop_redundant(plan, training, wanted):
             break
@@ -93,7 +95,9 @@ def draft(frame: Frame, settings: Mapping[str, Any], settle_event: bool = False)
 
 
 def _choose_columns(plan: Draft, seen: Overview, wanted: Sequence[str]) -> None:
-    for variable in seen.described:
+    groups = parse_expression(" + ".join(["1", *plan.groups]), names_for(seen.subjects.frame, {}))
+    grouping = grouping_inputs(groups)
+    for variable in (x for x in seen.described if grouping.isdisjoint(x.node.inputs)):
         findings = [finding for finding in seen.found if finding.variable == variable.name]
         barring = [f for f in findings if f.kind in _LEFT_OUT and f.term is None]
         if barring and variable.name not in wanted:
@@ -110,7 +114,7 @@ def _choose_columns(plan: Draft, seen: Overview, wanted: Sequence[str]) -> None:
 
 
 def _set_aside(plan: Draft, variable: Variable, finding: Finding) -> None:
-    names_clusters = finding.kind == "repeated subjects" and not variable.missing
+    names_clusters = finding.kind == "repeated subjects" and not (variable.missing or plan.groups)
     verdict = "Left out"
     if names_clusters and "cluster" not in plan.settings:
         plan.settings["cluster"], verdict = variable.name, "Errors allow for clustering by"
@@ -195,7 +199,10 @@ def _drop_redundant(plan: Draft, training: Training, wanted: Sequence[str]) -> b
 
 def _choose_method(plan: Draft, training: Training, keep: Terms) -> None:
     training.require_varied_outcome()
-    (size, who), parameters = limiting_size(training), training.design.width - 1
+    (size, who), parameters = (
+        limiting_size(training),
+        training.parameters.count - training.parameters.base,
+    )
     per = f"There are {size:,.0f} {who} for {text.counted(parameters, 'parameter')}"
     predicting, robust = plan.settings["goal"] == "prediction", training.is_robust
     can_shrink = training.kind.can(Ability.PENALTY)

@@ -1,5 +1,7 @@
 """From a plan to its final model, and the models that it is compared with."""
 
+import re
+
 from oddsmith.data.frame import Frame
 from oddsmith.errors import PlanError, nearest_hint
 from oddsmith.fitting.estimate import fit_model
@@ -25,7 +27,7 @@ def right_side(plan: Plan, frame: Frame, terms: tuple[str, ...]) -> str:
 
 def formula_for(plan: Plan, frame: Frame, terms: tuple[str, ...]) -> str:
     outcome = parse_variable(plan.outcome, names_for(frame, plan.derive))
-    return f"{outcome.text} ~ {right_side(plan, frame, terms)}"
+    return f"{outcome.text} ~ {right_side(plan, frame, (*terms, *plan.groups))}"
 
 
 def largest_model(plan: Plan, frame: Frame) -> Training:
@@ -47,13 +49,8 @@ def largest_model(plan: Plan, frame: Frame) -> Training:
     return prepare(plan.spec(formula_for(plan, frame, terms)), frame, rows, lenient=True)
 
 
-def _is_offset(term: str) -> bool:
-    return term.lstrip().startswith("offset(")
-
-
 def final_model(plan: Plan, training: Training) -> Model:
     forced = [x if x in training.design.nodes else x.split("~")[-1] for x in plan.forced]
-    forced = [x for x in forced if not _is_offset(x)]  # No search drops one.
     model = (
         search(training, plan.selection, forced, plan.seed)
         if plan.selection
@@ -70,17 +67,26 @@ def final_model(plan: Plan, training: Training) -> Model:
 
 def baseline_name(model: Model) -> str:
     """What a model with no terms holds."""
-    return "thresholds" if model.can(Ability.CUTS) else "intercept"
+    if model.can(Ability.SETS):
+        return "matched sets"
+    return (
+        "thresholds" if model.can(Ability.CUTS) else "intercept" + "s" * (model.parameters.base > 1)
+    )
 
 
 def candidates(plan: Plan, training: Training, final: Model) -> dict[str, Model]:
     """The named models, the largest and the final one, on the same rows, from small to large."""
     frame, rows = training.source.frame.root, training.row_numbers()
-    offsets, found = tuple(filter(_is_offset, (*plan.forced, *plan.predictors))), {}
+    whole, found = training.design.right, {}
     for name, right in plan.models.items():
-        formula = formula_for(plan, frame, (right,) if "offset(" in right else (right, *offsets))
+        offsets = [node.text for node in whole.offsets if "offset(" not in right]
+        groups = [x.text(whole.variables) for x in whole.groupings if not plan.groups]
+        has_groups = "strata(" in right or re.search(r"(?<![\w.])\([^()]*\|", right)
+        formula = formula_for(plan, frame, (right, *offsets, *groups * (not has_groups)))
         found[name] = fit_model(prepare(plan.spec(formula), frame, rows, lenient=True))
     usual = {f"{baseline_name(final).capitalize()} only": training.only([]).with_intercept()}
+    if whole.varying:  # It would lose their random slopes too.
+        usual = {}
     if plan.selection and training.design.width < training.n / 2:
         usual["All candidates"] = training
     for name, own in usual.items():

@@ -52,6 +52,7 @@ class Plan(Options):
     confounders: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     predictors: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()  # Such as strata(set) or (1 | site).
     cutoff: Literal["youden"] | float | None = None
     seed: int = 0
     choices: tuple[str, ...] = ()  # Decisions that the report should state.

@@ -21,6 +21,11 @@ class Draft:
     choices: list[str] = field(default_factory=list)
     selection: dict[str, Any] | None = None
 
+    @property
+    def groups(self) -> list[str]:
+        given = self.settings.get("groups", ())
+        return [given] if isinstance(given, str) else list(given)
+
     def spec(self, formula: str) -> Spec:
         given = {k: v for k, v in self.settings.items() if k in Options.__annotations__}
         return Spec(formula, **{**given, "method": "ml"}, derive=self.derive)
@@ -89,6 +94,7 @@ def written(plan: Draft, frame: Frame, wanted: Sequence[str]) -> str:
         "confounders = []",
         "keep = []",
         as_toml({"predictors": [v.node.text for v in plan.predictors if v.name not in wanted]}),
+        line("groups", ["(1 | site)"], "Random effects, or matched sets as strata(set)."),
         "",
         "# What was decided in drafting this plan. The report repeats it, so keep it true.",
         as_toml({"choices": plan.choices}),

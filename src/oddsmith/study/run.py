@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from oddsmith import text
 from oddsmith.arrays import Array
 from oddsmith.data.columns import Factor
 from oddsmith.data.frame import Frame
@@ -95,12 +96,14 @@ class Results:
 
     @property
     def headcount(self) -> str:
-        cluster, n = self.scope.subjects.cluster, self.scope.n
-        return (
-            f"{n:,} subjects"
-            if cluster is None or self.scope.spec.is_survey
-            else f"{n:,} observations in {len(np.unique(cluster)):,} clusters"
-        )
+        subjects, n = self.scope.subjects, self.scope.n
+        if subjects.cluster is None or self.scope.spec.is_survey:
+            return f"{n:,} subjects"
+        clusters = f"{len(np.unique(subjects.cluster)):,}"
+        if self.model.can(Ability.SETS):
+            return f"{n:,} subjects in {clusters} matched sets"
+        groups = [f"{len(np.unique(x)):,} groups of {k}" for k, x in subjects.units.groups.items()]
+        return f"{n:,} observations in {text.listing(groups) or clusters + ' clusters'}"
 
     @property
     def steps(self) -> dict[str, float]:

@@ -72,13 +72,17 @@ class Wording:
     def outcome(self, model: Model) -> str:
         return self.event or self.labels.get(model.outcome.description, model.outcome.description)
 
-    def target(self, model: Model) -> str:
+    def target(self, model: Model, comparison: Comparison | None = None) -> str:
         """What an effect is on, such as "death" or "a higher level of pain"."""
-        return "a higher level of " * model.can(Ability.CUTS) + self.outcome(model)
+        name, levels = self.outcome(model), model.kind.equations
+        if levels:
+            own = f"{name} = {levels[comparison.copy]}" if comparison else f"other levels of {name}"
+            return f"{own} (against {model.kind.outcomes[0]})"
+        return "a higher level of " * model.can(Ability.CUTS) + name
 
-    def quantity(self, model: Model) -> str:
+    def quantity(self, model: Model, comparison: Comparison | None = None) -> str:
         """What an effect compares, such as "odds of death"."""
-        return f"{model.effect.of} of {self.target(model)}"
+        return f"{model.effect.of} of {self.target(model, comparison)}"
 
     def is_indicator(self, model: Model, comparison: Comparison) -> bool:
         if comparison.kind != "step":
@@ -125,7 +129,9 @@ class Wording:
             )
         else:
             words = f"{name}: {self.value(model, label, comparison.high)}"
-        return words + (f", where {self.where(model, comparison)}" if comparison.at else "")
+        words += f", where {self.where(model, comparison)}" if comparison.at else ""
+        levels = model.kind.equations
+        return f"{words}, for {levels[comparison.copy]}" if levels else words
 
 
 def wording_for(plan: Plan, frame: Frame) -> Wording:

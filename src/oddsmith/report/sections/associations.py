@@ -17,7 +17,6 @@ from oddsmith.models.kind import (
     RATE_RATIO,
     RISK_DIFFERENCE,
     RISK_RATIO,
-    Ability,
 )
 from oddsmith.plots.forest import forest
 from oddsmith.plots.of_model import ModelPlots
@@ -130,7 +129,7 @@ def _standardized(results: Results, name: str, table: Table) -> Table:
     notes[0] = notes[0].replace("Each risk", f"Each {risk}")
     if in_points(model):
         notes.insert(1, "Risks and their differences are proportions here: 0.01 is one point.")
-    if model.can(Ability.CUTS):  # Ratios for every level would bury the risks themselves.
+    if model.kind.outcomes:  # Ratios for every level would bury the risks themselves.
         of = f"each level of {of}"
         table = table.take(np.isin(table["measure"], ("risk", "risk difference")))
         notes = [note for note in notes if "odds ratio" not in note]

@@ -9,7 +9,7 @@ from oddsmith import text
 from oddsmith.data.columns import RARE, Factor, natural_order
 from oddsmith.frame.privacy import people, private_levels
 from oddsmith.inspection.variables import Variable
-from oddsmith.models.kind import ODDS_RATIO
+from oddsmith.models.kind import ODDS_RATIO, Ability
 from oddsmith.plots.of_data import DataPlots
 from oddsmith.report.document import Block, Bullets, Heading, Paragraph
 from oddsmith.report.sections import outcome
@@ -29,6 +29,8 @@ def question_and_data(results: Results) -> Iterator[Block]:
     design = (
         f"They come from a {plan.design}{' study' * (plan.design != 'trial')}."
         if plan.design
+        else "Cases were matched with controls."
+        if model.can(Ability.SETS)
         else "The design was not stated; rows are assumed not to have been sampled by outcome."
     )
     yield Paragraph(
@@ -105,7 +107,8 @@ def _variables(results: Results) -> Table:
 
 
 def _plots(results: Results) -> Iterator[Block]:
-    if results.overview is None:
+    # Charts of events would need an order of the levels, and would ignore any matching.
+    if results.overview is None or results.model.abilities & (Ability.UNORDERED | Ability.SETS):
         return
     nodes = results.scope.design.nodes
     offered = [v for v in results.overview.described if v.name in nodes and v.usable]

@@ -1,10 +1,12 @@
 """What a reader needs to repeat the study."""
 
+import math
 import platform
 from collections.abc import Iterator
 from importlib import metadata
 
 from oddsmith import text
+from oddsmith.inference.hypotheses import limited_df_notes
 from oddsmith.report.document import Block, Bullets, Code, Heading, Paragraph
 from oddsmith.report.sections.common import risk_word, term_name
 from oddsmith.study.run import Results, checksum, ranked
@@ -38,6 +40,8 @@ def methods(results: Results) -> Iterator[Block]:
 def _the_model(results: Results) -> Iterator[str]:
     model, search = results.model, results.model.search
     labels, how = model.kind.labels, model.estimator.words
+    if math.isnan(model.statistics.log_likelihood):
+        how = "estimating equations"
     if model.spec.sampling_weights:
         how = how.replace("likelihood", "pseudo-likelihood")
     scale = {"mean": "identity"}.get(labels.scale, labels.scale)
@@ -115,6 +119,7 @@ def _the_intervals(results: Results) -> Iterator[str]:
     yield f"{text.capitalised(model.effect.name)}s have 95% {limits}."
     if model.effect.is_averaged:
         yield "They are averaged over the subjects, with errors by the delta method."
+    yield from limited_df_notes(model)
     yield from model.said("variance")
 
 

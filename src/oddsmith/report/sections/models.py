@@ -7,7 +7,9 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.diagnostics.checks import verdicts
+from oddsmith.effects.random_effects import variance_components
 from oddsmith.inference.coefficients import coefficients, equation
+from oddsmith.inference.hypotheses import limited_df_notes
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
 from oddsmith.plots.of_model import ModelPlots
@@ -49,7 +51,7 @@ def models(results: Results) -> Iterator[Block]:
     yield Heading("The final model", 2)
     held = [term_name(results, term) for term in model.active_terms]
     statistics = model.statistics
-    base = f"{'the' if model.can(Ability.CUTS) else 'an'} {baseline_name(model)}"
+    base = f"{'an' if baseline_name(model) == 'intercept' else 'the'} {baseline_name(model)}"
     test = (
         f" Together they fit better than {base} alone ({text.p_phrase(statistics.p_value)})."
         if statistics.p_value < 0.05
@@ -66,20 +68,32 @@ def models(results: Results) -> Iterator[Block]:
     )
     yield Code(equation(model))
     if not model.estimator.shrinks:
-        table = (
-            coefficients(model).select("term", "estimate", "std_error", "p_value").take(slice(150))
-        )
+        shown = *model.parameters.labels, "estimate", "std_error", "p_value"
+        table = coefficients(model).select(*shown).take(slice(150))
         scale, reference = model.kind.labels.scale, model.estimates.reference
         scale = {"logit": "log odds", "mean": "outcome's"}.get(scale, scale)
         notes = [
             "Wald p values" + f", from t on {reference.df:,} df" * (not reference.is_normal) + "."
         ]
+        notes += limited_df_notes(model)
         if model.can(Ability.CUTS):
             notes.append("A row named for two levels is the threshold between them.")
         yield Table(table.to_dict(), f"Coefficients, on the {scale} scale", notes, blank="NA")
 
 
+def groups(results: Results) -> Iterator[Block]:
+    model = results.model
+    if not (said := model.said("sets", "random effects", "boundary")):
+        return
+    yield Heading("Matched sets" if model.can(Ability.SETS) else "Variation between groups", 2)
+    yield Paragraph(" ".join(said))
+    if model.can(Ability.RANDOM_EFFECTS):
+        yield edited(results, variance_components(model))
+
+
 def _explained(model: Model) -> str:
+    if np.isnan(model.statistics.deviance):
+        return ""
     s, weighted = model.statistics, "weighted " * bool(model.spec.sampling_weights)
     if model.can(Ability.DISPERSION):
         spread = f", and the residual SD is {text.short(s.sigma, 3)}" if s.sigma > 0 else ""
@@ -157,11 +171,12 @@ def checks(results: Results) -> Iterator[Block]:
         "Residuals.",
         f"Residuals against fitted {response}, for subjects and in bands.",
     )
+    unit = "group" if results.model.can(Ability.GROUPS) else "covariate pattern"
     yield from picture(
         results,
         plots.influence,
-        "Influence of each covariate pattern.",
-        "Poor fit and influence of each covariate pattern, with the largest labelled by row.",
+        f"Influence of each {unit}.",
+        f"Poor fit and influence of each {unit}, with the largest labelled by row.",
     )
 
 

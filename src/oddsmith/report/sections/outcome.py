@@ -6,6 +6,7 @@ from oddsmith import text
 from oddsmith.arrays import product
 from oddsmith.effects.prevalence import weighted_shares
 from oddsmith.inspection.inspect import level_sizes
+from oddsmith.models.kind import Ability
 from oddsmith.study.description import mean_outcome
 from oddsmith.study.run import Results
 from oddsmith.table import Table
@@ -18,7 +19,8 @@ def in_brief(results: Results) -> str:
         pairs = zip(scope.outcome.levels, level_sizes(scope.subjects), strict=True)
         counts = text.listing((f"{level} ({size:,.0f})" for level, size in pairs), 12)
         raw = " These counts are not weighted." * _is_weighted(results)
-        return f"Among {of}, the levels of {name} were, from lowest to highest, {counts}.{raw}"
+        order = ", from lowest to highest," * _is_ordered(results)
+        return f"Among {of}, the levels of {name} were{order} {counts}.{raw}"
     if scope.outcome.event is None:
         return f"Among {of}, {name} had {_mean(results)}."
     return (
@@ -30,7 +32,7 @@ def in_full(results: Results) -> str:
     """For the description of the data."""
     scope, outcome, of = results.scope, results.scope.outcome, results.headcount
     if outcome.levels:
-        levels = f"{len(outcome.levels)} ordered levels"
+        levels = f"{len(outcome.levels)} {'ordered ' * _is_ordered(results)}levels"
         return f"The outcome is {outcome.description}, which has {levels} in the {of} analysed."
     if outcome.event is None:
         return f"The outcome is {outcome.description}, with {_mean(results)} in the {of} analysed."
@@ -41,7 +43,7 @@ def in_full(results: Results) -> str:
 
 
 def by_level(results: Results) -> Table:
-    scope, notes = results.scope, ["From lowest to highest."]
+    scope, notes = results.scope, ["From lowest to highest."] * _is_ordered(results)
     sizes = level_sizes(scope.subjects)
     shares = {"share": [text.percent(size / scope.n) for size in sizes]}
     if _is_weighted(results):
@@ -49,6 +51,10 @@ def by_level(results: Results) -> Table:
         notes.append("The counts are not weighted.")
     columns = {"level": list(scope.outcome.levels), "n": sizes.astype(int), **shares}
     return Table(columns, f"Levels of {results.wording.outcome(results.model)}", notes)
+
+
+def _is_ordered(results: Results) -> bool:
+    return not results.model.can(Ability.UNORDERED)
 
 
 def _is_weighted(results: Results) -> bool:

@@ -62,7 +62,8 @@ def summary(results: Results) -> Iterator[Block]:
 def doubts(results: Results) -> list[str]:
     """What undermines the findings, gravest first."""
     model, exclusions = results.model, results.model.exclusions
-    found = [for_readers(x.verdict) for x in results.checks.values() if x.status == "problem"]
+    found = model.said("small groups")
+    found += [for_readers(x.verdict) for x in results.checks.values() if x.status == "problem"]
     if results.overview is not None:
         direct = {
             label
@@ -70,11 +71,11 @@ def doubts(results: Results) -> list[str]:
             if node.kind in ("column", "derived")
         }
         for finding in (f for f in results.overview.found if f.kind in _SERIOUS):
-            repeats = finding.kind == "repeated subjects" and not model.spec.cluster
+            repeats = finding.kind == "repeated subjects" and results.scope.subjects.cluster is None
             found += [finding.text] * (repeats or finding.variable in direct)
         found += [
             finding.text for finding in results.overview.found if finding.kind == "matched sets"
-        ][:1]
+        ][: not model.can(Ability.GROUPS)]
     if exclusions.missing >= 0.05 * (exclusions.used + exclusions.missing):
         share = text.percent(exclusions.missing / (exclusions.used + exclusions.missing))
         worst = results.wording.name(model, next(iter(exclusions.missing_by)))
@@ -90,7 +91,9 @@ def doubts(results: Results) -> list[str]:
             "The terms were selected on these same data. The p values and intervals ignore that, "
             "so they are optimistic."
         )
-    found += model.said("aliasing", "lone cluster", "absent level", "supervision", "design")
+    found += model.said(
+        "aliasing", "lone cluster", "absent level", "supervision", "design", "boundary"
+    )
     found += [for_readers(x.verdict) for x in results.checks.values() if x.status == "caution"]
     if (slope := prediction.validated(results, "calibration_slope")) < 0.85:
         found.append(
