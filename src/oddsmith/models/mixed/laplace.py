@@ -108,7 +108,7 @@ class Laplace:
         try:
             mode = self._mode(white)
         except FitError:
-            return Derivatives(-np.inf, np.zeros(len(white)))
+            return Derivatives(-np.inf, np.full(len(white), np.nan))
         posterior, layout, terms = mode.posterior, self._layout, range(len(self._columns))
         loadings, covariances = posterior.loadings, mode.precision.covariances()
         # Each effect's covariance with a row's linear predictor, and that predictor's variance.

@@ -47,6 +47,8 @@ class Observed(NamedTuple):
                 for nudge, axis in zip(sign * np.array(nudges), axes.T, strict=True)
             ]
             square = np.array(changes) @ axes
+            if not np.isfinite(square).all():
+                raise FitError("The information cannot be computed. Look for extreme values.")
             return np.asarray((square + square.T) / 2)
 
         square = differences(1)
