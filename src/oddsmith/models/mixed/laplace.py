@@ -140,7 +140,8 @@ class Laplace:
                 for loading, term in zip(mode.posterior.loadings, terms, strict=True)
             ]
         )
-        fixed = matrix.gram(mode.curvature)
+        # The ridge is for directions in which only separated rows move.
+        fixed = matrix.gram(mode.curvature) + np.diag(1e-8 * self._rows.reach[: self.width] ** 2)
         for j, column in enumerate(sums.T):
             fixed[j] -= mode.precision.solve(column) @ sums
         variances = np.square(self._root(white)).sum(axis=1)

@@ -39,17 +39,19 @@ class Observed(NamedTuple):
     def of(cls, surface: Surface, parameters: Array, gradient: Array) -> Observed:
         """Differences along axes of equal curvature lose nothing to correlated columns."""
         axes = inverse_root(surface.rough_information(parameters))
-        nudges = [_NUDGE / max(surface.stride(parameters, axis), 1) for axis in axes.T]
+        nudges = _NUDGE / np.maximum([surface.stride(parameters, axis) for axis in axes.T], 1)
+        # Each cross term is found twice, and the shorter nudge has the more rounding.
+        trust = nudges[:, None] ** 2 / np.add.outer(nudges**2, nudges**2)
 
         def differences(sign: int) -> Array:
             changes = [
                 (gradient - surface.at(parameters + nudge * axis).gradient) / nudge
-                for nudge, axis in zip(sign * np.array(nudges), axes.T, strict=True)
+                for nudge, axis in zip(sign * nudges, axes.T, strict=True)
             ]
-            square = np.array(changes) @ axes
+            square = np.array(changes) @ axes * trust
             if not np.isfinite(square).all():
                 raise FitError("The information cannot be computed. Look for extreme values.")
-            return np.asarray((square + square.T) / 2)
+            return np.asarray(square + square.T)
 
         square = differences(1)
         if np.linalg.eigvalsh(square)[0] < 0.2:  # A slight curvature needs central differences.
