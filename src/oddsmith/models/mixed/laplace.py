@@ -176,6 +176,9 @@ class Laplace:
             loadings[t] = loadings[t] + float(root[s, t]) * self._columns[s]
         fixed = self._rows.linear(white[: self.width])
         posterior = Posterior(self._base, self._rows, self._layout, fixed, loadings)
-        mode = posterior.mode(None if last is None else last[1])
+        try:
+            mode = posterior.mode(None if last is None else last[1])
+        except FitError:  # The last point may have been a wild trial.
+            mode = posterior.mode(None)
         self._last = white.copy(), mode
         return mode

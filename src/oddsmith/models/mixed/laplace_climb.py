@@ -98,7 +98,10 @@ def climb(surface: Surface, start: Array) -> Maximum:
         is_stalled, before = gain < 1e-5 and point.value < before + _CLOSE, point.value
         if is_stalled or _is_last(surface, here, step, gain):
             if surface.stride(here, step) > 0.02:
-                return Maximum(here, point.value, observed.information, False)
+                # Variances may lie on a level ridge, but coefficients that move are running off.
+                step[surface.width :] = 0
+                attained = surface.stride(here, step) < 0.02
+                return Maximum(here, point.value, observed.information, attained)
             return Maximum(here + step, point.value + gain / 2, observed.information, True)
         here, point = _quasi_newton(surface, here, point, covariance)
     raise FitError(

@@ -68,8 +68,13 @@ class Posterior(NamedTuple):
     def mode(self, near: Mode | None) -> Mode:
         """Newton's method, which keeps an old factorisation while its steps shrink fast."""
         point = self._at(np.zeros(sum(self.layout.counts)) if near is None else near.effects)
+        if near is not None and not abs(point.value - near.value) < 1:
+            origin = self._at(0 * near.effects)
+            if not point.value > origin.value:
+                point, near = origin, None
         precision, last = None if near is None else near.precision, 1.0
         tolerance = _TOLERANCE / max(1, *(np.abs(x).max() for x in self.loadings))
+        last_exact = math.inf
         for _ in range(_MOST_STEPS):
             if not math.isfinite(point.value):
                 break
@@ -81,16 +86,13 @@ class Posterior(NamedTuple):
                 precision = Precision(self.layout, self.loadings, point.curvature)
                 step = precision.solve(gradient)
                 size = np.abs(step).max()
-                if (
-                    size <= 2 * tolerance or last / 2 < size < 1e3 * tolerance
-                ):  # The rest is rounding.
+                is_rounding, last_exact = last_exact / 2 < size < 1e5 * tolerance, size
+                if size <= 2 * tolerance or is_rounding:
                     # Among large counts, even so short a step changes the gradient.
                     excess = point.excess + point.curvature * self.times(step)
                     point = point._replace(effects=point.effects + step, excess=excess)
                     return Mode(*point, precision, self)
             point, last = self._ascent(point, step, size), size
-        if near is not None:
-            return self.mode(None)
         raise FitError("The random effects cannot be estimated. Look for extreme values.")
 
     def _at(self, effects: Array) -> _Point:
@@ -103,12 +105,10 @@ class Posterior(NamedTuple):
         return _Point(effects, float(value), linear, excess.copy(), np.array(curvature))
 
     def _ascent(self, point: _Point, step: Array, size: float) -> _Point:
+        floor = point.value - 1e-12 * abs(point.value)
         while True:
             reached = self._at(point.effects + step)
-            if (
-                reached.value >= point.value - 1e-12 * abs(point.value)
-                or not 1e-7 < size < math.inf
-            ):
+            if reached.value >= floor or not 1e-7 < size < math.inf:
                 return reached
             shrink = min(0.5, 10 / size)
             step, size = step * shrink, size * shrink
