@@ -108,7 +108,7 @@ class Laplace:
         try:
             mode = self._mode(white)
         except FitError:
-            return Derivatives(-np.inf, np.zeros(len(white)))
+            return Derivatives(-np.inf, np.full(len(white), np.nan))
         posterior, layout, terms = mode.posterior, self._layout, range(len(self._columns))
         loadings, covariances = posterior.loadings, mode.precision.covariances()
         # Each effect's covariance with a row's linear predictor, and that predictor's variance.
@@ -140,7 +140,8 @@ class Laplace:
                 for loading, term in zip(mode.posterior.loadings, terms, strict=True)
             ]
         )
-        fixed = matrix.gram(mode.curvature)
+        # The ridge is for directions in which only separated rows move.
+        fixed = matrix.gram(mode.curvature) + np.diag(1e-8 * self._rows.reach[: self.width] ** 2)
         for j, column in enumerate(sums.T):
             fixed[j] -= mode.precision.solve(column) @ sums
         variances = np.square(self._root(white)).sum(axis=1)
@@ -175,6 +176,9 @@ class Laplace:
             loadings[t] = loadings[t] + float(root[s, t]) * self._columns[s]
         fixed = self._rows.linear(white[: self.width])
         posterior = Posterior(self._base, self._rows, self._layout, fixed, loadings)
-        mode = posterior.mode(None if last is None else last[1])
+        try:
+            mode = posterior.mode(None if last is None else last[1])
+        except FitError:  # The last point may have been a wild trial.
+            mode = posterior.mode(None)
         self._last = white.copy(), mode
         return mode

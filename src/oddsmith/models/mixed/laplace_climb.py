@@ -39,15 +39,19 @@ class Observed(NamedTuple):
     def of(cls, surface: Surface, parameters: Array, gradient: Array) -> Observed:
         """Differences along axes of equal curvature lose nothing to correlated columns."""
         axes = inverse_root(surface.rough_information(parameters))
-        nudges = [_NUDGE / max(surface.stride(parameters, axis), 1) for axis in axes.T]
+        nudges = _NUDGE / np.maximum([surface.stride(parameters, axis) for axis in axes.T], 1)
+        # Each cross term is found twice, and the shorter nudge has the more rounding.
+        trust = nudges[:, None] ** 2 / np.add.outer(nudges**2, nudges**2)
 
         def differences(sign: int) -> Array:
             changes = [
                 (gradient - surface.at(parameters + nudge * axis).gradient) / nudge
-                for nudge, axis in zip(sign * np.array(nudges), axes.T, strict=True)
+                for nudge, axis in zip(sign * nudges, axes.T, strict=True)
             ]
-            square = np.array(changes) @ axes
-            return np.asarray((square + square.T) / 2)
+            square = np.array(changes) @ axes * trust
+            if not np.isfinite(square).all():
+                raise FitError("The information cannot be computed. Look for extreme values.")
+            return np.asarray(square + square.T)
 
         square = differences(1)
         if np.linalg.eigvalsh(square)[0] < 0.2:  # A slight curvature needs central differences.
@@ -94,7 +98,10 @@ def climb(surface: Surface, start: Array) -> Maximum:
         is_stalled, before = gain < 1e-5 and point.value < before + _CLOSE, point.value
         if is_stalled or _is_last(surface, here, step, gain):
             if surface.stride(here, step) > 0.02:
-                return Maximum(here, point.value, observed.information, False)
+                # Variances may lie on a level ridge, but coefficients that move are running off.
+                step[surface.width :] = 0
+                attained = surface.stride(here, step) < 0.02
+                return Maximum(here, point.value, observed.information, attained)
             return Maximum(here + step, point.value + gain / 2, observed.information, True)
         here, point = _quasi_newton(surface, here, point, covariance)
     raise FitError(
