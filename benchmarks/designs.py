@@ -1,4 +1,4 @@
-"""Ordinal and survey fits against their peers, from a frame to standard errors."""
+"""Ordinal, multinomial, survey and GEE fits against their peers, from a frame to standard errors."""
 
 import sys
 
@@ -26,6 +26,43 @@ def ordinal(name):
     report(name, seconds, peers, 20)
 
 
+def multinomial(name):
+    from sklearn.linear_model import LogisticRegression
+
+    data, formula = make_data(200_000, 20)
+    random, x = np.random.default_rng(2), data.drop(columns="y").to_numpy()
+    linear = (x - x.mean(axis=0)) / x.std(axis=0) @ random.normal(0, 0.2, (20, 4))
+    data["y"] = (linear + random.gumbel(size=linear.shape)).argmax(axis=1)
+
+    def with_sklearn():
+        x = data.drop(columns="y").to_numpy()
+        model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8).fit(x, data["y"])
+        p, x = model.predict_proba(x)[:, 1:].T, np.c_[np.ones(len(x)), x]
+        upper = {
+            (j, k): x.T * (p[j] * ((j == k) - p[k])) @ x for k in range(3) for j in range(k + 1)
+        }
+        information = np.block([[upper[min(j, k), max(j, k)] for k in range(3)] for j in range(3)])
+        return np.sqrt(np.linalg.inv(information).diagonal())
+
+    seconds, table = timed(lambda: odd.fit(formula, data, family="multinomial").coefficients())
+    peer, errors = timed(with_sklearn)
+    assert np.allclose(table["std_error"], errors, 1e-5, 0)
+    report(name, seconds, {"scikit-learn": peer}, 5)
+
+
+def gee(name):
+    data, formula = make_data(100_000, 10)
+    random, cluster = np.random.default_rng(4), np.arange(100_000) // 5
+    linear = odd.fit(formula, data).predict(scale="link") + random.normal(size=20_000)[cluster]
+    data = data.assign(y=1 * (linear + random.logistic(size=len(data)) > 0), id=cluster)
+    options = {"cluster": "id", "correlation": "exchangeable"}
+    seconds, table = timed(lambda: odd.fit(formula, data, **options).coefficients())
+    fit = f"geeglm({formula}, binomial, d, id = id, corstr = 'exchangeable')"
+    runs = [in_r(data, f"library(geepack);; unname(sqrt(diag(vcov({fit}))))") for _ in range(3)]
+    assert np.allclose(table["std_error"], runs[0][1], 1e-4, 0)
+    report(name, seconds, {"geeglm": np.median([seconds for seconds, _ in runs])}, 20)
+
+
 def survey(name):
     import svy
 
@@ -47,6 +84,8 @@ def survey(name):
 
 JOBS = {
     "ordinal, 5 levels, 200,000 rows, 20 columns": ordinal,
+    "multinomial, 4 levels, 200,000 rows, 20 columns": multinomial,
+    "GEE, 20,000 clusters, 100,000 rows, 10 columns": gee,
     "survey, 400 PSUs in 100 strata, 200,000 rows, 20 columns": survey,
 }
 

@@ -70,8 +70,8 @@ def effect_sentence(
     spans_null = low <= effect.null <= high
     if spans_null and math.isfinite(found.estimate[i]):
         return (
-            f"{opening} {effect.name} for {wording.target(model, comparison)} is {amount(model, size)} "
-            f"({limits}) {against}{adjusted}. {_doubt(model, low, high)}"
+            f"{opening} {effect.name} for {wording.target(model, comparison)} is "
+            f"{amount(model, size)} ({limits}) {against}{adjusted}. {_doubt(model, low, high)}"
         )
     if math.isinf(found.estimate[i]):
         chance = f" The interval includes {effect.null:g}, so this could be chance." * spans_null

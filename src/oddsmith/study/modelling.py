@@ -1,11 +1,10 @@
 """From a plan to its final model, and the models that it is compared with."""
 
-import re
-
 from oddsmith.data.frame import Frame
 from oddsmith.errors import PlanError, nearest_hint
 from oddsmith.fitting.estimate import fit_model
-from oddsmith.formula.parser import names_for, parse_variable
+from oddsmith.formula.groupings import grouping_inputs
+from oddsmith.formula.parser import names_for, parse_expression, parse_variable
 from oddsmith.formula.syntax import quoted_name
 from oddsmith.frame.model_frame import ModelFrame
 from oddsmith.frame.training import Training, prepare
@@ -81,8 +80,8 @@ def candidates(plan: Plan, training: Training, final: Model) -> dict[str, Model]
     for name, right in plan.models.items():
         offsets = [node.text for node in whole.offsets if "offset(" not in right]
         groups = [x.text(whole.variables) for x in whole.groupings if not plan.groups]
-        has_groups = "strata(" in right or re.search(r"(?<![\w.])\([^()]*\|", right)
-        formula = formula_for(plan, frame, (right, *offsets, *groups * (not has_groups)))
+        own = parse_expression(right_side(plan, frame, (right,)), names_for(frame, plan.derive))
+        formula = formula_for(plan, frame, (right, *offsets, *groups * (not grouping_inputs(own))))
         found[name] = fit_model(prepare(plan.spec(formula), frame, rows, lenient=True))
     usual = {f"{baseline_name(final).capitalize()} only": training.only([]).with_intercept()}
     if whole.varying:  # It would lose their random slopes too.

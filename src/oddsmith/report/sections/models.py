@@ -68,7 +68,7 @@ def models(results: Results) -> Iterator[Block]:
     )
     yield Code(equation(model))
     if not model.estimator.shrinks:
-        shown = *model.parameters.labels, "estimate", "std_error", "p_value"
+        shown = [*model.parameters.labels, "estimate", "std_error", "p_value"]
         table = coefficients(model).select(*shown).take(slice(150))
         scale, reference = model.kind.labels.scale, model.estimates.reference
         scale = {"logit": "log odds", "mean": "outcome's"}.get(scale, scale)

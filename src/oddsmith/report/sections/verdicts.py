@@ -6,6 +6,7 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.inference import reference_grid
+from oddsmith.models.kind import Ability
 from oddsmith.report.document import Block, Bullets, Heading, Paragraph
 from oddsmith.report.sections import outcome, prediction
 from oddsmith.report.sections.associations import interaction_sentences, movements
