@@ -1,4 +1,4 @@
-"""Ordinal, multinomial, survey and GEE fits against their peers, from a frame to standard errors."""
+"""Ordinal, multinomial, survey and GEE fits beside their peers, from frame to standard errors."""
 
 import sys
 

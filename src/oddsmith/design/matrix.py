@@ -209,8 +209,10 @@ class ModelMatrix:
         """The sum of per_row * x within each of `count` groups, one group a row."""
 
         def sums(block: Block, span: slice) -> tuple[Array | slice, Array]:
-            if count * 8 < span.stop - span.start:
-                return slice(None), block.level_sums(per_row[span], groups[span], count)
+            low, high = int(groups[span].min()), int(groups[span].max()) + 1
+            if high - low < 2 * (span.stop - span.start):
+                own = block.level_sums(per_row[span], groups[span] - low, high - low)
+                return slice(low, high), own
             present, members = np.unique(groups[span], return_inverse=True)
             return present, block.level_sums(per_row[span], members, len(present))
 

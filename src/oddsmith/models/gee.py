@@ -87,9 +87,11 @@ class GEE(GLM):
     def _standardised(self, rows: Rows, parameters: Array) -> _Standardised:
         linear, clusters = rows.linear(parameters), rows.groups[0].codes
         counts = or_ones(rows.weights, len(rows))
-        deviations = np.sqrt(np.maximum(self.variance(linear), 1e-300))
-        residuals = self.residual(linear, rows.y) / deviations
-        slopes = self.inverse_link_slope(linear) / deviations
+        weights = None if self.base.uses_observed_information else self.working_weights(linear)
+        with np.errstate(all="ignore"):
+            _, excess, curvature = self.contributions(linear, rows.response, None, True)
+        slopes = np.sqrt(np.maximum(np.asarray(curvature) if weights is None else weights, 1e-300))
+        residuals = -excess / slopes
         sizes, totals = (np.bincount(clusters, x) for x in (counts, counts * residuals))
         return _Standardised(residuals, slopes, counts, clusters, sizes, totals)
 
@@ -108,8 +110,8 @@ class GEE(GLM):
         origin, size, root = origin - part.lifted(free), math.inf, np.zeros((0, 0))
         for _ in range(_MOST_STEPS):
             own = self._standardised(working, origin + part.lifted(free))
-            correlation, is_done = own.correlation(), size < 1e-9
-            if is_done or size > 1e-2:  # In between, the curvature hardly changes.
+            correlation, is_done = own.correlation(), size < 1e-8
+            if is_done or size > 0.2:  # In between, the curvature hardly changes.
                 information = part.lowered(part.lowered(own.information(working, correlation)).T)
                 root = inverse_root(information)
             if is_done:
