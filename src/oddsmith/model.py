@@ -101,6 +101,8 @@ class Baseline:
     offered: float
     scores: Summary  # Of the risk score.
     measures: dict[str, list[float]]  # Each one's expected value and standard error.
+    cluster_size: float = 1.0  # That of the average subject's cluster, ...
+    correlations: dict[str, float] = field(default_factory=dict)  # ... and those within clusters.
 
 
 class GroupEffects(NamedTuple):

@@ -14,6 +14,7 @@ from oddsmith.formula.values import Matrix
 from oddsmith.frame.training import Training
 from oddsmith.inference.residuals import training_linear
 from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.table import Table
 
 Status = Literal["ok", "caution", "problem", "not applicable"]
@@ -47,6 +48,7 @@ def graded(p_value: float) -> Status:
 def without_test(table: Table, model: Model) -> Check:
     """The figures of a check whose test is only for independent, equally weighted subjects."""
     under = "sampling weights" if model.spec.sampling_weights else "clusters or strata"
+    under = "random effects" if model.can(Ability.RANDOM_EFFECTS) else under
     why = f"This check has no valid test under {under}; the link test serves in its place."
     return Check(table, "not applicable", why)
 
@@ -99,6 +101,11 @@ class Fitted:
     def rows(self) -> Groups:
         """The rows of the user's data, where one of events and non-events is two of ours."""
         return self._grouped(self.training.row_numbers())
+
+    @cached_property
+    def clusters(self) -> Groups:
+        """Matched sets, clusters, or the outermost groups."""
+        return self._grouped(np.asarray(self.training.subjects.cluster))
 
     def _grouped(self, keys: Array) -> Groups:
         ordered = np.sort(keys)

@@ -7,13 +7,17 @@ from oddsmith.arrays import Array, quantiles
 from oddsmith.diagnostics.check import Check, Fitted, graded, nothing_to_test
 from oddsmith.fitting.auxiliary import regress_on
 from oddsmith.fitting.candidates import Candidates
+from oddsmith.fitting.estimate import fit_model
 from oddsmith.fitting.one_term_tests import plain_term_tests, score_tests
 from oddsmith.formula.terms import Term
 from oddsmith.formula.values import Matrix
 from oddsmith.frame.training import Training
 from oddsmith.inference import reference_grid
 from oddsmith.inference.coefficients import coefficients
+from oddsmith.inference.hypotheses import Hypothesis, inference_for
+from oddsmith.inference.scored import is_unordered
 from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.parallel import in_order
 from oddsmith.table import Table
 
@@ -23,6 +27,8 @@ _AT_ONCE = 20  # Predictors whose spline columns are in memory together.
 def link_test(fitted: Fitted) -> Check:
     """Refit on the linear predictor and its square. The square should add nothing."""
     model, linear, title = fitted.model, fitted.risk_score, "Link test"
+    if model.design.right.groupings or is_unordered(model.kind):
+        return _added_squares(fitted)
     finite = np.isfinite(linear)
     if (
         len(np.unique(linear[finite][:1000].round(9))) < 3
@@ -52,13 +58,41 @@ def link_test(fitted: Fitted) -> Check:
             title,
             "The square of the linear predictor has no finite estimate, so it cannot be tested.",
         )
+    return _link_verdict(Table(table.to_dict(), title, notes), statistic, 1, p_value)
+
+
+def _added_squares(fitted: Fitted) -> Check:
+    """Where the linear predictor cannot stand in for the model, its square joins the terms."""
+    model, training, title = fitted.model, fitted.training, "Link test"
+    model.solved("The link test")
+    if model.separated or not model.design.terms:
+        why = "is separated" if model.separated else "has no terms"
+        return nothing_to_test(title, f"There is nothing to test: the model {why}.")
+    squares = np.zeros((model.kind.copies, training.source.frame.height))
+    coefficients = model.estimates.finite[: len(squares) * model.design.width]
+    linear = training.rows.matrix.times(coefficients.reshape(len(squares), -1))
+    rows = slice(None) if training.index is None else training.index
+    squares[:, rows] = np.square(linear - linear.mean(axis=1, keepdims=True))
+    source = model.design.terms[0][0]
+    wider = training.extended({"eta^2": (source, Matrix.numbered(squares))})
+    (df,), (statistic,), (p_value,) = _tests(model, wider, [("eta^2",)])
+    if np.isnan(p_value):
+        return nothing_to_test(
+            title, "There is nothing to test: the terms already give the square."
+        )
+    columns = {"term": ["eta^2"], "df": [df], "statistic": [statistic], "p_value": [p_value]}
+    notes = ["The square of each linear predictor, eta, is added to the model.", model.footer]
+    return _link_verdict(Table(columns, title, notes), statistic, df, p_value)
+
+
+def _link_verdict(table: Table, statistic: float, df: float, p_value: float) -> Check:
     status = graded(p_value)
     verdict = (
         f"No evidence of a missing curve or interaction ({text.p_phrase(p_value)})."
         if status == "ok"
         else f"The link test suggests a missing curve or interaction ({text.p_phrase(p_value)})."
     )
-    return Check(Table(table.to_dict(), title, notes), status, verdict, statistic, 1, p_value)
+    return Check(table, status, verdict, float(statistic), df, float(p_value))
 
 
 def straight_lines(fitted: Fitted) -> list[str]:
@@ -122,6 +156,10 @@ def linearity(fitted: Fitted) -> Check:
 def _tests(model: Model, wider: Training, curves: list[Term]) -> tuple[Array, ...]:
     if model.variance.is_robust:
         return score_tests(wider, model.design.terms, curves)
+    if model.can(Ability.RANDOM_EFFECTS):
+        fits = (fit_model(wider.only([*model.design.terms, curve])) for curve in curves)
+        tests = [inference_for(x).of_terms([Hypothesis(x.design.terms[-1:])])[0] for x in fits]
+        return tuple(np.array([test[:3] for test in tests]).T)
     near = np.zeros(wider.parameters.count)
     near[wider.parameters.of(model.design.terms)] = model.estimates.finite
     candidates = Candidates(wider, None if model.separated or model.spec.prevalence else near)

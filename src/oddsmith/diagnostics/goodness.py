@@ -11,10 +11,10 @@ from oddsmith.arrays import Array, or_ones
 from oddsmith.diagnostics.check import Check, Fitted, graded, nothing_to_test, without_test
 from oddsmith.distributions import chi_square_tail
 from oddsmith.errors import NotApplicableError, check_whole
-from oddsmith.inference.outcomes import scored_outcomes, training_scores
+from oddsmith.inference.outcomes import clustered_spec, scored_outcomes, training_scores
 from oddsmith.inference.proportions import quantile_groups
 from oddsmith.inference.residuals import grouped_residuals
-from oddsmith.inference.scored import Scored
+from oddsmith.inference.scored import Scored, is_unordered
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
 from oddsmith.table import Table
@@ -86,6 +86,10 @@ def calibration_test(
 def binned_residuals(fitted: Fitted, bins: int | None = None) -> Check:
     """Mean residuals in bands of the prediction, against the limits of chance."""
     model, training, title = fitted.model, fitted.training, "Binned residuals"
+    if model.can(Ability.SETS) or is_unordered(model.kind):
+        raise NotApplicableError(
+            f"Binned residuals need a predicted mean, which {model.kind.labels.name} does not give."
+        )
     bins = int(np.clip(math.sqrt(training.n), 3, 40)) if bins is None else bins
     check_whole("bins", bins, 2)
     means = model.kind.mean(fitted.linear)
@@ -128,7 +132,7 @@ def binned_residuals(fitted: Fitted, bins: int | None = None) -> Check:
         "outside": outside,
     }
     table = Table(columns, title, [model.footer])
-    if model.spec.is_complex:
+    if clustered_spec(model).is_complex:
         return without_test(table, model)
     return Check(table, graded(p_value), verdict, p_value=p_value)
 
@@ -136,6 +140,11 @@ def binned_residuals(fitted: Fitted, bins: int | None = None) -> Check:
 def overdispersion(fitted: Fitted) -> Check:
     """Whether counts vary more than the binomial or Poisson distribution allows."""
     model, title = fitted.model, "Overdispersion"
+    if model.design.right.groupings:
+        raise NotApplicableError(
+            f"The test of overdispersion needs independent rows, which {model.kind.labels.name} "
+            "does not have."
+        )
     if not (model.can(Ability.COUNTS) or (model.outcome.grouped and model.can(Ability.BINARY))):
         raise NotApplicableError(
             "Overdispersion is a property of counts, and this outcome is not a count."

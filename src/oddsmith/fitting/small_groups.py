@@ -13,7 +13,7 @@ _SMALL, _MANY = 40, 10
 
 def notes(frame: ModelFrame) -> list[Note]:
     design, kind = frame.design, frame.kind
-    is_biased = kind.can(Ability.PROBABILITIES) and kind.labels.effect is not RISK_RATIO
+    is_biased = kind.can(Ability.PROBABILITIES) and kind.labels.effect.call != RISK_RATIO.call
     if not is_biased or frame.spec.method != "ml":
         return []
     factors = [term for term in design.terms if design.levels.keys() >= set(term)]

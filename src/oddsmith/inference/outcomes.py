@@ -15,16 +15,29 @@ from oddsmith.data.frame import Frame
 from oddsmith.data.sketches import First
 from oddsmith.design.rows import Rows
 from oddsmith.errors import DataError
+from oddsmith.formula.evaluate import Scope
 from oddsmith.frame.exclusions import Exclusions, require_rows
+from oddsmith.frame.groups import with_groups
+from oddsmith.frame.spec import Spec
 from oddsmith.frame.subjects import Subjects, subjects_like
 from oddsmith.frame.training import Training
 from oddsmith.inference.new_data import frame_for, open_new, portable
 from oddsmith.inference.predict import compared_labels, score_frame
-from oddsmith.inference.scored import Pooled, Scored, ScoreSketch, over_scores
+from oddsmith.inference.scored import (
+    LARGEST_SCORE,
+    Pooled,
+    Scored,
+    ScoreSketch,
+    is_unordered,
+    over_scores,
+    yes_or_no,
+)
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
+from oddsmith.models.outcome import Outcome
 
 _APPARENT = "Apparent: measured on the training rows, so optimistic."
+_FAR = 1e4
 _POOLED = " Near-equal predictions were pooled in bands."
 WEIGHTED = "Measures are weighted by the sampling weights."
 UNWEIGHTED = "Counts of subjects are not weighted."
@@ -35,14 +48,43 @@ def scored_outcomes(model: Model, data: Any = None, each_row_for: str | None = N
 
     Streamed rows are pooled by prediction, unless `each_row_for` names work that this would spoil.
     """
+    if model.can(Ability.SETS) or is_unordered(model.kind):
+        each_row_for = each_row_for or f"A measure of {model.kind.labels.name}"
     if not model.can(Ability.PROBABILITIES):
         each_row_for = each_row_for or "A measure of a count or an amount"
+    model = comparable(model)
     found = (
         _own_outcomes(model, each_row_for)
         if data is None
         else _new_outcomes(model, data, each_row_for)
     )
     return replace(found, note=found.note + f" {WEIGHTED}" * (found.subjects.sampling is not None))
+
+
+def comparable(model: Model) -> Model:
+    """Infinite predictions cannot be compared within a set, so separation only moves them far."""
+    estimates, limit = model.estimates, model.estimates.separation
+    if limit is None or not model.can(Ability.SETS):
+        return model
+    far = estimates.finite + _FAR * limit.free @ limit.inside
+    return replace(model, estimates=replace(estimates, finite=far, separation=None))
+
+
+def clustered_spec(model: Model) -> Spec:
+    """For a model of the same rows that has clusters in place of this one's groups."""
+    groups = text.listing(own.label for own in model.design.right.groupings)
+    return replace(model.spec, cluster=model.spec.cluster or groups or None)
+
+
+def new_subjects(model: Model, outcome: Outcome | None, frame: Frame) -> Subjects:
+    """In the formula's groups, if these data have their columns."""
+    design = model.design
+    subjects = subjects_like(model.spec, outcome, design.learned, frame)
+    names = [name for own in design.right.groupings for node in own.by for name in node.inputs]
+    if not all(map(frame.find, names)):
+        return subjects
+    scope = Scope(subjects.frame, dict(design.learned))
+    return replace(subjects, units=with_groups(subjects.units, scope, design.right.groupings))
 
 
 def _own_outcomes(model: Model, each_row_for: str | None) -> Scored:
@@ -53,19 +95,22 @@ def _own_outcomes(model: Model, each_row_for: str | None) -> Scored:
     return replace(scored, note=note, prevalence=model.spec.prevalence)
 
 
-def training_scores(model: Model, each_row_for: str | None, shift: float = 0.0) -> Scored:
-    """The sample's own predictions, with `shift` added."""
+def training_scores(
+    model: Model, each_row_for: str | None, shift: float = 0.0, level: int | None = None
+) -> Scored:
+    """The sample's own predictions, plus `shift`; or those of one `level` against the rest."""
     frame = model.frame("Without data=, this")
     linear = partial(model.estimates.of_rows, model.kind, shift - frame.prevalence_shift)
-    scoring = partial(_scored_part, linear)
+    scoring = partial(_scored_part, linear, level)
     if each_row_for is not None or frame.is_in_memory:
         return replace(scoring(frame.in_memory(str(each_row_for))), is_apparent=True)
     total = over_scores(frame.total_of_all, scoring)
-    return _from(model, Pooled(total, total(ScoreSketch.of, "Scoring"), model.outcome), True)
+    outcome = model.outcome if level is None else yes_or_no(model.outcome)
+    return _from(model, Pooled(total, total(ScoreSketch.of, "Scoring"), outcome), True)
 
 
-def _scored_part(linear: Callable[[Rows], Array], part: Training) -> Scored:
-    return Scored.of(part.kind, part.subjects, linear(part.rows))
+def _scored_part(linear: Callable[[Rows], Array], level: int | None, part: Training) -> Scored:
+    return Scored.of(part.kind, part.subjects, linear(part.rows)).against_rest(part.kind, level)
 
 
 def _from(model: Model, pooled: Pooled, is_apparent: bool) -> Scored:
@@ -89,7 +134,12 @@ class _Usage(NamedTuple):
 
 
 def _new_rows(model: Model, frame: Frame) -> tuple[Scored, _Usage]:
-    subjects = subjects_like(model.spec, model.outcome, model.design.learned, frame)
+    subjects = new_subjects(model, model.outcome, frame)
+    if model.can(Ability.SETS) and not subjects.units.groups:
+        raise DataError(
+            "A matched model is measured within sets, so the new data need "
+            f"{model.design.right.groupings[0].label}, which names them."
+        )
     linear = score_frame(model, subjects.frame, ranges=False).linear
     rows = np.flatnonzero(subjects.complete() & ~np.isnan(model.kind.risk_score(linear)))
     used = len(np.unique(subjects.frame.row_numbers(rows)) if model.outcome.grouped else rows)
@@ -104,7 +154,8 @@ def _absent_roles(model: Model, subjects: Subjects) -> list[str]:
         "cluster": subjects.cluster,
         "sampling_strata": subjects.units.stratum,
     }
-    return [f"{role}=" for role, x in roles.items() if getattr(model.spec, role) and x is None]
+    absent = [f"{role}=" for role, x in roles.items() if getattr(model.spec, role) and x is None]
+    return absent + ["groups"] * bool(model.design.right.groupings and not subjects.units.groups)
 
 
 def _new_scores(model: Model, part: Frame) -> Scored:
@@ -140,6 +191,9 @@ def _are_the_training_rows(model: Model, scored: Scored) -> bool:
     n = model.statistics.n if model.training is None else model.training.n
     if abs(scored.weights.sum() - n) > 0.5:
         return False
+    if model.can(Ability.GROUPS):  # Its deviance is not a sum over rows.
+        own = training_scores(model, None) if model.can(Ability.ROWS) else None
+        return own is not None and np.allclose(_moments(own), _moments(scored), 1e-9, 1e-9)
     linear = scored.predictors
     if linear is None:
         linear = model.kind.link(scored.risks)
@@ -149,6 +203,11 @@ def _are_the_training_rows(model: Model, scored: Scored) -> bool:
     with np.errstate(all="ignore"):
         deviance = scored.weights @ model.kind.unit_deviance(linear, scored.y)
     return math.isclose(deviance, model.statistics.deviance, rel_tol=1e-7, abs_tol=1e-9)
+
+
+def _moments(scored: Scored) -> Array:
+    linear = scored.linear.clip(-LARGEST_SCORE, LARGEST_SCORE)
+    return np.asarray(np.array([linear, linear**2, linear * scored.y]) @ scored.weights)
 
 
 def _training_rows_among(model: Model, scored: Scored) -> int:
@@ -177,7 +236,7 @@ def _usage_note(model: Model, usage: _Usage, seen: int) -> str:
     if absent_roles.value:
         roles = text.listing(absent_roles.value)
         note += f" The model's {roles} did not apply, as these data lack the column."
-    if model.spec.design == "case-control":
+    if model.spec.design == "case-control" and not model.can(Ability.SETS):
         note += " The new rows are taken as a sample of the population, not of cases and controls."
     return note
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from oddsmith.data.tally import MOST_CELLS, Focus, Tally
 from oddsmith.frame.sampling_design import SamplingDesign
 from oddsmith.frame.spec import Spec
 from oddsmith.frame.subjects import Subjects
-from oddsmith.models.kind import Kind
+from oddsmith.models.kind import Ability, Kind
 from oddsmith.models.outcome import Outcome
 
 LARGEST_SCORE = 1e6  # Stands for the infinite linear predictor of a separated row.
@@ -70,11 +70,27 @@ class Scored:
         """Not scaled, so that those of several parts add up."""
         return or_ones(product(self.subjects.counts, self.subjects.sampling), len(self.y))
 
+    def take(self, rows: Array) -> Scored:
+        predictors = None if self.predictors is None else self.predictors[..., rows]
+        subjects = self.subjects.take(rows)
+        return replace(self, subjects=subjects, linear=self.linear[rows], predictors=predictors)
+
     def at_cut(self, cut: int) -> Scored:
         """As predictions of a yes-or-no outcome: that the level is above this cut."""
-        outcome = Outcome(self.subjects.outcome.node, "1", "0")
-        subjects = replace(self.subjects, y=1.0 * (self.y > cut), outcome=outcome)
-        return replace(self, subjects=subjects, linear=np.asarray(self.predictors)[cut])
+        return self._as_binary(self.y > cut, np.asarray(self.predictors)[cut])
+
+    def against_rest(self, kind: Kind, level: int | None) -> Scored:
+        """Likewise, that the outcome is this level, if one is given."""
+        if level is None:
+            return self
+        log_odds = level_log_odds(kind, np.asarray(self.predictors))[level]
+        return self._as_binary(self.y == level, log_odds)
+
+    def _as_binary(self, is_event: Array, log_odds: Array) -> Scored:
+        subjects = replace(
+            self.subjects, y=1.0 * is_event, outcome=yes_or_no(self.subjects.outcome)
+        )
+        return replace(self, subjects=subjects, linear=log_odds)
 
     def sampling_design(self, spec: Spec) -> SamplingDesign | None:
         """None if these subjects are independent and equally weighted."""
@@ -103,6 +119,24 @@ class Scored:
             return self
         shares = np.arange(1, groups) / groups
         return self.exact_near(quantiles(self.linear, shares, self.subjects.counts))
+
+
+def is_unordered(kind: Kind) -> bool:
+    return bool(kind.outcomes) and not kind.can(Ability.CUTS)
+
+
+def level_log_odds(kind: Kind, predictors: Array) -> Array:
+    """Of each level against the rest."""
+    return np.asarray(special.logit(kind.predicted(predictors)))
+
+
+def watched_levels(kind: Kind) -> Sequence[int | None]:
+    """Those to set against the rest, where no one score stands for them all."""
+    return range(len(kind.outcomes)) if is_unordered(kind) else [None]
+
+
+def yes_or_no(outcome: Outcome) -> Outcome:
+    return Outcome(outcome.node, "1", "0")
 
 
 def _of_whole(scored: Scored, work: Callable[[Scored], Any], doing: str) -> Any:

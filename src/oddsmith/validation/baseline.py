@@ -12,21 +12,30 @@ from scipy import special
 
 from oddsmith import text
 from oddsmith.arrays import Array
+from oddsmith.data.columns import Factor, as_numbers, is_missing
 from oddsmith.design.rows import Rows
 from oddsmith.design.scores import Scores
 from oddsmith.errors import DataError, NotApplicableError, OddsmithError, check_choice
 from oddsmith.fitting.auxiliary import regress_on
+from oddsmith.formula.functions.binning import binned_codes
 from oddsmith.frame.sampling_design import SamplingDesign
-from oddsmith.frame.summaries import summarise
+from oddsmith.frame.summaries import Summary, summarise
 from oddsmith.frame.training import Training, missing_counts
 from oddsmith.inference.discrimination import Ranking
-from oddsmith.inference.outcomes import both_outcomes, scored_outcomes
-from oddsmith.inference.scored import LARGEST_SCORE, Scored
+from oddsmith.inference.outcomes import (
+    both_outcomes,
+    clustered_spec,
+    comparable,
+    scored_outcomes,
+    training_scores,
+)
+from oddsmith.inference.scored import LARGEST_SCORE, Scored, watched_levels
 from oddsmith.logistic import SUREST
 from oddsmith.model import ESTIMATORS, Baseline, Model, Note, known_statistics
 from oddsmith.models.kind import Ability
-from oddsmith.validation import measures, thresholds
+from oddsmith.validation import clustering, measures, thresholds
 from oddsmith.validation.delong import auc_with_error
+from oddsmith.validation.drift import PREDICTION, watched_inputs
 from oddsmith.validation.resampling import validate
 
 _APPARENT_FROM = 200  # Events per parameter above which optimism is too small to matter.
@@ -35,9 +44,11 @@ _APPARENT_FROM = 200  # Events per parameter above which optimism is too small t
 def watched_measures(model: Model, scored: Scored) -> dict[str, list[float]]:
     """The AUC and the calibration line, each with its standard error.
 
-    For an outcome of several levels, the line is that of being above the middle cut.
+    For an outcome of ordered levels, the line is that of being above the middle cut.
     """
-    found = {"auc": list(auc_with_error(model.spec, scored)[:2])}
+    found = {"auc": list(auc_with_error(model, scored)[:2])}
+    if model.can(Ability.SETS):
+        return found
     design, y = scored.sampling_design(model.spec), 1.0 * (scored.y > scored.middle_cut)
     for name, slope in (("calibration_intercept", False), ("calibration_slope", True)):
         (value,), (error,) = measures.calibration_line(scored.linear, y, scored.population, slope)
@@ -80,23 +91,74 @@ def _tidied(linear: Array) -> Array:
     return linear.clip(-LARGEST_SCORE, LARGEST_SCORE).round(10)  # Rounding keeps ties tied.
 
 
+def measure_key(model: Model, measure: str, level: int | None) -> str:
+    return measure if level is None else f"{measure}[{model.kind.outcomes[level]}]"
+
+
 def baseline_of(model: Model) -> Baseline:
-    """Where optimism could matter, the expected AUC and slope are cross-validated."""
     if model.baseline is not None:
         return model.baseline
-    training, expected = model.frame("Monitoring"), {}
-    linear = partial(model.estimates.of_rows, model.kind, 0)
+    training = model.frame("Monitoring")
+    linear = partial(comparable(model).estimates.of_rows, model.kind, 0)
     scores = training.summarised(partial(_risk_scores, linear))("")
     lacking, offered = training.total_of_all(missing_counts, "Counting missing values")
-    if model.can(Ability.PROBABILITIES):
-        expected = watched_measures(model, scored := scored_outcomes(model))
-        rarer = np.bincount(scored.y > scored.middle_cut, scored.subjects.counts, 2).min()
-        if rarer < _APPARENT_FROM * (model.scope or training).design.width:
-            with contextlib.suppress(OddsmithError):
-                checked = validate(model, "cv", repeats=1, folds=5)
-                for name in ("auc", "calibration_slope"):
-                    expected[name][0] = checked.row(name)["corrected"]
-    return Baseline({k: v / offered for k, v in lacking.items()}, offered, scores, expected)
+    missing = {name: count / offered for name, count in lacking.items()}
+    baseline = Baseline(missing, offered, scores, _expected_measures(model))
+    if clustered_spec(model).cluster is None:
+        return baseline
+    summaries = {label: model.summaries[label] for label in watched_inputs(model).values()}
+    work = partial(_clustering, linear, summaries | {PREDICTION: scores})
+    sizes, pairs = training.total(work, "Comparing clusters")
+    pairs |= training.total_of_all(_clustering_of_gaps, "Comparing clusters")
+    found = {name: clustering.correlation(own) for name, own in pairs.items()}
+    return replace(
+        baseline,
+        cluster_size=clustering.typical_size(sizes, 1),
+        correlations={name: value for name, value in found.items() if not math.isnan(value)},
+    )
+
+
+def _expected_measures(model: Model) -> dict[str, list[float]]:
+    """Where optimism could matter, that of cross-validation is taken off the AUC and the slope."""
+    if not (model.can(Ability.PROBABILITIES) or model.can(Ability.SETS)):
+        return {}
+    found, rarest = {}, math.inf
+    for level in watched_levels(model.kind):
+        own = scored_outcomes(model) if level is None else training_scores(model, None, 0, level)
+        found[level] = watched_measures(model, own)
+        rarest = min(rarest, np.bincount(own.y > own.middle_cut, own.subjects.counts, 2).min())
+    if rarest < _APPARENT_FROM * (model.scope or model).design.width:
+        with contextlib.suppress(OddsmithError):
+            checked = validate(model, "cv", repeats=1, folds=5)
+            for one in found.values():
+                one["auc"][0] -= checked.row("auc")["optimism"]
+                if "calibration_slope" in one:
+                    row = checked.row("calibration_slope")
+                    one["calibration_slope"][0] *= row["corrected"] / (row["apparent"] or math.nan)
+    return {measure_key(model, k, level): v for level, one in found.items() for k, v in one.items()}
+
+
+def _clustering(
+    linear: Callable[[Rows], Array], summaries: dict[str, Summary], part: Training
+) -> tuple[Any, dict[str, Array]]:
+    pairs = {}
+    for label, summary in summaries.items():
+        column: Any = _risk_scores(linear, part)[""] if label == PREDICTION else part.column(label)
+        is_factor = isinstance(column, Factor)
+        bands = column.codes if is_factor else binned_codes(as_numbers(column), list(summary.edges))
+        pairs[label] = clustering.pairs_by_band(bands, part.subjects)
+    return clustering.sizes_of(part.subjects), pairs
+
+
+def _clustering_of_gaps(part: Training) -> dict[str, Array]:
+    return {
+        gaps_key(name): clustering.pairs_by_band(is_missing(part.source.frame[name]), part.source)
+        for name in part.design.inputs
+    }
+
+
+def gaps_key(name: str) -> str:
+    return f"is.na({name})"
 
 
 def _risk_scores(linear: Callable[[Rows], Array], part: Training) -> dict[str, Array]:
@@ -114,6 +176,11 @@ def recalibrate(
     if data is None:
         raise DataError("Recalibration needs new data with outcomes.")
     scored = both_outcomes(model, data, "Recalibration", each_row=True)
+    if model.can(Ability.RANDOM_EFFECTS):
+        raise NotApplicableError(
+            "Recalibration moves a linear predictor, and a mixed model's risks are averages over "
+            "its groups: fit it again to the new data."
+        )
     if not model.design.right.intercept or (method == "slope" and model.design.right.offsets):
         raise NotApplicableError(
             "Recalibration needs an intercept, and cannot change the slope of an offset."

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from oddsmith.errors import OddsmithError, check_whole
 from oddsmith.fitting.auxiliary import on_log_odds, regress_on
 from oddsmith.inference import predict, reference_grid
 from oddsmith.inference.discrimination import Ranking
-from oddsmith.inference.outcomes import UNWEIGHTED, both_outcomes
+from oddsmith.inference.outcomes import UNWEIGHTED, both_outcomes, clustered_spec
 from oddsmith.inference.proportions import quantile_groups
 from oddsmith.inference.scored import Scored
 from oddsmith.logistic import SUREST
@@ -104,29 +105,36 @@ def calibration(
 ) -> Calibration:
     """The calibration intercept and slope, observed rates in groups, and a smooth curve.
 
-    An ordinal model has them at each cut, for the chance of being above it.
+    An ordinal model has them at each cut, for the chance of being above it, and a multinomial one
+    for each level against the rest.
     """
     check_whole("groups", groups, 2)
-    cuts = model.kind.cuts
-    each_row = model.spec.is_complex or bool(cuts)
+    kind = model.kind
+    each_row = clustered_spec(model).is_complex or bool(kind.outcomes)
     scored = both_outcomes(model, data, "Calibration", each_row, Ability.PROBABILITIES)
-    if not cuts:
+    if not kind.outcomes:
         return _calibration(model, scored, groups, level)
-    found = [_calibration(model, scored.at_cut(k), groups, level) for k in range(len(cuts))]
+    if kind.cuts:
+        column, labels, words = "cut", kind.cuts, "being above each cut"
+        views = map(scored.at_cut, range(len(labels)))
+    else:
+        column, labels, words = "outcome", kind.outcomes, "each level against the rest"
+        views = map(partial(scored.against_rest, kind), range(len(labels)))
+    found = [_calibration(model, view, groups, level) for view in views]
     by_table = zip(*((x.line, x.groups, x.curve) for x in found), strict=True)
-    return Calibration(*(_stacked(cuts, tables) for tables in by_table))
+    return Calibration(*(_stacked(column, labels, words, tables) for tables in by_table))
 
 
-def _stacked(cuts: Sequence[str], tables: Sequence[Table]) -> Table:
+def _stacked(column: str, labels: Sequence[str], words: str, tables: Sequence[Table]) -> Table:
     first = tables[0]
     columns = {
-        "cut": np.repeat(np.array(cuts, dtype=object), list(map(len, tables))),
+        column: np.repeat(np.array(labels, dtype=object), list(map(len, tables))),
         **{
             name: np.concatenate([x[name] for x in tables if len(x)] or [np.zeros(0)])
             for name in first.columns
         },
     }
-    return Table(columns, f"{first.title}, for being above each cut", first.notes)
+    return Table(columns, f"{first.title}, for {words}", first.notes)
 
 
 def _calibration(model: Model, scored: Scored, groups: int, level: float) -> Calibration:
@@ -195,7 +203,7 @@ def _line_margin(model: Model, scored: Scored, slope: bool, level: float) -> flo
 
 
 def _logistic_on(model: Model, scored: Scored, linear: Array, right: str) -> Model:
-    spec = replace(on_log_odds(model.spec), lonely_psu="center")
+    spec = replace(on_log_odds(clustered_spec(model)), lonely_psu="center")
     return regress_on(spec, scored.subjects, linear, right)
 
 

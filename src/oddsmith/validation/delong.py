@@ -1,5 +1,6 @@
 """The AUC with DeLong's standard error."""
 
+import itertools
 import math
 from functools import partial
 
@@ -9,7 +10,10 @@ from oddsmith.arrays import Array, or_ones
 from oddsmith.design.scores import Scores
 from oddsmith.frame.spec import Spec
 from oddsmith.inference.discrimination import Ranking
-from oddsmith.inference.scored import Scored
+from oddsmith.inference.scored import Scored, is_unordered, level_log_odds
+from oddsmith.model import Model
+from oddsmith.models.kind import Ability, Kind
+from oddsmith.validation.matched import Sets, concordance_with_error
 
 
 def delong_parts(scores: Array, y: Array, weights: Array) -> tuple[float, Array]:
@@ -32,10 +36,30 @@ def delong_parts(scores: Array, y: Array, weights: Array) -> tuple[float, Array]
         return float(auc), (right - auc * pairs) / (weights @ pairs / 2)
 
 
-def auc_with_error(spec: Spec, scored: Scored) -> tuple[float, float, float]:
+def parts_of(kind: Kind, scored: Scored) -> tuple[float, Array]:
+    """As `delong_parts`. Levels with no order get the mean over the ordered pairs of them."""
+    y, weights = scored.y, scored.weights
+    if not scored.subjects.outcome.levels or not is_unordered(kind):
+        return delong_parts(scored.linear, y, weights)
+    log_odds, pulls, aucs = (
+        level_log_odds(kind, np.asarray(scored.predictors)),
+        np.zeros(len(y)),
+        [],
+    )
+    for one, other in itertools.permutations(np.unique(y).astype(np.intp), 2):
+        rows = np.flatnonzero((y == one) | (y == other))
+        auc, own = delong_parts(log_odds[one, rows], 1.0 * (y[rows] == one), weights[rows])
+        pulls[rows] += own
+        aucs.append(auc)
+    return (float(np.mean(aucs)), pulls / len(aucs)) if aucs else (math.nan, np.nan * pulls)
+
+
+def auc_with_error(model: Model, scored: Scored) -> tuple[float, float, float]:
     """The AUC, its standard error, and the degrees of freedom of that."""
-    auc, pulls = delong_parts(scored.linear, scored.y, scored.weights)
-    return auc, *delong_error(spec, scored, pulls)
+    if model.can(Ability.SETS):
+        return concordance_with_error(scored.linear, scored.y, Sets.of(scored.subjects))
+    auc, pulls = parts_of(model.kind, scored)
+    return auc, *delong_error(model.spec, scored, pulls)
 
 
 @np.errstate(all="ignore")

@@ -23,15 +23,27 @@ from oddsmith.errors import DataError, LimitError
 from oddsmith.formula.evaluate import Scope
 from oddsmith.formula.parser import names_for, parse_variable
 from oddsmith.formula.values import Matrix
+from oddsmith.frame.cluster_sums import KeyedSums
 from oddsmith.frame.exclusions import Exclusions, require_rows
 from oddsmith.frame.new_rows import conformed, encode_new, require_inputs
-from oddsmith.frame.subjects import Subjects, for_learning, subjects_like
+from oddsmith.frame.subjects import Subjects, for_learning
 from oddsmith.frame.summaries import Summary, band_counts
 from oddsmith.inference.new_data import open_new, portable
+from oddsmith.inference.outcomes import comparable, new_subjects
 from oddsmith.inference.predict import compared_levels, score
-from oddsmith.inference.scored import LARGEST_SCORE, Pooled, Scored, ScoreSketch, over_scores
+from oddsmith.inference.scored import (
+    LARGEST_SCORE,
+    Pooled,
+    Scored,
+    ScoreSketch,
+    is_unordered,
+    over_scores,
+    watched_levels,
+    yes_or_no,
+)
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
+from oddsmith.validation import clustering
 
 PREDICTION, EVERY_PERIOD = "the prediction", "(all)"
 UNITS = {"day": "D", "month": "M", "year": "Y"}
@@ -49,7 +61,8 @@ class Observed(NamedTuple):
     missing: dict[str, float]
     bands: dict[str, Array]  # Counts in the bands or levels of each variable's training summary.
     failures: dict[str, float]
-    scores: Any  # A `Scored`, once the parts have been added up.
+    scores: dict[int | None, Any]  # For each watched level a `Scored`, once parts are added up.
+    clusters: KeyedSums | None
 
 
 class Periods(NamedTuple):
@@ -71,9 +84,11 @@ def observe(model: Model, data: Any, periods: Periods) -> tuple[dict[str, Observ
         found, levels, exclusions = opened.parts.total(work, "Monitoring")
         require_rows(model.spec, exclusions, is_new=True)
         for name, one in found.items():
-            total = over_scores(opened.parts.total, partial(_in_period, light, periods, name))
-            scores = one.scores and Pooled(total, one.scores, model.outcome).scored()
-            found[name] = one._replace(scores=scores)
+            for level, sketch in one.scores.items():
+                scoring = partial(_in_period, light, periods, name, level)
+                outcome = model.outcome if level is None else yes_or_no(model.outcome)
+                pooled = Pooled(over_scores(opened.parts.total, scoring), sketch, outcome)
+                one.scores[level] = pooled.scored()
     names = [*levels.observed(), *[_NO_PERIOD] * (_NO_PERIOD in found)]
     _check_count(periods, len(names))
     # Short periods can each be too small to show what all of them do.
@@ -92,15 +107,15 @@ def _observed(
     ]:
         if len((own := _members(subjects, groups, name)).y):
             found[name] = one = _sums(model, periods.scores, own)
-            if sketching is not None and one.scores is not None:
-                found[name] = one._replace(scores=sketching(one.scores))
+            if sketching is not None:
+                found[name] = one._replace(scores={k: sketching(x) for k, x in one.scores.items()})
     return found, Levels.of(groups), subjects.exclusions
 
 
 def _grouped(model: Model, periods: Periods, frame: Frame) -> tuple[Subjects, Factor]:
     require_inputs(model.design, frame)
     outcome = model.outcome if all(map(frame.find, model.outcome.node.inputs)) else None
-    subjects = subjects_like(model.spec, outcome, model.design.learned, frame)
+    subjects = new_subjects(model, outcome, frame)
     frame = subjects.frame
     if periods.expression is None:
         return subjects, Factor(np.zeros(frame.height, dtype=np.int8), ("all",))
@@ -132,18 +147,27 @@ def _members(subjects: Subjects, groups: Factor, period: str) -> Subjects:
     return subjects if members.all() else subjects.take(np.flatnonzero(members))
 
 
-def _in_period(model: Model, periods: Periods, name: str, frame: Frame) -> Scored | None:
-    scores: Scored | None = _sums(
-        model, periods.scores, _members(*_grouped(model, periods, frame), name)
-    ).scores
-    return scores
+def _in_period(
+    model: Model, periods: Periods, name: str, level: int | None, frame: Frame
+) -> Scored | None:
+    subjects = _members(*_grouped(model, periods, frame), name)
+    return _sums(model, periods.scores, subjects).scores.get(level)
+
+
+def watched_inputs(model: Model) -> dict[str, str]:
+    """The columns whose drift can be measured, with their labels."""
+    return {
+        name: label
+        for name in model.design.inputs
+        if (label := name.strip()) in model.summaries and model.design.nodes[label].kind == "column"
+    }
 
 
 def _sums(model: Model, scores: Summary, subjects: Subjects) -> Observed:
     inputs, counts = conformed(model.design, subjects.frame), for_learning(subjects.counts)
     counts = or_ones(counts, inputs.height)
     coded = encode_new(model.design, inputs, known=compared_levels(model))
-    predictors = score(model, coded).linear
+    predictors = score(comparable(model), coded).linear
     linear = model.kind.risk_score(predictors)
     scored = ~np.isnan(linear)
     known = np.flatnonzero(scored & subjects.complete())
@@ -151,21 +175,27 @@ def _sums(model: Model, scores: Summary, subjects: Subjects) -> Observed:
     usable = slice(None) if scored.all() else scored
     bands = {
         label: _band_counts(model.summaries[label], inputs[name][usable], counts[usable])
-        for name in model.design.inputs
-        if (label := name.strip()) in model.summaries and model.design.nodes[label].kind == "column"
+        for name, label in watched_inputs(model).items()
     }
-    is_watched = len(known) and model.can(Ability.PROBABILITIES)
+    kind, is_matched = model.kind, model.can(Ability.SETS)
+    has_sets = is_matched and subjects.units.groups and not subjects.frame.is_part
+    outcomes = {}
+    if len(known) and (model.can(Ability.PROBABILITIES) or has_sets):
+        own = Scored(subjects, linear, False, "", predictors=predictors).take(known)
+        outcomes = {level: own.against_rest(kind, level) for level in watched_levels(kind)}
+    has_mean = not (is_matched or is_unordered(kind))
     return Observed(
         counts.sum(),
         counts[usable].sum(),
         counts[known].sum(),
-        float(counts[usable] @ model.kind.mean(predictors[..., usable])),
-        float(counts[known] @ subjects.y[known]),
+        float(counts[usable] @ kind.mean(predictors[..., usable])) if has_mean else np.nan,
+        np.nan if is_unordered(kind) else float(counts[known] @ subjects.y[known]),
         {name: counts[is_missing(inputs[name])].sum() for name in model.design.inputs},
         bands
         | {PREDICTION: _band_counts(scores, _snapped(linear[usable], scores), counts[usable])},
         {reason: counts[rows].sum() for rows, reason in coded.failures},
-        Scored(subjects.take(known), linear[known], False, "") if is_watched else None,
+        outcomes,
+        clustering.sizes_of(subjects),
     )
 
 

@@ -10,13 +10,15 @@ from scipy import special
 
 from oddsmith.arrays import Array
 from oddsmith.fitting.auxiliary import slope_on
+from oddsmith.frame.subjects import Subjects
 from oddsmith.inference.discrimination import Ranking
-from oddsmith.inference.scored import Scored, at_prevalence
+from oddsmith.inference.scored import Scored, at_prevalence, is_unordered, level_log_odds
 from oddsmith.logistic import binary_losses
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
 from oddsmith.parallel import in_order
-from oddsmith.validation import measures, thresholds
+from oddsmith.validation import matched, measures, thresholds
+from oddsmith.validation.matched import Sets
 from oddsmith.validation.replay import Replayer
 from oddsmith.variance import folds as parts
 
@@ -28,20 +30,49 @@ _LAST_STEP = 5e-3  # Leaves an error near 1e-5, far below that of resampling.
 
 def of_all_rows(model: Model, scored: Scored) -> Figures:
     linear = scored.linear if model.can(Ability.BINARY) else np.asarray(scored.predictors)
-    weights = [scored.weights[None]]
+    weights, sets = [scored.weights[None]], _sets(model, scored.subjects)
     (figures,) = _measured(
-        model, linear[None], scored.y, weights, scored.prevalence, last_step=1e-4
+        model, linear[None], scored.y, weights, sets, scored.prevalence, last_step=1e-4
     )
     if not model.can(Ability.PROBABILITIES):
         return figures
-    rankings = _rankings(model, Ranking.by(scored.linear), scored.y, scored.weights)
+    rankings = _rankings(model, _orders(model, linear), scored.y, scored.weights)
     return _ranked(model, [rankings], [[thresholds.cutoff_of(model)] * len(rankings)], figures)
 
 
-def _rankings(model: Model, ranking: Ranking, y: Array, weights: Array) -> list[Ranking]:
+def meanings(model: Model) -> list[str]:
+    """What the measures are, where that is not plain."""
+    if model.can(Ability.SETS):
+        return [matched.NOTE]
+    if model.can(Ability.RANDOM_EFFECTS):
+        return ["Predictions are averaged over the random effects, as for groups not yet seen."]
+    if is_unordered(model.kind):
+        return [
+            "The AUC is Hand and Till's mean over pairs of levels. The slope is the mean of each "
+            "level's against the rest."
+        ]
+    return []
+
+
+def _sets(model: Model, subjects: Subjects) -> Sets | None:
+    return Sets.of(subjects) if model.can(Ability.SETS) else None
+
+
+def _orders(model: Model, linear: Array) -> list[Ranking]:
+    if is_unordered(model.kind):
+        return list(map(Ranking.by, level_log_odds(model.kind, linear)))
+    return [Ranking.by(_risk_scores(model, linear))]
+
+
+def _rankings(model: Model, orders: list[Ranking], y: Array, weights: Array) -> list[Ranking]:
     if model.can(Ability.BINARY):
-        return [ranking.reweighted(y, weights)]
-    return list(ranking.by_level(y, weights))
+        return [orders[0].reweighted(y, weights)]
+    if not is_unordered(model.kind):
+        return list(orders[0].by_level(y, weights))
+    # With the levels weighted equally, each against the rest gives the mean over pairs of levels.
+    levels = y.astype(np.intp)
+    balanced = weights / np.maximum(np.bincount(levels, weights), 1e-300)[levels]
+    return [order.reweighted(1.0 * (y == k), balanced) for k, order in enumerate(orders)]
 
 
 def _risk_scores(model: Model, linear: Array) -> Array:
@@ -49,10 +80,20 @@ def _risk_scores(model: Model, linear: Array) -> Array:
     return linear if model.can(Ability.BINARY) else model.kind.risk_score(linear)
 
 
-def _one_set(model: Model, linear: Array, y: Array, weights: Array) -> dict[str, Any]:
-    """The measures of an outcome that is not yes or no."""
+def _one_set(
+    model: Model, linear: Array, y: Array, weights: Array, sets: Sets | None
+) -> dict[str, Any]:
+    """The measures of one set of predictions that are not risks of a yes-or-no outcome."""
+    if sets is not None:
+        return matched.measured(model.kind, linear, y, weights, sets)
     found: dict[str, Any] = measures.mean_losses(model.kind.losses(linear, y), weights)
-    if model.can(Ability.PROBABILITIES):
+    if is_unordered(model.kind):
+        slopes = [
+            measures.calibration_line(log_odds, 1.0 * (y == k), weights, True)[0]
+            for k, log_odds in enumerate(level_log_odds(model.kind, linear))
+        ]
+        found["calibration_slope"] = np.mean(slopes)
+    elif model.can(Ability.PROBABILITIES):
         found["calibration_slope"] = slope_on(model, model.kind.risk_score(linear), y, weights)
     return found
 
@@ -62,17 +103,18 @@ def _measured(
     linear: Array,
     y: Array,
     weight_sets: list[Array],
+    sets: Sets | None,
     prevalence: float | None,
     own_fit: bool = False,
     last_step: float = _LAST_STEP,
 ) -> list[Figures]:
     """All but what needs a ranking, under each set of weights. The first may be the fit's `own`."""
     if not model.can(Ability.BINARY):
-        sets = [
-            [_one_set(model, x, y, w) for x, w in zip(linear, own, strict=True)]
+        each = [
+            [_one_set(model, x, y, w, sets) for x, w in zip(linear, own, strict=True)]
             for own in weight_sets
         ]
-        return [{k: np.array([one[k] for one in own]) for k in own[0]} for own in sets]
+        return [{k: np.array([one[k] for one in own]) for k in own[0]} for own in each]
     weight_sets = [at_prevalence(weights, y, prevalence) for weights in weight_sets]
     losses = binary_losses(linear, y)
     found = [measures.mean_losses(losses, weights) for weights in weight_sets]
@@ -120,15 +162,16 @@ def optimisms(
     original = replayer.weights(parts.subject_counts(training))
     own_fit = model.estimator.is_maximum_likelihood and model.can(Ability.RETROSPECTIVE)
     own_fit = own_fit and model.design.right.intercept and model.spec.prevalence is None
+    own_fit, sets = own_fit and not model.can(Ability.GROUPS), _sets(model, training.subjects)
 
     def optimism(piece: tuple[Array, Array]) -> Figures:
         linear, drawn = piece
         unscored = np.isnan(linear if linear.ndim == 2 else linear[:, 0])
         weight_sets = [drawn, np.where(unscored, 0, original)]
         linear = np.nan_to_num(linear, nan=0, posinf=np.inf, neginf=-np.inf)
-        both = _measured(model, linear, y, weight_sets, model.spec.prevalence, own_fit)
+        both = _measured(model, linear, y, weight_sets, sets, model.spec.prevalence, own_fit)
         if model.can(Ability.PROBABILITIES):
-            orders = [Ranking.by(_risk_scores(model, own)) for own in linear]
+            orders = [_orders(model, own) for own in linear]
             first, second = (
                 [_rankings(model, *pair) for pair in zip(orders, itertools.repeat(y), weights)]
                 for weights in weight_sets
@@ -169,15 +212,18 @@ def held_out(replayer: Replayer, held: Array, advance: Callable[[int], None]) ->
             rows, rest = (
                 np.flatnonzero((x > 0) & ~np.isnan(scores)) for x in (part, counts - part)
             )
-            pooled.append((linear[..., rows], y[rows], replayer.weights(part)[rows]))
+            weights = replayer.weights(part)[rows]
+            pooled.append((linear[..., rows], rows, weights))
             if model.can(Ability.PROBABILITIES):
-                own = _rankings(model, Ranking.by(scores[rows]), *pooled[-1][1:])
+                own = _rankings(model, _orders(model, linear[..., rows]), y[rows], weights)
                 trained = partial(
                     Ranking.of, scores[rest], y[rest], replayer.weights(counts - part)[rest]
                 )
                 rankings, cutoffs = rankings + own, cutoffs + [_cutoff(model, trained)] * len(own)
         advance(len(some))
-    if sum(len(outcomes) for _, outcomes, _ in pooled):
-        linear, outcomes, weights = (np.concatenate(x, axis=-1) for x in zip(*pooled, strict=True))
-        (found,) = _measured(model, linear[None], outcomes, [weights[None]], model.spec.prevalence)
+    if sum(len(rows) for _, rows, _ in pooled):
+        linear, rows, weights = (np.concatenate(x, axis=-1) for x in zip(*pooled, strict=True))
+        sets, prevalence = _sets(model, training.subjects), model.spec.prevalence
+        sets = None if sets is None else sets.take(rows)
+        (found,) = _measured(model, linear[None], y[rows], [weights[None]], sets, prevalence)
         yield _ranked(model, [rankings], [cutoffs], found) if rankings else found

@@ -16,11 +16,13 @@ from oddsmith.arrays import Array
 from oddsmith.distributions import chi_square_tail, two_sided
 from oddsmith.errors import check_choice
 from oddsmith.frame.summaries import Summary
+from oddsmith.inference.scored import Scored, is_unordered
 from oddsmith.model import Baseline, Model
 from oddsmith.models.kind import Ability
 from oddsmith.parallel import one_blas_thread
 from oddsmith.table import Table, Tables
-from oddsmith.validation.baseline import baseline_of, watched_measures
+from oddsmith.validation import clustering
+from oddsmith.validation.baseline import baseline_of, gaps_key, measure_key, watched_measures
 from oddsmith.validation.drift import PREDICTION, UNITS, Observed, Periods, observe
 
 FALSE_ALARMS = 0.01  # The chance of any alert in one run, on data from the training population.
@@ -95,14 +97,22 @@ def monitor(model: Model, data: Any, period: str | None = None, every: str = "mo
     )
     if all(row[-1] == "too few rows" for row in summary):
         verdict = "No alert, but there are too few rows to detect much."
-    if model.can(Ability.PROBABILITIES) and not any(one.with_outcome for one in observed.values()):
-        verdict += " Without outcomes, discrimination and calibration were not checked."
+    if baseline.measures and not any(one.scores for one in observed.values()):
+        verdict += (
+            " Without outcomes and sets, in memory, the concordance was not checked."
+            if model.can(Ability.SETS)
+            else " Without outcomes, discrimination and calibration were not checked."
+        )
     notes = ["For drift, observed is the population stability index; over 0.1 matters."]
     if cuts := model.kind.cuts:
         notes.append(
             f"Calibration is that of being above the cut {cuts[len(cuts) // 2]}. In the means, "
             "the levels count as 0, 1, 2 and so on."
         )
+    if is_unordered(model.kind):
+        notes.append("The AUC and calibration are those of each level against the rest.")
+    if baseline.cluster_size > 1:
+        notes.append("The tests allow for the likeness of the subjects in a cluster or group.")
     if model.spec.sampling_weights is not None:
         notes.append("The AUC and calibration are weighted; drift, counts and means are not.")
     names = "period", "n", "scored", "mean_prediction", "mean_outcome", "auc", "status"
@@ -124,39 +134,64 @@ def monitor(model: Model, data: Any, period: str | None = None, every: str = "mo
     )
 
 
+class _Clustering(NamedTuple):
+    baseline: Baseline
+    size: float  # Of the average new subject's cluster.
+
+    def design_effects(self, *keys: str) -> tuple[float, float]:
+        """In training and now, by the first of `keys` that training shows; or else the worst."""
+        known = self.baseline.correlations
+        likeness = next((known[key] for key in keys if key in known), 1.0)
+        return 1 + (self.baseline.cluster_size - 1) * likeness, 1 + (self.size - 1) * likeness
+
+
 def _compared(
     model: Model, baseline: Baseline, seen: Observed
 ) -> tuple[tuple[float, ...], list[_Signal]]:
     """A period's headline figures, and its signals."""
-    signals, cuts = [], model.kind.cuts
+    assumed = max(min(baseline.cluster_size, seen.offered), 1)
+    clusters, signals = _Clustering(baseline, clustering.typical_size(seen.clusters, assumed)), []
     for name in model.design.inputs:
-        signals.append(_missing(name, baseline, seen.missing[name], seen.offered))
+        signals.append(_missing(name, clusters, seen.missing[name], seen.offered))
         if (label := name.strip()) in seen.bands:
-            signals.append(_drift(label, model.summaries[label], seen.bands[label]))
-    signals += _unscored(model, seen)
-    signals.append(_drift(PREDICTION, baseline.scores, seen.bands[PREDICTION]))
-    scored = seen.scores
-    now = watched_measures(model, scored) if baseline.measures and scored else {}
-    design = scored.sampling_design(model.spec) if now else None
-    df = min(design.reference.df, model.estimates.reference.df) if design else math.inf
-    signals += _performance(model, baseline, now, df)
-    # With every outcome on one side, the calibration intercept is infinite.
-    if now and np.ptp(y := 1.0 * (scored.y > scored.middle_cut)) == 0:
-        chance = np.exp(scored.weights @ special.log_expit(scored.linear * (2 * y - 1)))
-        figures = np.average(scored.risks, weights=scored.weights), y[0], chance
-        expected, observed, p_value = map(float, figures)
-        words = f"every outcome is {'on one side of the middle cut' if cuts else 'the same'}"
-        signals.append(_Signal("outcome", "", expected, observed, p_value, True, words))
+            signals.append(_drift(label, model.summaries[label], seen.bands[label], clusters))
+    signals += _unscored(model, seen, clusters)
+    signals.append(_drift(PREDICTION, baseline.scores, seen.bands[PREDICTION], clusters))
+    aucs = []
+    for level, scored in seen.scores.items() if baseline.measures else ():
+        now = watched_measures(model, scored)
+        aucs.append(now["auc"][0])
+        signals += _performance(model, baseline, now, scored, level)
+        signals += _one_outcome(model, scored, level, clusters)
     means = [
         total / subjects if subjects else math.nan
         for total, subjects in ((seen.predictions, seen.scored), (seen.outcomes, seen.with_outcome))
     ]
-    return (seen.offered, seen.scored, *means, now.get("auc", [math.nan])[0]), signals
+    return (seen.offered, seen.scored, *means, float(np.mean(aucs or math.nan))), signals
 
 
-def _missing(name: str, baseline: Baseline, lacking: float, total: float) -> _Signal:
-    before, now = baseline.missing[name], lacking / total
-    p_value = _excess_p_value(before * baseline.offered, baseline.offered, lacking, total)
+def _one_outcome(
+    model: Model, scored: Scored, level: int | None, clusters: _Clustering
+) -> Iterator[_Signal]:
+    """With every outcome on one side, the calibration intercept is infinite."""
+    y = 1.0 * (scored.y > scored.middle_cut)
+    if np.ptp(y) or model.can(Ability.SETS):
+        return
+    log_chance = scored.weights @ special.log_expit(scored.linear * (2 * y - 1))
+    chance = np.exp(log_chance / clusters.design_effects()[1])
+    expected = float(np.average(scored.risks, weights=scored.weights))
+    name = "" if level is None else model.kind.outcomes[level]
+    words = f"every outcome is {'on one side of the middle cut' if model.kind.cuts else 'the same'}"
+    if name:
+        words = f"{'every' if y[0] else 'no'} outcome is {name}"
+    yield _Signal("outcome", name, expected, float(y[0]), float(chance), True, words)
+
+
+def _missing(name: str, clusters: _Clustering, lacking: float, total: float) -> _Signal:
+    before, now = clusters.baseline.missing[name], lacking / total
+    old, new = clusters.design_effects(gaps_key(name), name.strip())
+    trained = clusters.baseline.offered / old
+    p_value = _excess_p_value(before * trained, trained, lacking / new, total / new)
     words = (
         f"{name} is missing in {text.percent(now)} of rows, against {text.percent(before)} in "
         "training"
@@ -169,7 +204,7 @@ def _excess_p_value(before: float, trained: float, now: float, total: float) -> 
     return float(special.betainc(now, before + 1, total / (total + trained))) if now else 1.0
 
 
-def _unscored(model: Model, seen: Observed) -> Iterator[_Signal]:
+def _unscored(model: Model, seen: Observed, clusters: _Clustering) -> Iterator[_Signal]:
     """Rows that have their values, but get no prediction."""
     for reason, count in sorted(seen.failures.items()):
         if reason.endswith("is missing"):
@@ -178,17 +213,19 @@ def _unscored(model: Model, seen: Observed) -> Iterator[_Signal]:
         is_level = "unseen level" in reason
         rarest = min(model.summaries[label].counts) if is_level and label in model.summaries else 0
         # Where training saw no rare level, a new one is a change however few rows have it.
-        p_value = 0.0 if rarest > 5 else _excess_p_value(0, model.statistics.n, count, seen.offered)
+        old, new = clusters.design_effects(label)
+        sizes = model.statistics.n / old, count / new, seen.offered / new
+        p_value = 0.0 if rarest / old > 5 else _excess_p_value(0, *sizes)
         words = f"{reason} in {text.counted(count, 'row')}, which get no prediction"
         check = "new level" if is_level else "unscored"
         yield _Signal(check, label or reason, 0, count / seen.offered, p_value, True, words)
 
 
-def _drift(name: str, summary: Summary, now: Array) -> _Signal:
+def _drift(name: str, summary: Summary, now: Array, clusters: _Clustering) -> _Signal:
     before = np.pad(summary.counts, (0, len(now) - len(summary.counts)))
     if summary.levels:
         before, now = (x[np.argsort(summary.counts)] for x in (before, now))
-    table = _pooled(np.array([before, now]))
+    table = _pooled(np.array([before, now]) / np.array(clusters.design_effects(name))[:, None])
     if table.shape[1] < 2:
         return _Signal("drift", name, 0, math.nan, math.nan, False, "")
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
@@ -220,12 +257,21 @@ def _pooled(table: Array) -> Array:
 
 
 def _performance(
-    model: Model, baseline: Baseline, now: dict[str, list[float]], df: float
+    model: Model, baseline: Baseline, now: dict[str, list[float]], scored: Scored, level: int | None
 ) -> Iterator[_Signal]:
+    design, trained = scored.sampling_design(model.spec), baseline.offered
+    df = min(design.reference.df if design else math.inf, model.estimates.reference.df)
+    if baseline.cluster_size > 1:
+        df = min(df, max(round(trained / baseline.cluster_size) - 1, 1))
+    elif design is None:
+        df = math.inf
+    of = "" if level is None else model.kind.outcomes[level]
     for name, (value, error) in now.items():
         if name == "calibration_intercept" and not model.can(Ability.RISKS):
             continue
-        expected, doubt = baseline.measures[name]
+        expected, doubt = baseline.measures[measure_key(model, name, level)]
+        if design is None and baseline.cluster_size > 1:  # The new rows do not name their clusters.
+            error = max(error, doubt * math.sqrt(trained / scored.weights.sum()))
         gap = value - expected
         spread = math.hypot(error, doubt)
         p_value = float(two_sided(gap / spread, df)) if spread else math.nan
@@ -243,4 +289,5 @@ def _performance(
                 f"{value:.2f})"
             ),
         }[name]
-        yield _Signal(name, "", round(expected, 9) + 0.0, value, p_value, matters, words)
+        words = f"for {of}, {words}" if of else words
+        yield _Signal(name, of, round(expected, 9) + 0.0, value, p_value, matters, words)

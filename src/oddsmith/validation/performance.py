@@ -1,7 +1,8 @@
 """Discrimination, calibration and overall error of a model's probabilities."""
 
 import math
-from dataclasses import dataclass, fields
+from collections import defaultdict
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,12 @@ from oddsmith.arrays import or_ones
 from oddsmith.distributions import critical_value, two_sided
 from oddsmith.errors import DataError
 from oddsmith.inference.outcomes import UNWEIGHTED, both_outcomes, scored_outcomes
-from oddsmith.inference.scored import Scored
 from oddsmith.model import Model, Wrapper, record_of
 from oddsmith.models.kind import Ability
 from oddsmith.parallel import one_blas_thread
 from oddsmith.table import Table
-from oddsmith.validation.delong import auc_with_error, delong_error, delong_parts
-from oddsmith.validation.figures import of_all_rows
+from oddsmith.validation.delong import auc_with_error, delong_error, parts_of
+from oddsmith.validation.figures import meanings, of_all_rows
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,13 +63,16 @@ class Performance:
 @one_blas_thread
 def performance(model: Model, data: Any = None, level: float = 0.95) -> Performance:
     """The AUC with DeLong's limits, and other measures, on the training rows or on `data`."""
-    model.requires(Ability.PROBABILITIES, "performance()")
+    is_matched = model.can(Ability.SETS)
+    if not is_matched:
+        model.requires(Ability.PROBABILITIES, "performance()")
     scored = scored_outcomes(model, data)
     y, is_binary = scored.y, model.can(Ability.BINARY)
-    auc, error, df = auc_with_error(model.spec, scored)
+    auc, error, df = auc_with_error(model, scored)
     margin, found = critical_value(level, df) * error, of_all_rows(model, scored)
     notes = [f"{100 * level:g}% DeLong limits{f', with t on {df:,} design df' * (df < math.inf)}."]
-    if not is_binary:
+    notes += meanings(model)
+    if model.can(Ability.CUTS):
         notes.append(
             "The AUC counts every pair of subjects at different levels. The Brier score is the "
             "mean over the cuts, and the slope is that of an ordinal fit to the linear predictor."
@@ -80,8 +83,9 @@ def performance(model: Model, data: Any = None, level: float = 0.95) -> Performa
     if auc < 0.5:
         notes.insert(0, "The AUC is below 0.5: the model ranks these subjects worse than chance.")
     if math.isnan(auc):
-        notes.insert(0, "These rows have only one outcome, so there is no AUC.")
-    if not model.can(Ability.RISKS):
+        alike = "No set has both outcomes" if is_matched else "These rows have only one outcome"
+        notes.insert(0, f"{alike}, so there is no AUC.")
+    if not model.can(Ability.RISKS) and not is_matched:
         notes.append(
             "Case-control data: all but the AUC and the slope depend on the sample's share of "
             "cases."
@@ -90,17 +94,18 @@ def performance(model: Model, data: Any = None, level: float = 0.95) -> Performa
     soft = (
         np.average(np.abs(y - scored.risks), weights=scored.population) if is_binary else math.nan
     )
+    first = defaultdict(lambda: math.nan, {name: float(x[0]) for name, x in found.items()})
     return Performance(
         float(counts.sum()),
         float(counts @ y) if is_binary else math.nan,
         auc,
         float(np.maximum(auc - margin, 0)),
         float(np.minimum(auc + margin, 1)),
-        float(found["brier"][0]),
-        float(found["log_loss"][0]),
+        first["brier"],
+        first["log_loss"],
         float(soft),
-        float(found.get("calibration_intercept", [math.nan])[0]),
-        float(found["calibration_slope"][0]),
+        first["calibration_intercept"],
+        first["calibration_slope"],
         tuple(notes),
     )
 
@@ -135,11 +140,13 @@ def compare_auc(
             "The fits have different rows or events. Pass data= to compare them on the rows that "
             "both can score."
         )
-    shared = Scored(first.subjects.take(mine), first.linear[mine], first.is_apparent, first.note)
-    (auc, parts), (other_auc, other_parts) = (
-        delong_parts(linear, shared.y, shared.weights)
-        for linear in (shared.linear, second.linear[theirs])
+    shared = first.take(mine)
+    auc, parts = parts_of(model.kind, shared)
+    other_auc, other_parts = parts_of(
+        other.kind, replace(second.take(theirs), subjects=shared.subjects)
     )
+    if shared.subjects.cluster is None:  # Only the second model may know of the groups.
+        shared = second.take(theirs) if second.subjects.cluster is not None else shared
     gap, (error, df) = auc - other_auc, delong_error(model.spec, shared, parts - other_parts)
     margin, statistic = critical_value(level, df) * error, gap / error if error else math.nan
     notes = [f"DeLong's paired test, on the {len(mine):,} rows that both models score.", first.note]

@@ -13,6 +13,7 @@ from oddsmith.formula.conventions import CONVENTIONS
 from oddsmith.formula.terms import term_label
 from oddsmith.frame.new_rows import conformed, encode_new
 from oddsmith.frame.training import Training
+from oddsmith.inference.outcomes import comparable
 from oddsmith.inference.predict import score
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
@@ -52,6 +53,7 @@ class Replayer:
             or model.separated
             or not model.estimator.is_maximum_likelihood
             or not model.can(Ability.LEVERAGE)
+            or model.can(Ability.GROUPS)
         ):
             return False
         if model.spec.cluster is not None:  # A level can leave with its clusters.
@@ -73,7 +75,8 @@ class Replayer:
     def replay(self, counts: Array) -> Replayed:
         """`counts` has a row for each resample: the subjects drawn from each training row."""
         if self.is_batched:
-            fitted, linear = np.arange(len(counts)), self._batch(counts)
+            fitted = np.arange(len(counts))
+            linear = _log_odds_if_binary(self.model, self._batch(counts))
         else:
             found = {}
             for k, own in enumerate(counts):
@@ -83,19 +86,18 @@ class Replayer:
                     self.failures[str(error).split(". ")[0].split("\n")[0].rstrip(".")] += 1
             fitted, linear = np.array(list(found), dtype=int), np.array(list(found.values()))
         self.count += len(fitted)
-        is_binary = self.model.can(Ability.BINARY)
-        return Replayed(fitted, self.model.kind.risk_score(linear) if is_binary else linear)
+        return Replayed(fitted, linear)
 
     def _one(self, counts: Array) -> Array:
         fit = (self.model.recipe or fit_model)(self.training.reweighted(counts))
         if fit.kind.outcomes != self.model.kind.outcomes:
             raise DataError("It lacked a rare level of the outcome.")
         rows = encode_new(fit.design, conformed(fit.design, self.training.subjects.frame))
-        linear = score(fit, rows).linear
+        linear = score(comparable(fit), rows).linear
         self.selected.update(map(term_label, fit.active_terms))
         self.separated += fit.separated
         self.unscored += bool(np.isnan(linear).any())
-        return linear
+        return _log_odds_if_binary(fit, linear)
 
     def _batch(self, counts: Array) -> Array:
         solution, prevalence = self.model.solution, self.model.spec.prevalence
@@ -118,3 +120,7 @@ class Replayer:
                 special.logit(prevalence) - special.logit(weights @ rows.y / rows.totals.weight)
             )[:, None]
         return linear
+
+
+def _log_odds_if_binary(model: Model, linear: Array) -> Array:
+    return model.kind.risk_score(linear) if model.can(Ability.BINARY) else linear

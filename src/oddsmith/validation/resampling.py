@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith import text
+from oddsmith.arrays import is_nested
 from oddsmith.errors import FitError, OptionError, check_choice, check_fraction, check_whole
 from oddsmith.formula.terms import term_label
 from oddsmith.inference.outcomes import WEIGHTED, scored_outcomes
@@ -14,7 +15,7 @@ from oddsmith.parallel import one_blas_thread
 from oddsmith.progress import progress
 from oddsmith.table import Table
 from oddsmith.validation import thresholds
-from oddsmith.validation.figures import Figures, held_out, of_all_rows, optimisms
+from oddsmith.validation.figures import Figures, held_out, meanings, of_all_rows, optimisms
 from oddsmith.validation.replay import Replayer
 from oddsmith.variance import folds as parts
 
@@ -136,7 +137,8 @@ def _table(
             ]
     if "auc" in figures and rows[0][3] < 0.5 and method is None:
         notes = ["The AUC is below 0.5: the model ranks these subjects worse than chance.", *notes]
-    if not model.can(Ability.RISKS):
+    notes = [*meanings(model), *notes]
+    if not model.can(Ability.RISKS) and not model.can(Ability.SETS):
         notes = [
             "Case-control data: the Brier score and log loss depend on the sample's share of "
             "cases.",
@@ -156,6 +158,13 @@ def _replay_notes(replayer: Replayer) -> list[str]:
     }
     if repeated := [name for name, applies in steps.items() if applies]:
         notes.append(f"Each resample repeated {text.listing(repeated)}.")
+    if groupings := model.design.right.groupings:
+        units = replayer.training.subjects.units
+        cluster = np.asarray(units.cluster)
+        split = [x.label for x in groupings if not is_nested(units.groups[x.label], cluster)]
+        whole = [x.label for x in groupings if x.label not in split]
+        crossed = f", but not those of {text.listing(split)}, which cross them" * bool(split)
+        notes.append(f"Resamples kept the groups of {text.listing(whole)} whole{crossed}.")
     if model.cutoff is not None:
         notes.append(
             f"The cut-off is {model.cutoff.value:.3g} ({thresholds.rule_words(model.cutoff)})."
