@@ -45,6 +45,12 @@ def graded(p_value: float) -> Status:
     return "problem" if p_value < 0.01 else "caution" if p_value < 0.05 else "ok"
 
 
+def largest(values: Array, count: int) -> Array:
+    keys = -np.nan_to_num(values, nan=-1)
+    chosen = np.argpartition(keys, min(count, len(keys)) - 1)[:count]
+    return np.asarray(chosen[np.lexsort((chosen, keys[chosen]))])
+
+
 def without_test(table: Table, model: Model) -> Check:
     """The figures of a check whose test is only for independent, equally weighted subjects."""
     under = "sampling weights" if model.spec.sampling_weights else "clusters or strata"
@@ -103,8 +109,10 @@ class Fitted:
         return self._grouped(self.training.row_numbers())
 
     @cached_property
-    def clusters(self) -> Groups:
-        """Matched sets, clusters, or the outermost groups."""
+    def units(self) -> Groups:
+        """What influence is measured by: the model's outermost groups, or else the patterns."""
+        if not self.model.can(Ability.GROUPS):
+            return self.patterns
         return self._grouped(np.asarray(self.training.subjects.cluster))
 
     def _grouped(self, keys: Array) -> Groups:

@@ -97,8 +97,11 @@ class Checks:
         """Generalised variance inflation factors."""
         return collinearity.collinearity(self._model)
 
-    def influence(self, by: str = "pattern", top: int | None = 10) -> Check:
-        """The most influential covariate patterns, or rows with by="row". top=None gives all."""
+    def influence(self, by: str | None = None, top: int | None = 10) -> Check:
+        """The most influential covariate patterns, or rows with by="row". top=None gives all.
+
+        A model of matched sets or of groups is measured by those.
+        """
         return influence.influence(self._fitted, by, top)
 
     def binned_residuals(self, bins: int | None = None) -> Check:

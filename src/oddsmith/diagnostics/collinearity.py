@@ -21,10 +21,12 @@ _TITLE = "Collinearity"
 def collinearity(model: Model) -> Check:
     """`gvif` comes from the estimates' covariance, as in R's car; `vif` from the columns alone."""
     model.requires(Ability.ERRORS, "A variance inflation factor")
-    if not model.design.right.intercept:  # Otherwise every column would overlap with the mean.
+    if not model.design.right.intercept and not model.can(Ability.SETS):
+        # Otherwise every column would overlap with the mean.
         model = refitted(model, model.design.terms, "Without an intercept, variance inflation")
     design, usable = model.design, model.estimates.is_finite
-    own = {term: [j for j in columns if usable[j]] for term, columns in design.columns.items()}
+    positions = {term: model.parameters.positions(x) for term, x in design.columns.items()}
+    own = {term: [j for j in columns if usable[j]] for term, columns in positions.items()}
     own = {term: columns for term, columns in own.items() if columns}
     if len(own) < 2:
         why = "Collinearity needs at least two terms with finite estimates."
@@ -32,9 +34,11 @@ def collinearity(model: Model) -> Check:
     sets = list(own.values())
     dfs, gvif = np.array(list(map(len, sets))), _inflation(model.estimates.root, sets)
     plain = np.full(len(sets), np.nan)
-    if (solution := model.solution) is not None and solution.separated is None:
+    solution = None if model.can(Ability.SETS) else model.solution
+    if solution is not None and solution.separated is None:
         gram, basis = solution.rows.total(_gram, "Comparing the columns"), solution.basis
-        plain = _inflation((basis.of_columns or basis).to_design(inverse_root(gram)), sets)
+        columns_root = (basis.of_columns or basis).to_design(inverse_root(gram))
+        plain = _inflation(columns_root, [[j for j in x if j < design.width] for x in sets])
     if np.isnan(gvif).all():
         return nothing_to_test(
             _TITLE, "There are too few clusters to estimate the whole covariance."

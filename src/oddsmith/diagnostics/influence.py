@@ -4,9 +4,11 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array
-from oddsmith.diagnostics.check import Check, Fitted, Groups, Status, nothing_to_test
+from oddsmith.diagnostics.check import Check, Fitted, Groups, Status, largest, nothing_to_test
+from oddsmith.diagnostics.group_influence import influence_by_group
 from oddsmith.errors import check_choice, check_whole
 from oddsmith.inference.residuals import grouped_residuals
+from oddsmith.inference.scored import is_unordered
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
 from oddsmith.table import Table
@@ -15,11 +17,15 @@ from oddsmith.variance.estimators import bread_of
 _LARGE_GROUP = 20
 
 
-def influence(fitted: Fitted, by: str = "pattern", top: int | None = 10) -> Check:
+def influence(fitted: Fitted, by: str | None = None, top: int | None = 10) -> Check:
     """The `top` most influential patterns or rows; with None, all of them in the data's order."""
-    check_choice("by", by, ("pattern", "row"))
     if top is not None:
         check_whole("top", top, 1)
+    if fitted.model.can(Ability.GROUPS):
+        check_choice("For rows in groups, by", by or "group", ("set", "group"))
+        return influence_by_group(fitted, top)
+    by = by or "pattern"
+    check_choice("by", by, ("pattern", "row"))
     model, title = fitted.model, f"Influence by {'covariate pattern' if by == 'pattern' else 'row'}"
     solution, training = model.solved("Influence"), fitted.training
     if solution.separated is not None and solution.separated.is_complete:
@@ -46,7 +52,7 @@ def influence(fitted: Fitted, by: str = "pattern", top: int | None = 10) -> Chec
     with np.errstate(all="ignore"):
         chi_square = (pearson / scale) ** 2 / room
         delta_beta = np.where(leverage > 0, chi_square * leverage / room, 0)
-    shown = np.argsort(groups.first) if top is None else _largest(delta_beta, top)
+    shown = np.argsort(groups.first) if top is None else largest(delta_beta, top)
     numbers = training.row_numbers()
     columns = {
         "row": numbers[groups.first[shown]],
@@ -92,30 +98,26 @@ def _by_scores(fitted: Fitted, groups: Groups, root: Array, title: str, top: int
     model, solution = fitted.model, fitted.model.solved("Influence")
     scores = model.kind.scores(solution.held, solution.parameters)
     delta_beta = np.square(scores.sums(groups.of_row, len(groups.sizes)) @ root).sum(axis=1)
-    shown = np.argsort(groups.first) if top is None else _largest(delta_beta, top)
+    shown = np.argsort(groups.first) if top is None else largest(delta_beta, top)
     numbers = fitted.training.row_numbers()
     columns = {
         "row": numbers[groups.first[shown]],
         "n": groups.sizes[shown],
-        "observed": groups.observed[shown],
-        "fitted": model.kind.mean(groups.linear[..., shown]),
-        "delta_beta": delta_beta[shown],
     }
-    notes = ["observed and fitted are mean levels, counted from 0.", model.footer]
+    notes = [model.footer]
+    if not is_unordered(model.kind):
+        columns["observed"] = groups.observed[shown]
+        columns["fitted"] = model.kind.mean(groups.linear[..., shown])
+        notes.insert(0, "observed and fitted are mean levels, counted from 0.")
+    columns["delta_beta"] = delta_beta[shown]
     return Check(Table(columns, title, notes), *_verdict(model, delta_beta, groups, numbers))
-
-
-def _largest(values: Array, count: int) -> Array:
-    keys = -np.nan_to_num(values, nan=-1)
-    chosen = np.argpartition(keys, min(count, len(keys)) - 1)[:count]
-    return np.asarray(chosen[np.lexsort((chosen, keys[chosen]))])
 
 
 def _verdict(model: Model, delta_beta: Array, groups: Groups, numbers: Array) -> tuple[Status, str]:
     if model.spec.sampling_weights is not None:
         why = "Heavily weighted rows pull the estimates by design, which the errors allow for."
         return "not applicable", why
-    worst = _largest(delta_beta, 4)
+    worst = largest(delta_beta, 4)
 
     def named(group: int) -> str:
         return text.named_rows(numbers[groups.of_row == group].tolist())

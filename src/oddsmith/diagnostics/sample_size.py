@@ -2,16 +2,21 @@
 
 import math
 
+import numpy as np
 from scipy import special
 
 from oddsmith import text
+from oddsmith.arrays import or_ones
 from oddsmith.diagnostics.check import Check, Status, nothing_to_test
 from oddsmith.errors import check_fraction
 from oddsmith.frame.model_frame import ModelFrame
+from oddsmith.inference.scored import is_unordered
 from oddsmith.inference.submodels import supremum
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
 from oddsmith.table import Table
+
+_FEW_GROUPS = 10
 
 
 def sample_size(model: Model, r_squared: float | None = None) -> Check:
@@ -22,22 +27,29 @@ def sample_size(model: Model, r_squared: float | None = None) -> Check:
     """
     statistics, title = model.statistics, "Sample size"
     largest = model.training if model.estimator.shrinks else model.scope
-    fitted = statistics.parameters - model.parameters.base
-    parameters = fitted
+    parameters = fitted = statistics.parameters - model.parameters.null_rank
     if largest is not None or model.estimator.shrinks:
         parameters = (largest or model).parameters.count - model.parameters.base
     if not parameters:
         return nothing_to_test(title, "The model has only an intercept.")
+    counted = text.counted(parameters, "candidate " * (parameters > fitted) + "parameter")
+    if model.can(Ability.SETS):
+        return _matched(model, parameters, counted)
     n, notes = statistics.n, []
     needed = {"15 subjects per parameter": 15.0 * parameters}
     has_events = not math.isnan(statistics.events)
     rarer = (
         statistics.events if model.event is None else min(statistics.events, n - statistics.events)
     )
+    word = "events" if rarer == statistics.events else "non-events"
+    if is_unordered(model.kind):  # Each level has parameters of its own.
+        sizes = np.asarray(model.frame(title).rows.totals.by_level)
+        has_events, rarer = True, float(sizes.min()) * model.kind.copies
+        word = "events, if every level were as rare as the rarest,"
     if has_events:
         needed["10 events per parameter"] = 10 * parameters * n / rarer
     basic = max(needed.values())
-    if model.can(Ability.BINARY):
+    if model.can(Ability.BINARY) and not model.can(Ability.GROUPS):
         share = statistics.events / n
         ceiling = -math.expm1(-2 * float(special.entr([share, 1 - share]).sum()))
         if r_squared is None:
@@ -58,29 +70,45 @@ def sample_size(model: Model, r_squared: float | None = None) -> Check:
         )
     per = f"{text.short(n / parameters, 3)} subjects"
     if has_events:
-        per += (
-            f" and {text.short(rarer / parameters, 3)} "
-            f"{'events' if rarer == statistics.events else 'non-events'}"
+        per += f" and {text.short(rarer / parameters, 3)} {word}"
+    status, verdict = _judged(n, basic, f"There are {per} for each of {counted}")
+    if model.can(Ability.GROUPS):
+        groups = len(np.unique(np.asarray(model.held(title).subjects.cluster)))
+        status = "caution" if groups < _FEW_GROUPS and status == "ok" else status
+        verdict += (
+            f" They lie in {text.counted(groups, 'group')}, "
+            + f"fewer than the {_FEW_GROUPS} that sound limits need, " * (groups < _FEW_GROUPS)
+            + "and a term that is constant within groups rests on that number."
         )
-    verdict = (
-        f"There are {per} for each of "
-        f"{text.counted(parameters, 'candidate parameter' if parameters > fitted else 'parameter')}"
-    )
-    status: Status = "ok" if n >= basic else "caution" if n >= basic / 2 else "problem"
-    verdict += (
-        ", which is enough." if status == "ok" else ", which is few: estimates may be exaggerated."
-    )
     if n < max(needed.values()) > basic:
         verdict += (
             " For a prediction model, Riley's criteria ask for "
             f"{math.ceil(max(needed.values())):,} subjects."
         )
+    return Check(_table(needed, n, [*notes, model.footer]), status, verdict)
+
+
+def _matched(model: Model, parameters: int, counted: str) -> Check:
+    """A set is worth its cases or its controls, whichever are fewer."""
+    rows = model.held("Sample size").rows
+    weights, sets = or_ones(rows.weights, len(rows)), rows.groups[0].codes
+    cases = int(np.minimum(*(np.bincount(sets, weights * x) for x in (rows.y, 1 - rows.y))).sum())
+    per = f"There are {text.short(cases / parameters, 3)} matched cases for each of {counted}"
+    note = "Each set counts for its cases or its controls, whichever are fewer."
+    table = _table({"10 matched cases per parameter": 10 * parameters}, cases, [note, model.footer])
+    return Check(table, *_judged(cases, 10 * parameters, per))
+
+
+def _judged(n: int, needed: float, figures: str) -> tuple[Status, str]:
+    if n >= needed:
+        return "ok", f"{figures}, which is enough."
+    verdict = f"{figures}, which is few: estimates may be exaggerated."
+    return "caution" if n >= needed / 2 else "problem", verdict
+
+
+def _table(needed: dict[str, float], n: int, notes: list[str]) -> Table:
     rows = [(name, math.ceil(size - 1e-9), n, n >= size - 1e-9) for name, size in needed.items()]
-    return Check(
-        Table.from_rows(("criterion", "needed", "n", "met"), rows, title, [*notes, model.footer]),
-        status,
-        verdict,
-    )
+    return Table.from_rows(("criterion", "needed", "n", "met"), rows, "Sample size", notes)
 
 
 def _anticipated(model: Model, largest: ModelFrame | None, parameters: int) -> float | None:

@@ -1,10 +1,14 @@
 """Fitted values and residuals of the training rows."""
 
 import numpy as np
+from scipy import special
 
 from oddsmith.arrays import Array, or_ones, quantiles
 from oddsmith.errors import check_choice
+from oddsmith.inference.outcomes import comparable
+from oddsmith.inference.scored import is_unordered
 from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.table import Table
 
 
@@ -38,11 +42,39 @@ def residuals(model: Model, kind: str = "deviance") -> Table:
     weights = or_ones(rows.weights, len(rows))
     sizes = np.bincount(groups, weights)
     observed = np.bincount(groups, weights * rows.y) / sizes
-    values = grouped_residuals(model, linear[..., first], observed, sizes, kind)
-    columns = {"row": numbers, "observed": observed, "fitted": model.kind.mean(linear[..., first])}
-    notes = ["The levels count as 0, 1, 2 and so on."] * bool(model.kind.outcomes)
+    if model.can(Ability.SETS):
+        linear = training_linear(comparable(model), "A residual")
+        excess = model.kind.within_sets(linear, rows.y, rows.weights, rows.groups[0].codes)[1]
+        fitted = (observed - np.bincount(groups, excess) / sizes).clip(0, 1)
+        values = _from_chances(observed, fitted, sizes, kind)
+        notes = ["fitted is the chance of being a case, given the number of cases in the set."]
+    elif is_unordered(model.kind):
+        levels = rows.y[first].astype(np.intp)
+        observed = np.array(model.kind.outcomes, dtype=object)[levels]
+        fitted = model.kind.predicted(linear)[levels, first]
+        values = _from_chances(np.ones(len(first)), fitted, sizes, kind)
+        notes = ["fitted is the chance of the level observed, so no residual is negative."]
+    else:
+        fitted = model.kind.mean(linear[..., first])
+        values = grouped_residuals(model, linear[..., first], observed, sizes, kind)
+        notes = ["The levels count as 0, 1, 2 and so on."] * bool(model.kind.outcomes)
+        notes += ["fitted is averaged over the random effects."] * model.can(Ability.RANDOM_EFFECTS)
+    columns = {"row": numbers, "observed": observed, "fitted": fitted}
     title = f"{kind.capitalize()} residuals"
     return Table({**columns, "residual": values}, title, [*notes, model.footer])
+
+
+@np.errstate(all="ignore")
+def _from_chances(observed: Array, fitted: Array, sizes: Array, kind: str) -> Array:
+    raw = observed - fitted
+    if kind == "response":
+        return np.asarray(raw)
+    squares = (
+        raw**2 / (fitted * (1 - fitted))
+        if kind == "pearson"
+        else 2 * (special.rel_entr(observed, fitted) + special.rel_entr(1 - observed, 1 - fitted))
+    )
+    return np.where(raw == 0, 0, np.copysign(np.sqrt(np.abs(squares) * sizes), raw))
 
 
 def grouped_residuals(
@@ -61,8 +93,9 @@ def _group_deviances(model: Model, linear: Array, observed: Array) -> Array:
     mixed = (observed > 0) & (observed < 1) & (model.event is not None)
     deviances = kind.unit_deviance(linear, np.where(mixed, 0, observed))
     if mixed.any():
-        share, y = observed[mixed], np.array([[0.0], [1.0]])
-        excess = kind.unit_deviance(linear[mixed], y) - kind.unit_deviance(kind.link(share), y)
+        share = observed[mixed]
+        own = np.array([kind.unit_deviance(linear[..., mixed], 0 * share + x) for x in (0, 1)])
+        excess = own + 2 * np.log([1 - share, share])
         deviances[mixed] = (1 - share) * excess[0] + share * excess[1]
     return np.abs(deviances)
 
