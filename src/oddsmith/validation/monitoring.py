@@ -138,10 +138,9 @@ class _Clustering(NamedTuple):
     baseline: Baseline
     size: float  # Of the average new subject's cluster.
 
-    def design_effects(self, *keys: str) -> tuple[float, float]:
-        """In training and now, by the first of `keys` that training shows; or else the worst."""
-        known = self.baseline.correlations
-        likeness = next((known[key] for key in keys if key in known), 1.0)
+    def design_effects(self, key: str = "") -> tuple[float, float]:
+        """In training and now. What training does not show may be alike throughout a cluster."""
+        likeness = self.baseline.correlations.get(key, 1.0)
         return 1 + (self.baseline.cluster_size - 1) * likeness, 1 + (self.size - 1) * likeness
 
 
@@ -189,7 +188,7 @@ def _one_outcome(
 
 def _missing(name: str, clusters: _Clustering, lacking: float, total: float) -> _Signal:
     before, now = clusters.baseline.missing[name], lacking / total
-    old, new = clusters.design_effects(gaps_key(name), name.strip())
+    old, new = clusters.design_effects(gaps_key(name))
     trained = clusters.baseline.offered / old
     p_value = _excess_p_value(before * trained, trained, lacking / new, total / new)
     words = (
@@ -260,17 +259,18 @@ def _performance(
     model: Model, baseline: Baseline, now: dict[str, list[float]], scored: Scored, level: int | None
 ) -> Iterator[_Signal]:
     design, trained = scored.sampling_design(model.spec), baseline.offered
-    df = min(design.reference.df if design else math.inf, model.estimates.reference.df)
+    lacks_clusters = design is None and baseline.cluster_size > 1
+    df = min(design.reference.df, model.estimates.reference.df) if design else math.inf
     if baseline.cluster_size > 1:
-        df = min(df, max(round(trained / baseline.cluster_size) - 1, 1))
-    elif design is None:
-        df = math.inf
+        # Where training's spread must serve for both, fitting has used some of it up.
+        spent = model.design.width if lacks_clusters else 1
+        df = min(df, max(round(trained / baseline.cluster_size) - spent, 2))
     of = "" if level is None else model.kind.outcomes[level]
     for name, (value, error) in now.items():
         if name == "calibration_intercept" and not model.can(Ability.RISKS):
             continue
         expected, doubt = baseline.measures[measure_key(model, name, level)]
-        if design is None and baseline.cluster_size > 1:  # The new rows do not name their clusters.
+        if lacks_clusters:
             error = max(error, doubt * math.sqrt(trained / scored.weights.sum()))
         gap = value - expected
         spread = math.hypot(error, doubt)
