@@ -223,3 +223,26 @@ def test_a_parameter_for_each_small_group_is_the_first_warning():
     for formula, family in (("factor(pair %% 5)", "binomial"), ("factor(pair)", "poisson")):
         fit = odd.fit(f"case ~ exposed + {formula}", paired(4, 20, 10, 7), family=family)
         assert "strata(" not in " ".join(fit.notes)
+
+
+@pytest.mark.parametrize("seed", [*range(12), 49, 126])
+def test_small_studies_are_separated_just_when_enumeration_says_so(seed):
+    random = np.random.default_rng(seed)
+    count = random.integers(2, 14)
+    sets = np.repeat(np.arange(count), random.integers(1, 7, count))
+    n = len(sets)
+    a = random.normal(size=n) * 10.0 ** random.integers(-2, 3)
+    x = np.c_[a, random.random(n) < 0.25, random.integers(0, 3, n)]
+    offset = random.normal(size=n) * (seed % 3 == 0)
+    y = 1 * (random.random(n) < special.expit(a / a.std() * random.choice([0, 1, 4]) + x[:, 1]))
+    data = {"y": y, "set": sets, "o": offset, **dict(zip("abc", x.T, strict=True))}
+    fit = odd.fit("y ~ a + b + c + offset(o) + strata(set)", data)
+    gains = np.array(
+        [
+            x[list(cases)].sum(axis=0) - y[own] @ x[own]
+            for own in (np.flatnonzero(sets == code) for code in range(count))
+            for cases in itertools.combinations(own, y[own].sum())
+        ]
+    )
+    best = optimize.linprog(gains.sum(axis=0), gains, np.zeros(len(gains)), bounds=(-1, 1))
+    assert fit.separated == (best.fun < -1e-7)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -101,10 +102,11 @@ def _matched(training: Training, level: float) -> CrossTable:
         raise DataError("No matched set has both a case and a control in the rows used.")
     cases, controls = cases[:, used], (sizes - cases)[:, used]
     is_paired = bool((sizes[:, used].sum(axis=0) == 2).all())
-    labels, measures, tests = [f"{name}[{x}]" for x in exposure.levels], [], []
+    labels = [f"{name}[{x}]" for x in exposure.levels]
+    measures, tests = list[tuple[Any, ...]](), list[tuple[Any, ...]]()
     for i, label in enumerate(labels[1:], 1):
         cells = _informative(np.array([cases[i], controls[i], cases[0], controls[0]]))
-        exact = pairs.exact_odds_ratio(*cells, level) if cells.size else (math.nan,) * 4
+        exact = pairs.exact_odds_ratio(cells, level) if cells.size else (math.nan,) * 4
         measures.append((label, "matched odds ratio", *exact[:3]))
         if not is_paired:
             common = _log_wald(*_mantel_haenszel(*cells), critical_value(level))
@@ -124,7 +126,7 @@ def _matched(training: Training, level: float) -> CrossTable:
         how.append("Each level is compared directly with the first; fit() uses them all at once.")
     notes = [
         "The chi-square has a continuity correction.",
-        f"{used.sum():,} of {text.counted(len(used), 'set')} have both a case and a control.",
+        f"{used.sum():,} of {text.counted(len(present), 'set')} have both a case and a control.",
         f"Event: {training.outcome.description}. {training.exclusions.sentence()}",
     ]
     return CrossTable(

@@ -60,14 +60,15 @@ class Exact(NamedTuple):
     p_value: float
 
 
-def exact_odds_ratio(a: Array, b: Array, c: Array, d: Array, level: float) -> Exact:
+def exact_odds_ratio(cells: Array, level: float) -> Exact:
     """The conditional estimate and exact limits, as R's mantelhaen.test gives them.
 
-    In each set, a and b are the exposed cases and controls, and c and d are the unexposed.
+    `cells` has, by set, the exposed cases and controls, and then the unexposed.
     """
     from scipy.optimize import brentq
 
     check_fraction("level", level)
+    a, b, c, d = cells
     margins, copies = np.unique(np.c_[a + b, c + d, a + c].astype(int), axis=0, return_counts=True)
     supports = [np.arange(max(m - others, 0), min(m, n) + 1) for n, others, m in margins]
     logs = [

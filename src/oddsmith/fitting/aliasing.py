@@ -96,8 +96,9 @@ def _duplication(training: ModelFrame, basis: Basis, position: int) -> str:
     weights = -basis.null[:, position]
     others = [j for j in np.flatnonzero(weights) if j != column]
     if training.kind.can(Ability.SETS):
-        parts = text.listing((names[j] for j in others), 6)
-        follows = f"follows from {parts} within each matched set"
+        follows = (
+            f"follows from {text.listing((names[j] for j in others), 6)} within each matched set"
+        )
         return f"{names[column]} {follows if others else _MATCHED}"
     if not others or (others == [0] and training.design.right.intercept):
         return f"{names[column]} is constant in the rows used"

@@ -28,30 +28,32 @@ _NEGLIGIBLE = 42.0  # Minus the log of a term that no sum would notice.
 class Chances(NamedTuple):
     log_likelihood: Array  # By set.
     excess: Array  # Each row's expected cases, less its cases.
+    gradient: Array
     information: Array | None
 
 
-def chances(batch: Batch, linear: Array, columns: Array | None = None) -> Chances:
-    """The information is found only if there are `columns`."""
+def chances(batch: Batch, linear: Array, columns: Array, information: bool = False) -> Chances:
     with np.errstate(all="ignore"):
-        return (_one_case if batch.is_case is None else _several_cases)(batch, linear, columns)
+        work = _one_case if batch.is_case is None else _several_cases
+        return work(batch, linear, columns, information)
 
 
-def _one_case(batch: Batch, linear: Array, columns: Array | None) -> Chances:
+def _one_case(batch: Batch, linear: Array, columns: Array, information: bool) -> Chances:
     top = linear.max(axis=0, initial=0)
     shares = weighted(np.exp(linear - top), None if batch.weights is None else batch.weights[1:])
     others = shares.sum(axis=0)
     value = -top - np.log1p(np.expm1(-top) + others)
     shares /= np.exp(-top) + others
-    if columns is None:
-        return Chances(value, shares, None)
+    flat = columns.reshape(len(columns), shares.size)
+    gradient = -np.dot(flat, shares.ravel())
+    if not information:
+        return Chances(value, shares, gradient, None)
     means = np.einsum("ijk,jk->ik", columns, shares)
-    scaled = scratch("weighted", len(columns), shares.size)
-    np.multiply(columns.reshape(scaled.shape), np.sqrt(shares).ravel(), out=scaled)
-    return Chances(value, shares, scaled @ scaled.T - means @ means.T)
+    scaled = np.multiply(flat, np.sqrt(shares).ravel(), out=scratch("weighted", *flat.shape))
+    return Chances(value, shares, gradient, scaled @ scaled.T - means @ means.T)
 
 
-def _several_cases(batch: Batch, linear: Array, columns: Array | None) -> Chances:
+def _several_cases(batch: Batch, linear: Array, columns: Array, information: bool) -> Chances:
     linear = np.pad(linear, ((1, 0), (0, 0)))
     weights = np.ones_like(linear) if batch.weights is None else batch.weights
     sign = np.where(np.asarray(batch.is_case), -1.0, 1.0)
@@ -69,17 +71,21 @@ def _several_cases(batch: Batch, linear: Array, columns: Array | None) -> Chance
     divisor = terms.real.sum(axis=0)
     value = (weights * special.log_expit(-log_odds)).sum(axis=0) - np.log(divisor)
     terms /= divisor
-    changed = changed[:, 1:] / factors[:, 1:]
-    pulls = changed * (weights * sign)[1:]
+    changed /= factors
+    pulls = changed * (weights * sign)
     excess = np.einsum("rk,rjk->jk", terms, pulls).real
-    if columns is None:
-        return Chances(value, excess, None)
-    bends = np.einsum("rk,rjk->jk", terms, pulls * (1 - changed)).real * sign[1:]
-    flat, means = columns.reshape(len(columns), excess.size), (columns * excess).sum(axis=1)
+    # Measured from the row most in doubt, a separating column is zero wherever terms cancel.
+    columns = np.pad(columns, ((0, 0), (1, 0), (0, 0)))
+    columns -= np.take_along_axis(columns, (right * wrong).argmax(axis=0)[None, None], axis=1)
+    means = np.einsum("ijk,jk->ik", columns, excess)
+    if not information:
+        return Chances(value, excess[1:], -means.sum(axis=1), None)
+    bends = np.einsum("rk,rjk->jk", terms, pulls * (1 - changed)).real * sign
+    flat = columns.reshape(len(columns), excess.size)
     sums = pulls.transpose(2, 0, 1) @ columns.T  # By set, root and column.
     sums = sums.reshape(terms.size, len(columns))
     between = ((sums.T * terms.T.ravel()) @ sums).real - means @ means.T
-    return Chances(value, excess, (flat * bends.ravel()) @ flat.T + between)
+    return Chances(value, excess[1:], -means.sum(axis=1), (flat * bends.ravel()) @ flat.T + between)
 
 
 def _intercepts(linear: Array, cases: Array, controls: Array) -> Array:

@@ -33,7 +33,7 @@ from oddsmith.solvers.likelihood import Solution, solve
 
 SET_ROWS = 100_000  # In one set that has several cases.
 CELLS = 200_000_000  # Rows times columns, as all are held at once.
-PAIR_CELLS = 30_000_000  # Case-control pairs times columns, in looking for separation.
+PAIR_CELLS = 20_000_000  # Case-control pairs times columns, in looking for separation.
 
 
 class Conditional(Kind):
@@ -116,8 +116,8 @@ class Conditional(Kind):
             linear = np.dot(parameters, flat).reshape(columns.shape[1:])
             if rows.offset is not None:
                 linear += _from_first(rows.offset, batch)
-            value, excess, gram = chances(batch, linear, columns if information else None)
-            return float(value.sum()), -np.dot(flat, excess.ravel()), gram
+            value, _, gradient, gram = chances(batch, linear, columns, information)
+            return float(value.sum()), gradient, gram
 
         width = len(parameters)
         nothing = 0.0, np.zeros(width), np.zeros((width, width)) if information else None
@@ -128,7 +128,8 @@ class Conditional(Kind):
     ) -> tuple[Array, Array]:
         values, residuals = np.zeros(sets.max(initial=-1) + 1), np.zeros(len(y))
         for batch in batches(sets, y, weights):
-            values[batch.codes], excess, _ = chances(batch, _from_first(linear, batch))
+            gaps = _from_first(linear, batch)
+            values[batch.codes], excess, *_ = chances(batch, gaps, np.zeros((0, *gaps.shape)))
             residuals[batch.rows[1:]] = -excess
             residuals[batch.rows[0]] = excess.sum(axis=0)
         return values, residuals
@@ -150,7 +151,8 @@ class Conditional(Kind):
         """Each case as an event against each control in its set, and each control the other way."""
         codes = rows.groups[0].codes
         by_row = Census.of(codes, rows.y, None)
-        if by_row.cases @ (by_row.rows - by_row.cases) * rows.matrix.width > PAIR_CELLS:
+        pairs = by_row.cases @ (by_row.rows - by_row.cases)
+        if pairs > max(len(rows), PAIR_CELLS / rows.matrix.width):
             raise LimitError(
                 "An estimate grows without limit, as when a predictor separates cases from "
                 "controls, but the sets are too large to find which. Look for a level that has "
