@@ -64,7 +64,7 @@ class Checks:
     def separation(self) -> Check:
         """Whether some predictors foretell the outcome perfectly."""
         model, table = self._model, Table({}, "Separation")
-        if model.can(Ability.DISPERSION) or model.estimator.shrinks:
+        if not model.kind.open_side(np.zeros(1)).any() or model.estimator.shrinks:
             return nothing_to_test(
                 table.title, "Separation does not affect a linear or a penalised fit."
             )

@@ -15,7 +15,6 @@ from oddsmith.frame.training import Training
 from oddsmith.inference import reference_grid
 from oddsmith.inference.coefficients import coefficients
 from oddsmith.inference.hypotheses import Hypothesis, inference_for
-from oddsmith.inference.scored import is_unordered
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
 from oddsmith.parallel import in_order
@@ -27,7 +26,7 @@ _AT_ONCE = 20  # Predictors whose spline columns are in memory together.
 def link_test(fitted: Fitted) -> Check:
     """Refit on the linear predictor and its square. The square should add nothing."""
     model, linear, title = fitted.model, fitted.risk_score, "Link test"
-    if model.design.right.groupings or is_unordered(model.kind):
+    if model.design.right.groupings or model.can(Ability.UNORDERED):
         return _added_squares(fitted)
     finite = np.isfinite(linear)
     if (

@@ -14,7 +14,7 @@ from oddsmith.errors import NotApplicableError, check_whole
 from oddsmith.inference.outcomes import clustered_spec, scored_outcomes, training_scores
 from oddsmith.inference.proportions import quantile_groups
 from oddsmith.inference.residuals import grouped_residuals
-from oddsmith.inference.scored import Scored, is_unordered
+from oddsmith.inference.scored import Scored
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
 from oddsmith.table import Table
@@ -86,7 +86,7 @@ def calibration_test(
 def binned_residuals(fitted: Fitted, bins: int | None = None) -> Check:
     """Mean residuals in bands of the prediction, against the limits of chance."""
     model, training, title = fitted.model, fitted.training, "Binned residuals"
-    if model.can(Ability.SETS) or is_unordered(model.kind):
+    if model.can(Ability.SETS) or model.can(Ability.UNORDERED):
         raise NotApplicableError(
             f"Binned residuals need a predicted mean, which {model.kind.labels.name} does not give."
         )

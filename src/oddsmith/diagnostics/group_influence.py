@@ -30,8 +30,10 @@ def influence_by_group(fitted: Fitted, top: int | None) -> Check:
     root = solution.basis.to_design(bread)[finite]
     whitened = _gradients(fitted) @ bread
     delta_beta = np.square(whitened @ np.linalg.qr(root.T).Q).sum(axis=1)
+    if model.variance.is_robust:  # The information need not have the right scale.
+        delta_beta *= len(finite) / delta_beta.sum()
     shown = np.argsort(groups.first) if top is None else largest(delta_beta, top)
-    dfbetas = root @ whitened[shown].T / np.linalg.norm(root, axis=1, keepdims=True)
+    dfbetas = root @ whitened[shown].T / model.estimates.errors[finite, None]
     numbers = training.row_numbers()
     columns = {
         **_names(training, groups.first[shown], noun),
@@ -41,7 +43,7 @@ def influence_by_group(fitted: Fitted, top: int | None) -> Check:
         **{f"dfbetas[{model.design.names[j]}]": x for j, x in zip(finite, dfbetas, strict=True)},
     }
     note = (
-        f"What each {noun} adds to an estimate, in model-based standard errors (dfbetas), and the "
+        f"What each {noun} adds to an estimate, in standard errors (dfbetas), and the "
         f"squared length of that (delta_beta). row is the {noun}'s first row."
     )
 

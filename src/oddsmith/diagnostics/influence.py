@@ -8,7 +8,6 @@ from oddsmith.diagnostics.check import Check, Fitted, Groups, Status, largest, n
 from oddsmith.diagnostics.group_influence import influence_by_group
 from oddsmith.errors import check_choice, check_whole
 from oddsmith.inference.residuals import grouped_residuals
-from oddsmith.inference.scored import is_unordered
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
 from oddsmith.table import Table
@@ -105,7 +104,7 @@ def _by_scores(fitted: Fitted, groups: Groups, root: Array, title: str, top: int
         "n": groups.sizes[shown],
     }
     notes = [model.footer]
-    if not is_unordered(model.kind):
+    if not model.can(Ability.UNORDERED):
         columns["observed"] = groups.observed[shown]
         columns["fitted"] = model.kind.mean(groups.linear[..., shown])
         notes.insert(0, "observed and fitted are mean levels, counted from 0.")

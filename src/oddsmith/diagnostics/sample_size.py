@@ -10,7 +10,6 @@ from oddsmith.arrays import or_ones
 from oddsmith.diagnostics.check import Check, Status, nothing_to_test
 from oddsmith.errors import check_fraction
 from oddsmith.frame.model_frame import ModelFrame
-from oddsmith.inference.scored import is_unordered
 from oddsmith.inference.submodels import supremum
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
@@ -42,7 +41,7 @@ def sample_size(model: Model, r_squared: float | None = None) -> Check:
         statistics.events if model.event is None else min(statistics.events, n - statistics.events)
     )
     word = "events" if rarer == statistics.events else "non-events"
-    if is_unordered(model.kind):  # Each level has parameters of its own.
+    if model.can(Ability.UNORDERED):  # Each level has parameters of its own.
         sizes = np.asarray(model.frame(title).rows.totals.by_level)
         has_events, rarer = True, float(sizes.min()) * model.kind.copies
         word = "events, if every level were as rare as the rarest,"

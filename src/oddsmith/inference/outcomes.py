@@ -28,7 +28,6 @@ from oddsmith.inference.scored import (
     Pooled,
     Scored,
     ScoreSketch,
-    is_unordered,
     over_scores,
     yes_or_no,
 )
@@ -48,7 +47,7 @@ def scored_outcomes(model: Model, data: Any = None, each_row_for: str | None = N
 
     Streamed rows are pooled by prediction, unless `each_row_for` names work that this would spoil.
     """
-    if model.can(Ability.SETS) or is_unordered(model.kind):
+    if model.can(Ability.SETS) or model.can(Ability.UNORDERED):
         each_row_for = each_row_for or f"A measure of {model.kind.labels.name}"
     if not model.can(Ability.PROBABILITIES):
         each_row_for = each_row_for or "A measure of a count or an amount"

@@ -6,7 +6,6 @@ from scipy import special
 from oddsmith.arrays import Array, or_ones, quantiles
 from oddsmith.errors import check_choice
 from oddsmith.inference.outcomes import comparable
-from oddsmith.inference.scored import is_unordered
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
 from oddsmith.table import Table
@@ -48,7 +47,7 @@ def residuals(model: Model, kind: str = "deviance") -> Table:
         fitted = (observed - np.bincount(groups, excess) / sizes).clip(0, 1)
         values = _from_chances(observed, fitted, sizes, kind)
         notes = ["fitted is the chance of being a case, given the number of cases in the set."]
-    elif is_unordered(model.kind):
+    elif model.can(Ability.UNORDERED):
         levels = rows.y[first].astype(np.intp)
         observed = np.array(model.kind.outcomes, dtype=object)[levels]
         fitted = model.kind.predicted(linear)[levels, first]

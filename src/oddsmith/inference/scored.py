@@ -121,10 +121,6 @@ class Scored:
         return self.exact_near(quantiles(self.linear, shares, self.subjects.counts))
 
 
-def is_unordered(kind: Kind) -> bool:
-    return bool(kind.outcomes) and not kind.can(Ability.CUTS)
-
-
 def level_log_odds(kind: Kind, predictors: Array) -> Array:
     """Of each level against the rest."""
     return np.asarray(special.logit(kind.predicted(predictors)))
@@ -132,7 +128,7 @@ def level_log_odds(kind: Kind, predictors: Array) -> Array:
 
 def watched_levels(kind: Kind) -> Sequence[int | None]:
     """Those to set against the rest, where no one score stands for them all."""
-    return range(len(kind.outcomes)) if is_unordered(kind) else [None]
+    return range(len(kind.outcomes)) if kind.can(Ability.UNORDERED) else [None]
 
 
 def yes_or_no(outcome: Outcome) -> Outcome:

@@ -10,7 +10,7 @@ from oddsmith.arrays import Array, or_ones
 from oddsmith.design.scores import Scores
 from oddsmith.frame.spec import Spec
 from oddsmith.inference.discrimination import Ranking
-from oddsmith.inference.scored import Scored, is_unordered, level_log_odds
+from oddsmith.inference.scored import Scored, level_log_odds
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability, Kind
 from oddsmith.validation.matched import Sets, concordance_with_error
@@ -39,7 +39,7 @@ def delong_parts(scores: Array, y: Array, weights: Array) -> tuple[float, Array]
 def parts_of(kind: Kind, scored: Scored) -> tuple[float, Array]:
     """As `delong_parts`. Levels with no order get the mean over the ordered pairs of them."""
     y, weights = scored.y, scored.weights
-    if not scored.subjects.outcome.levels or not is_unordered(kind):
+    if not scored.subjects.outcome.levels or not kind.can(Ability.UNORDERED):
         return delong_parts(scored.linear, y, weights)
     log_odds, pulls, aucs = (
         level_log_odds(kind, np.asarray(scored.predictors)),

@@ -36,7 +36,6 @@ from oddsmith.inference.scored import (
     Pooled,
     Scored,
     ScoreSketch,
-    is_unordered,
     over_scores,
     watched_levels,
     yes_or_no,
@@ -183,13 +182,13 @@ def _sums(model: Model, scores: Summary, subjects: Subjects) -> Observed:
     if len(known) and (model.can(Ability.PROBABILITIES) or has_sets):
         own = Scored(subjects, linear, False, "", predictors=predictors).take(known)
         outcomes = {level: own.against_rest(kind, level) for level in watched_levels(kind)}
-    has_mean = not (is_matched or is_unordered(kind))
+    has_mean = not (is_matched or kind.can(Ability.UNORDERED))
     return Observed(
         counts.sum(),
         counts[usable].sum(),
         counts[known].sum(),
         float(counts[usable] @ kind.mean(predictors[..., usable])) if has_mean else np.nan,
-        np.nan if is_unordered(kind) else float(counts[known] @ subjects.y[known]),
+        np.nan if kind.can(Ability.UNORDERED) else float(counts[known] @ subjects.y[known]),
         {name: counts[is_missing(inputs[name])].sum() for name in model.design.inputs},
         bands
         | {PREDICTION: _band_counts(scores, _snapped(linear[usable], scores), counts[usable])},

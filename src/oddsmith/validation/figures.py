@@ -12,7 +12,7 @@ from oddsmith.arrays import Array
 from oddsmith.fitting.auxiliary import slope_on
 from oddsmith.frame.subjects import Subjects
 from oddsmith.inference.discrimination import Ranking
-from oddsmith.inference.scored import Scored, at_prevalence, is_unordered, level_log_odds
+from oddsmith.inference.scored import Scored, at_prevalence, level_log_odds
 from oddsmith.logistic import binary_losses
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
@@ -46,7 +46,7 @@ def meanings(model: Model) -> list[str]:
         return [matched.NOTE]
     if model.can(Ability.RANDOM_EFFECTS):
         return ["Predictions are averaged over the random effects, as for groups not yet seen."]
-    if is_unordered(model.kind):
+    if model.can(Ability.UNORDERED):
         return [
             "The AUC is Hand and Till's mean over pairs of levels. The slope is the mean of each "
             "level's against the rest."
@@ -59,7 +59,7 @@ def _sets(model: Model, subjects: Subjects) -> Sets | None:
 
 
 def _orders(model: Model, linear: Array) -> list[Ranking]:
-    if is_unordered(model.kind):
+    if model.can(Ability.UNORDERED):
         return list(map(Ranking.by, level_log_odds(model.kind, linear)))
     return [Ranking.by(_risk_scores(model, linear))]
 
@@ -67,7 +67,7 @@ def _orders(model: Model, linear: Array) -> list[Ranking]:
 def _rankings(model: Model, orders: list[Ranking], y: Array, weights: Array) -> list[Ranking]:
     if model.can(Ability.BINARY):
         return [orders[0].reweighted(y, weights)]
-    if not is_unordered(model.kind):
+    if not model.can(Ability.UNORDERED):
         return list(orders[0].by_level(y, weights))
     # With the levels weighted equally, each against the rest gives the mean over pairs of levels.
     levels = y.astype(np.intp)
@@ -87,7 +87,7 @@ def _one_set(
     if sets is not None:
         return matched.measured(model.kind, linear, y, weights, sets)
     found: dict[str, Any] = measures.mean_losses(model.kind.losses(linear, y), weights)
-    if is_unordered(model.kind):
+    if model.can(Ability.UNORDERED):
         slopes = [
             measures.calibration_line(log_odds, 1.0 * (y == k), weights, True)[0]
             for k, log_odds in enumerate(level_log_odds(model.kind, linear))

@@ -16,7 +16,7 @@ from oddsmith.arrays import Array
 from oddsmith.distributions import chi_square_tail, two_sided
 from oddsmith.errors import check_choice
 from oddsmith.frame.summaries import Summary
-from oddsmith.inference.scored import Scored, is_unordered
+from oddsmith.inference.scored import Scored
 from oddsmith.model import Baseline, Model
 from oddsmith.models.kind import Ability
 from oddsmith.parallel import one_blas_thread
@@ -109,7 +109,7 @@ def monitor(model: Model, data: Any, period: str | None = None, every: str = "mo
             f"Calibration is that of being above the cut {cuts[len(cuts) // 2]}. In the means, "
             "the levels count as 0, 1, 2 and so on."
         )
-    if is_unordered(model.kind):
+    if model.can(Ability.UNORDERED):
         notes.append("The AUC and calibration are those of each level against the rest.")
     if baseline.cluster_size > 1:
         notes.append("The tests allow for the likeness of the subjects in a cluster or group.")
