@@ -146,7 +146,8 @@ def test_the_sets_that_say_nothing_are_counted():
 def test_separation_within_sets_gives_an_infinite_estimate_and_one_limit():
     fit = odd.fit("case ~ exposed + strata(pair)", paired(5, 7, 0, 9))
     row = fit.coefficients("profile").row("exposed")
-    assert fit.separated
+    assert fit.notes[0].startswith("Quasi-complete")
+    close(fit.statistics.log_likelihood, -14 * np.log(2))
     assert row["estimate"] == row["conf_high"] == np.inf
     close(row["conf_low"], special.logit(np.exp(-stats.chi2.ppf(0.95, 1) / 14)), 1e-6)
 

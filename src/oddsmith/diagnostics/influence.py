@@ -27,7 +27,7 @@ def influence(fitted: Fitted, by: str | None = None, top: int | None = 10) -> Ch
     check_choice("by", by, ("pattern", "row"))
     model, title = fitted.model, f"Influence by {'covariate pattern' if by == 'pattern' else 'row'}"
     solution, training = model.solved("Influence"), fitted.training
-    if solution.separated is not None and solution.separated.is_complete:
+    if solution.separated is not None and not len(solution.finite.maximum.coefficients):
         return nothing_to_test(
             title, "There is nothing to measure: the outcome is completely separated."
         )

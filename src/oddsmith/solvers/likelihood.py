@@ -84,7 +84,8 @@ class Separated:
 
     @property
     def is_complete(self) -> bool:
-        return not len(self.maximum.coefficients)
+        """Rows that no column moves, such as concordant pairs, are never predicted perfectly."""
+        return not len(self.maximum.coefficients) and abs(self.maximum.value) < 1e-9
 
 
 def basis_for(design_rows: RowSource, sample: Rows | None, among: Array | None = None) -> Basis:
