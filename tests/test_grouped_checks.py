@@ -143,6 +143,7 @@ def test_checks_find_a_curve_and_every_kind_can_be_validated_and_monitored(name,
     assert not any("could not be done" in verdict for verdict in fit.check()["verdict"])
     bent = fitted(name, data.assign(x=np.exp(1.5 * data["x"])))
     assert bent.check.linearity().status == "problem"
+    assert fit.check.separation().status == "ok"
     assert 0 < fit.check.link_test().p_value < 1
     for method in ("bootstrap", "cv"):
         row = fit.validate(method, repeats=3, folds=3).row("auc")

@@ -64,7 +64,8 @@ class Checks:
     def separation(self) -> Check:
         """Whether some predictors foretell the outcome perfectly."""
         model, table = self._model, Table({}, "Separation")
-        if not model.kind.open_side(np.zeros(1)).any() or model.estimator.shrinks:
+        is_bounded = model.can(Ability.PROBABILITIES) or model.kind.open_side(np.zeros(1)).any()
+        if not is_bounded or model.estimator.shrinks:
             return nothing_to_test(
                 table.title, "Separation does not affect a linear or a penalised fit."
             )
