@@ -61,6 +61,11 @@ KINDS = {
         "I(ifelse(h == 'c', 1, grade)) ~ x + z + h", DATA, family="ordinal"
     ),
     "ordinal_stepwise": lambda: odd.stepwise("grade ~ x + z + h + w", DATA, family="ordinal"),
+    "multinomial": lambda: odd.fit("h ~ x + z", DATA, family="multinomial"),
+    "conditional": lambda: odd.fit("y ~ x + z + h + strata(site)", DATA),
+    "gee": lambda: odd.fit("y ~ x + z + h", DATA, cluster="site", correlation="exchangeable"),
+    "mixed": lambda: odd.fit("y ~ x + z + h + (1 | site)", DATA),
+    "mixed_slope": lambda: odd.fit("count ~ x + (1 + x | site)", DATA, family="poisson"),
 }
 
 

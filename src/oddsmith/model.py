@@ -112,6 +112,7 @@ class GroupEffects(NamedTuple):
     terms: list[str]
     estimates: Array
     errors: Array
+    df: int
 
 
 @dataclass(frozen=True, eq=False)

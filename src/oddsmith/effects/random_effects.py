@@ -30,9 +30,10 @@ def variance_components(model: Model, level: float = USUAL_LEVEL) -> Table:
 
 def random_effects(model: Model, level: float = USUAL_LEVEL) -> Table:
     """How far each group's intercept, and any slopes, lie from the model's, with limits."""
-    model, z, parts = with_group_effects(model, "random_effects()"), critical_value(level), []
+    model, parts = with_group_effects(model, "random_effects()"), []
     for grouping, own in zip(model.design.right.groupings, model.group_effects, strict=True):
         names = [":".join(levels) for levels in zip(*own.levels, strict=True)]
+        t = critical_value(level, own.df)
         parts += [
             {
                 "group": [grouping.label] * len(names),
@@ -40,8 +41,8 @@ def random_effects(model: Model, level: float = USUAL_LEVEL) -> Table:
                 "term": [term] * len(names),
                 "estimate": estimates,
                 "std_error": errors,
-                "conf_low": estimates - z * errors,
-                "conf_high": estimates + z * errors,
+                "conf_low": estimates - t * errors,
+                "conf_high": estimates + t * errors,
             }
             for term, estimates, errors in zip(
                 own.terms, own.estimates.T, own.errors.T, strict=True

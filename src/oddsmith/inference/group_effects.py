@@ -31,18 +31,18 @@ def with_group_effects(model: Model, what: str) -> Model:
             f"{what} needs each group's name and effect, which a saved model holds only after "
             "save(path, groups=True)."
         )
-    solution, design = model.solved(what), model.design
-    scope, found = Scope(model.held(what).subjects.frame, design.learned), []
-    for grouping, groups, (modes, errors) in zip(
+    solution, training, design = model.solved(what), model.held(what), model.design
+    scope, found = Scope(training.subjects.frame, design.learned), []
+    for grouping, groups, (modes, errors, df) in zip(
         design.right.groupings,
         solution.held.groups,
-        model.kind.group_effects(solution),
+        model.kind.group_effects(training.rows, solution),
         strict=True,
     ):
         codes, firsts = np.unique(groups.codes, return_index=True)
         levels = [x[firsts].lookup(x.levels, None).tolist() for x in _factors(scope, grouping)]
         terms = list(varying_columns(design, grouping))
-        found.append(GroupEffects(levels, terms, modes[codes], errors[codes]))
+        found.append(GroupEffects(levels, terms, modes[codes], errors[codes], df))
     return replace(model, group_effects=tuple(found))
 
 

@@ -217,8 +217,8 @@ class Kind(Likelihood):
     def variance_components(self, solution: Solution, level: float) -> Table:
         raise NotImplementedError
 
-    def group_effects(self, solution: Solution) -> list[tuple[Array, Array]]:
-        """For each grouping, the effects and their errors: its codes by its varying columns."""
+    def group_effects(self, rows: Rows, solution: Solution) -> list[tuple[Array, Array, int]]:
+        """For each grouping, the effects and their errors (codes by varying columns), and df."""
         raise NotImplementedError
 
     def given(self, linear: Array, parameters: Array, effects: Sequence[Array]) -> Array:

@@ -85,6 +85,7 @@ def contents_of(model: Model, groups: bool) -> schema.ModelFile:
             df=reference.df,
             df_count_clusters=reference.is_design,
             sparse_factors=reference.sparse_factors,
+            limited_df=list(reference.limited.items()),
         ),
         "cutoff": model.cutoff and _part(schema.Cutoff, model.cutoff),
         "statistics": asdict(model.statistics),
@@ -195,10 +196,10 @@ def model_from(saved: schema.ModelFile) -> Model:
         path=path,
         search=saved.search.settings,
         cutoff=None if saved.cutoff is None else Cutoff(**dict(saved.cutoff)),
-        baseline=Baseline(baseline.missing, baseline.offered, scores, baseline.measures),
+        baseline=Baseline(**(dict(baseline) | {"scores": scores})),
         components=components,
         group_effects=tuple(
-            GroupEffects(x.levels, x.terms, np.array(x.estimates), np.array(x.errors))
+            GroupEffects(x.levels, x.terms, np.array(x.estimates), np.array(x.errors), x.df)
             for x in saved.group_effects
         ),
     )
@@ -222,7 +223,7 @@ def _estimates(saved: schema.Estimates) -> Estimates:
         None
         if limits is None
         else Separation(matrix(limits.free), np.array(limits.inside), np.array(limits.signs)),
-        Reference(saved.df, saved.df_count_clusters, saved.sparse_factors),
+        Reference(saved.df, saved.df_count_clusters, saved.sparse_factors, dict(saved.limited_df)),
     )
 
 

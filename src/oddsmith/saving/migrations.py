@@ -12,7 +12,7 @@ def _from_1(old: Content) -> Content:
     spec, estimates, outcome = old["spec"], old["estimates"], old["outcome"]
     is_shrunk = old["estimator"] == "penalized"
     is_robust = spec["se"] == "robust" or spec["cluster"] or spec["sampling_weights"]
-    kept = "formula", "cutoff", "statistics", "exclusions", "summaries", "ranges", "baseline"
+    kept = "formula", "cutoff", "statistics", "exclusions", "summaries", "ranges"
     added = dict.fromkeys(("link", "sampling_strata", "fpc", "correlation", "quadrature"))
     return {name: old[name] for name in kept} | {
         "request": spec | added | {"lonely_psu": "fail"},
@@ -30,9 +30,11 @@ def _from_1(old: Content) -> Content:
             "covariance_root": [[math.nan] if is_shrunk else row for row in estimates["root"]],
             "df_count_clusters": False,
             "sparse_factors": {},
+            "limited_df": [],
         },
         "notes": list(_notes_in_1(old)),
         "search": {"settings": old["search"], "trace": old["selection"], "path": old["path"]},
+        "baseline": old["baseline"] | {"cluster_size": 1.0, "correlations": {}},
         "components": None,
         "group_effects": [],
     }

@@ -93,6 +93,7 @@ class Estimates(_Section):
     df: int | float
     df_count_clusters: bool
     sparse_factors: dict[str, int]
+    limited_df: list[tuple[int, int]]  # Parameters that have df of their own.
 
 
 class Cutoff(_Section):
@@ -143,6 +144,8 @@ class Baseline(_Section):
     offered: float
     scores: Summary
     measures: dict[str, Numbers]
+    cluster_size: float
+    correlations: dict[str, float]
 
 
 class GroupEffects(_Section):
@@ -150,6 +153,7 @@ class GroupEffects(_Section):
     terms: list[str]
     estimates: list[Numbers]
     errors: list[Numbers]
+    df: int
 
 
 class ModelFile(_Section):

@@ -11,11 +11,13 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array
+from oddsmith.design.rows import Rows
 from oddsmith.distributions import critical_value
 from oddsmith.errors import FitError
 from oddsmith.models.kind import Ability, Kind
 from oddsmith.models.mixed.profiles import Profile
 from oddsmith.models.mixed.structure import ZERO_SD, Structure, largest
+from oddsmith.models.mixed.support import between_df
 from oddsmith.models.mixed.wording import icc, median_ratio
 from oddsmith.solvers.likelihood import Solution
 from oddsmith.solvers.newton import inverse_root
@@ -88,7 +90,7 @@ def _correlations(
         ]
 
 
-def group_effects(solution: Solution) -> list[tuple[Array, Array]]:
+def group_effects(solution: Solution, rows: Rows) -> list[tuple[Array, Array, int]]:
     """The conditional modes, with errors that add what the estimates leave unsure.
 
     A large group's own level is known well, but not how far that lies from the mean of few groups.
@@ -100,4 +102,5 @@ def group_effects(solution: Solution) -> list[tuple[Array, Array]]:
         moved = modes(solution.parameters + nudge * axis)
         for variance, (here, _), (there, _) in zip(variances, found, moved, strict=True):
             variance += np.square((there - here) / nudge)
-    return [(own[0], np.sqrt(variance)) for own, variance in zip(found, variances, strict=True)]
+    dfs = [between_df(rows, own)[1] for own in rows.groups]
+    return list(zip((own[0] for own in found), map(np.sqrt, variances), dfs, strict=True))

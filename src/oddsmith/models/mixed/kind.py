@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from scipy import linalg
 from oddsmith.arrays import Array
 from oddsmith.design.basis import Basis
 from oddsmith.design.coding import Design
-from oddsmith.design.rows import Derivatives, Rows, RowSource
+from oddsmith.design.rows import Derivatives, Rows, RowSource, RowTest
 from oddsmith.design.scores import Scores
 from oddsmith.errors import FitError, OptionError
 from oddsmith.formula.evaluate import Scope
@@ -28,7 +29,7 @@ from oddsmith.models.kind import Ability, Choices, Kind
 from oddsmith.models.mixed import averaging, components, support, wording
 from oddsmith.models.mixed.laplace import Laplace
 from oddsmith.models.mixed.quadrature import Quadrature
-from oddsmith.models.mixed.structure import Structure
+from oddsmith.models.mixed.structure import LARGEST_SD, Structure
 from oddsmith.models.outcome import Outcome
 from oddsmith.solvers.likelihood import Separated, Solution, solve
 from oddsmith.solvers.newton import Restricted, maximise
@@ -48,6 +49,7 @@ class Mixed(Kind):
         self.extra = self.structure.size
         self.linear_names = "fixed", *(f"random {k + 1}" for k in range(self.structure.columns))
         self.labels = replace(base.labels, title=f"Mixed-effects {base.labels.name}")
+        self.approximation = wording.method(self.is_by_quadrature, points)
         kept = base.abilities & (Ability.PROBABILITIES | Ability.BINARY)
         self.abilities = kept | Ability.GROUPS | Ability.RANDOM_EFFECTS
 
@@ -103,7 +105,7 @@ class Mixed(Kind):
 
     def solve(self, rows: RowSource, among: Array | None = None) -> Solution:
         """The plain fit is the start, and is separated just where this is."""
-        plain = solve(replace(rows.typical, likelihood=self.base, groups=()), among)
+        plain = solve(self._plain(rows.typical), among)
         basis = self._extended(plain.basis, rows)
         working, roots = rows.typical.in_basis(basis), self.structure.start(rows.typical)
         if plain.separated is not None and plain.separated.is_complete:
@@ -121,7 +123,8 @@ class Mixed(Kind):
                 )
         except FitError:
             raise support.endless(self.structure) from None
-        if not (separated.maximum if separated else maximum).attained:
+        spread = np.linalg.norm(self.linear(working, maximum.coefficients)[1:], axis=0).mean()
+        if spread > LARGEST_SD or not (separated.maximum if separated else maximum).attained:
             raise support.endless(self.structure)
         return Solution(working, basis, maximum, separated)
 
@@ -132,7 +135,14 @@ class Mixed(Kind):
         limit = Restricted(rows, origin, directions)
         maximum = maximise(limit, np.append(plain.maximum.coefficients, roots))
         free = np.pad(plain.free, ((0, self.extra), (0, 0)))
-        return replace(plain, free=free, limit=limit, maximum=maximum)
+        holds = partial(self._passes, plain.holds)
+        return replace(plain, holds=holds, free=free, limit=limit, maximum=maximum)
+
+    def _plain(self, rows: Rows) -> Rows:
+        return replace(rows, likelihood=self.base, groups=())
+
+    def _passes(self, test: RowTest, rows: Rows) -> Array:
+        return test(self._plain(rows))
 
     def scores(self, rows: Rows, parameters: Array) -> Scores:
         raise NotImplementedError  # The gradient is not a sum over rows.
@@ -158,16 +168,17 @@ class Mixed(Kind):
         return support.limited_df(rows.typical, self.structure)
 
     def notes(self, rows: RowSource, solution: Solution) -> list[tuple[str, str]]:
-        method = wording.method(self.is_by_quadrature, self.points)
-        return wording.notes(rows.typical, solution.parameters, self.structure, self.base, method)
+        return wording.notes(
+            rows.typical, solution.parameters, self.structure, self.base, self.approximation
+        )
 
     # The random effects
 
     def variance_components(self, solution: Solution, level: float) -> Table:
         return components.table(solution, self.structure, self.base, level)
 
-    def group_effects(self, solution: Solution) -> list[tuple[Array, Array]]:
-        return components.group_effects(solution)
+    def group_effects(self, rows: Rows, solution: Solution) -> list[tuple[Array, Array, int]]:
+        return components.group_effects(solution, rows)
 
     def given(self, linear: Array, parameters: Array, effects: Sequence[Array]) -> Array:
         linear, first = linear.copy(), 1
@@ -187,9 +198,6 @@ class Mixed(Kind):
     def linear(self, rows: Rows, parameters: Array) -> Array:
         fixed = rows.linear(parameters[: -self.extra])
         return np.vstack([fixed, *self.structure.loadings(rows, parameters)])
-
-    def on_link_scale(self, linear: Array) -> Array:
-        return np.asarray(linear[0])
 
     def shifted(self, linear: Array, by: Array | float) -> Array:
         linear[0] += by

@@ -10,11 +10,9 @@ import numpy as np
 from oddsmith.arrays import Array
 from oddsmith.design.groups import Groups
 from oddsmith.distributions import chi_square_tail
-from oddsmith.models.mixed.structure import Structure, largest, varying
+from oddsmith.models.mixed.structure import LARGEST_SD, Structure, largest, varying
 from oddsmith.solvers.likelihood import Solution
 from oddsmith.solvers.newton import Objective, Restricted, cholesky, inverse_root, maximise
-
-_ENDLESS = 60.0  # A limit that moves linear predictors further than this is as good as infinite.
 
 
 class Profile:
@@ -56,13 +54,13 @@ class Profile:
         def height(sd: float) -> float:
             return self._at(sd)[1]
 
-        heights = {self.estimate: height(self.estimate)}
+        heights, most = {self.estimate: height(self.estimate)}, LARGEST_SD * self._unit
         for way in (1, -1):
             sd, stride = self.estimate, 1.2 * self._stride
             while heights[sd] > max(heights.values()) - z**2 / 2:
-                if sd > _ENDLESS * self._unit if way > 0 else not sd:
+                if sd >= most if way > 0 else not sd:
                     break
-                sd, stride = max(sd + way * stride, 0), 2 * stride
+                sd, stride = min(max(sd + way * stride, 0), most), 2 * stride
                 heights[sd] = height(sd)
         known = sorted(heights)
         k = known.index(max(known, key=height))

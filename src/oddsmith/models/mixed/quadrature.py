@@ -16,13 +16,14 @@ from scipy import special
 from oddsmith.arrays import Array
 from oddsmith.design.rows import Derivatives, Rows
 from oddsmith.design.scores import bordered
+from oddsmith.errors import FitError
 from oddsmith.models.glm.base import GLM, Contributions
 from oddsmith.models.kind import Ability
 from oddsmith.models.mixed.batches import Batch, batches_of
+from oddsmith.models.mixed.structure import LARGEST_SD
 from oddsmith.parallel import in_order, spare
 from oddsmith.solvers.newton import Maximum, inverse_root, maximise
 
-LARGEST_SD = 200.0
 _LEAST_SD = 1e-10  # At zero itself the gradient could not show that the variance should grow.
 _HERMITE_UP_TO = 0.6  # The SD of a group's effect, given its rows, past which it may be skewed.
 _NEGLIGIBLE = 19.0  # A fall in the log of the integrand.
@@ -50,9 +51,8 @@ class Quadrature:
         return maximise(self._rows, self._improved(start[:-1]))
 
     def evaluate(self, parameters: Array, information: bool) -> Derivatives:
-        if not abs(parameters[-1]) < LARGEST_SD:
-            nothing = np.zeros(len(parameters))
-            return Derivatives(-math.inf, nothing, np.diag(nothing + 1) if information else None)
+        if not abs(parameters[-1]) < 2 * LARGEST_SD:  # No step does more than double it.
+            raise FitError("The variance between groups has no finite estimate.")
         sd = math.copysign(max(abs(parameters[-1]), _LEAST_SD), parameters[-1])
         work = functools.partial(self._sums, parameters[:-1], sd, information)
         values, gradients, matrices = zip(*in_order(work, self._batches), strict=True)

@@ -13,6 +13,7 @@ from oddsmith.design.rows import Rows
 from oddsmith.formula.groupings import Grouping
 
 ZERO_SD = 1e-4  # A random effect that moves no linear predictor by more than this is none.
+LARGEST_SD = 50.0  # Past this, it is as good as infinite.
 
 
 class Part(NamedTuple):

@@ -125,10 +125,15 @@ def limited_df(rows: Rows, structure: Structure) -> dict[int, int]:
         slopes = part.combinations[int(part.grouping.intercept) :]
         own = dict.fromkeys(np.flatnonzero(slopes.any(axis=0)).tolist(), count - 1)
         if part.grouping.intercept:
-            between = _constant_within(rows, groups)
-            own |= dict.fromkeys(between.tolist(), max(count - _rank(rows, between), 1))
+            own |= dict.fromkeys(*between_df(rows, groups))
         found |= {column: min(df, found.get(column, df)) for column, df in own.items()}
     return found
+
+
+def between_df(rows: Rows, groups: Groups) -> tuple[list[int], int]:
+    """The columns that are constant within the groups, and the df that those leave."""
+    between = _constant_within(rows, groups)
+    return between.tolist(), max(count_of(groups) - _rank(rows, between), 1)
 
 
 def _constant_within(rows: Rows, groups: Groups) -> Array:
