@@ -247,3 +247,13 @@ def test_small_studies_are_separated_just_when_enumeration_says_so(seed):
     )
     best = optimize.linprog(gains.sum(axis=0), gains, np.zeros(len(gains)), bounds=(-1, 1))
     assert fit.separated == (best.fun < -1e-7)
+
+
+def test_the_formula_s_intercept_changes_nothing():
+    same_fit(*(odd.fit(f"y ~ {x} + strata(set)", AWKWARD) for x in ("0 + x + o", "x + o")))
+
+
+def test_stepwise_selection_follows_the_conditional_likelihood():
+    chosen = odd.stepwise("case ~ spontaneous * induced + age + strata(stratum)", INFERT)
+    assert chosen.terms == ["spontaneous", "induced"]
+    close(chosen.statistics.aic, 4 - 2 * CASES[0]["r"]["log_likelihood"])

@@ -15,17 +15,19 @@ _FAR = 60.0  # A log odds ratio past any that counts can give.
 
 def set_counts(name: str, levels: tuple[str, ...], cases: Array, controls: Array) -> Table:
     """`cases` and `controls` are by level and set. Pairs are counted by their two levels."""
+    cases, controls = cases.astype(np.int64), controls.astype(np.int64)
     if (cases.sum(axis=0) == 1).all() and (controls.sum(axis=0) == 1).all():
         pairs = cases @ controls.T
-        columns = {"case": [f"{name}[{x}]" for x in levels]}
-        by_control = {f"control {name}[{x}]": own for x, own in zip(levels, pairs.T, strict=True)}
+        columns = {"case": list(levels)}
+        by_control = {f"control[{x}]": own for x, own in zip(levels, pairs.T, strict=True)}
         discordant = pairs.sum() - pairs.trace()
-        note = f"Only the {discordant:,.0f} discordant pairs, off the diagonal, give evidence."
-        return Table(columns | by_control, "Matched pairs", [note])
+        note = f"Only the {discordant:,} discordant pairs, off the diagonal, give evidence."
+        return Table(columns | by_control, f"Matched pairs, by {name}", [note])
     patterns, sets = np.unique(np.vstack([cases, controls]), axis=1, return_counts=True)
-    names = [f"{who} {name}[{x}]" for who in ("cases", "controls") for x in levels]
+    names = [f"{who}[{x}]" for who in ("cases", "controls") for x in levels]
     note = "Only the sets whose subjects differ in exposure give evidence."
-    return Table(dict(zip(names, patterns, strict=True)) | {"sets": sets}, "Matched sets", [note])
+    counts = dict(zip(names, patterns, strict=True)) | {"sets": sets}
+    return Table(counts, f"Matched sets, by their subjects at each level of {name}", [note])
 
 
 class _Distribution(NamedTuple):

@@ -92,9 +92,8 @@ def _group_deviances(model: Model, linear: Array, observed: Array) -> Array:
     mixed = (observed > 0) & (observed < 1) & (model.event is not None)
     deviances = kind.unit_deviance(linear, np.where(mixed, 0, observed))
     if mixed.any():
-        share = observed[mixed]
-        own = np.array([kind.unit_deviance(linear[..., mixed], 0 * share + x) for x in (0, 1)])
-        excess = own + 2 * np.log([1 - share, share])
+        share, y = observed[mixed], np.array([[0.0], [1.0]])
+        excess = kind.unit_deviance(linear[..., mixed], y) - kind.unit_deviance(kind.link(share), y)
         deviances[mixed] = (1 - share) * excess[0] + share * excess[1]
     return np.abs(deviances)
 

@@ -70,7 +70,8 @@ def performance(model: Model, data: Any = None, level: float = 0.95) -> Performa
     y, is_binary = scored.y, model.can(Ability.BINARY)
     auc, error, df = auc_with_error(model, scored)
     margin, found = critical_value(level, df) * error, of_all_rows(model, scored)
-    notes = [f"{100 * level:g}% DeLong limits{f', with t on {df:,} design df' * (df < math.inf)}."]
+    how = "limits by linearisation over the sets" if is_matched else "DeLong limits"
+    notes = [f"{100 * level:g}% {how}{f', with t on {df:,} design df' * (df < math.inf)}."]
     notes += meanings(model)
     if model.can(Ability.CUTS):
         notes.append(
