@@ -14,6 +14,7 @@ from oddsmith.formula.values import Matrix
 from oddsmith.frame.training import Training
 from oddsmith.inference.residuals import training_linear
 from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.table import Table
 
 Status = Literal["ok", "caution", "problem", "not applicable"]
@@ -44,9 +45,16 @@ def graded(p_value: float) -> Status:
     return "problem" if p_value < 0.01 else "caution" if p_value < 0.05 else "ok"
 
 
+def largest(values: Array, count: int) -> Array:
+    keys = -np.nan_to_num(values, nan=-1)
+    chosen = np.argpartition(keys, min(count, len(keys)) - 1)[:count]
+    return np.asarray(chosen[np.lexsort((chosen, keys[chosen]))])
+
+
 def without_test(table: Table, model: Model) -> Check:
     """The figures of a check whose test is only for independent, equally weighted subjects."""
     under = "sampling weights" if model.spec.sampling_weights else "clusters or strata"
+    under = "random effects" if model.can(Ability.RANDOM_EFFECTS) else under
     why = f"This check has no valid test under {under}; the link test serves in its place."
     return Check(table, "not applicable", why)
 
@@ -99,6 +107,13 @@ class Fitted:
     def rows(self) -> Groups:
         """The rows of the user's data, where one of events and non-events is two of ours."""
         return self._grouped(self.training.row_numbers())
+
+    @cached_property
+    def units(self) -> Groups:
+        """What influence is measured by: the model's outermost groups, or else the patterns."""
+        if not self.model.can(Ability.GROUPS):
+            return self.patterns
+        return self._grouped(np.asarray(self.training.subjects.cluster))
 
     def _grouped(self, keys: Array) -> Groups:
         ordered = np.sort(keys)

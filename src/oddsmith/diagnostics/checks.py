@@ -64,7 +64,8 @@ class Checks:
     def separation(self) -> Check:
         """Whether some predictors foretell the outcome perfectly."""
         model, table = self._model, Table({}, "Separation")
-        if model.can(Ability.DISPERSION) or model.estimator.shrinks:
+        is_bounded = model.can(Ability.PROBABILITIES) or model.kind.open_side(np.zeros(1)).any()
+        if not is_bounded or model.estimator.shrinks:
             return nothing_to_test(
                 table.title, "Separation does not affect a linear or a penalised fit."
             )
@@ -97,8 +98,11 @@ class Checks:
         """Generalised variance inflation factors."""
         return collinearity.collinearity(self._model)
 
-    def influence(self, by: str = "pattern", top: int | None = 10) -> Check:
-        """The most influential covariate patterns, or rows with by="row". top=None gives all."""
+    def influence(self, by: str | None = None, top: int | None = 10) -> Check:
+        """The most influential covariate patterns, or rows with by="row". top=None gives all.
+
+        A model of matched sets or of groups is measured by those.
+        """
         return influence.influence(self._fitted, by, top)
 
     def binned_residuals(self, bins: int | None = None) -> Check:
