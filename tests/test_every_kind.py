@@ -26,7 +26,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
 
 
 def null_of(fit):
-    return fit.refit(fit.formula.split("~")[0] + "~ 1" + OFFSET * ("offset" in fit.formula))
+    kept = "".join(x for x in (OFFSET, *set(GROUPED.values())) if x in fit.formula)
+    return fit.refit(fit.formula.split("~")[0] + "~ 1" + kept)
 
 
 def reloaded(fit):
@@ -63,6 +64,9 @@ CALLS = {
     "confounders": lambda f: f.confounders("x"),
     "standardized": lambda f: f.standardized("x"),
     "effect_modification": lambda f: f.effect_modification("x", "h"),
+    "variance_components": lambda f: f.variance_components(),
+    "random_effects": lambda f: f.random_effects(),
+    "predict groups": lambda f: f.predict(DATA, groups=True),
     "residuals": lambda f: f.residuals("pearson"),
     "check": lambda f: f.check(),
     "predict": lambda f: f.predict(DATA, interval=True),
@@ -100,6 +104,7 @@ CALLS = {
             "roc": (),
             "precision_recall": (),
             "decision_curve": (),
+            "random_effects": (),
             "path": (),
             "error": (),
         }.items()
@@ -112,10 +117,14 @@ def refusing(*calls, error=odd.NotApplicableError):
     return dict.fromkeys(calls, error)
 
 
+OF_GROUPS = "random_effects", "predict groups", "plot.random_effects"
+
+
 def stating(call):
     """Each kind states its effects through one call, and refuses the others."""
     calls = {"odds_ratios", "risk_ratios", "rate_ratios", "risk_differences", "mean_differences"}
-    return refusing(*calls - {call}, "loadings", "plot.path", "plot.error")
+    others = "loadings", "plot.path", "plot.error", "variance_components", *OF_GROUPS
+    return refusing(*calls - {call}, *others)
 
 
 def but(refusals, *answered):
@@ -151,6 +160,9 @@ SOME_ROWS = (
 )
 AVERAGED = "risk_differences", "plot.forest"  # A probit's effects are means over the rows.
 
+MATCHED = refusing("predict", "effects average")
+MIXED = refusing("recalibrate")
+
 # The outcome, the options and the refusals of the kinds that are tried in every form.
 MODELS = {
     "logistic": ("y", {}, ODDS),
@@ -172,13 +184,25 @@ MODELS = {
     "few clusters": ("y", {"cluster": "site"}, ODDS | CLUSTERED),
     "survey": ("y", SURVEY | {"where": "w > 0"}, ODDS | SAMPLED),
     "survey ordinal": ("grade", SURVEY | {"family": "ordinal"}, ORDINAL | SAMPLED),
+    "multinomial": ("grade", {"family": "multinomial"}, ORDINAL),
+    "matched": ("y", {}, ODDS | NO_PROBABILITIES | MATCHED),
+    "mixed": ("y", {}, but(ODDS, "variance_components", *OF_GROUPS) | MIXED),
+    "mixed counts": (
+        "count",
+        {"family": "poisson"},
+        but(stating("rate_ratios"), "variance_components", *OF_GROUPS) | NO_PROBABILITIES | MIXED,
+    ),
+    "GEE": ("y", {"cluster": "site", "correlation": "exchangeable"}, ODDS | CLUSTERED),
 }
+GROUPED = {"matched": " + strata(site)", "GEE": ""} | dict.fromkeys(
+    ("mixed", "mixed counts"), " + (1 | site)"
+)
 FORMS = "plain", "separated", "stepwise", "loaded", "streamed"
 
 
 def fit_in_form(name, form):
     outcome, options, _ = MODELS[name]
-    right = "x + z + h" + OFFSET * (name == "rates")
+    right = "x + z + h" + OFFSET * (name == "rates") + GROUPED.get(name, "")
     formula = f"{outcome} ~ {right}"
     if form == "separated":
         formula = f"I(ifelse(w == 3, {DATA[outcome].min()}, {outcome})) ~ I(w == 3) + {right}"
@@ -196,7 +220,7 @@ def refusals_in_form(name, form):
     outcome, options, own = MODELS[name]
     averaged = AVERAGED * ("link" in options)
     if form == "loaded":
-        lacking = refusing(*EVERY_ROW, *SOME_ROWS, *averaged)
+        lacking = refusing(*EVERY_ROW, *SOME_ROWS, *OF_GROUPS, *averaged)
         # A linear model's t limits are its profile limits.
         return but(lacking, *["coefficients profile"] * (name == "linear")) | own
     if form == "streamed":
@@ -237,7 +261,7 @@ TABLE = {
     f"{name}, {form}": (functools.partial(fit_in_form, name, form), refusals_in_form(name, form))
     for name in MODELS
     for form in FORMS
-    if (name, form) != ("linear", "separated")
+    if (name, form) != ("linear", "separated") and (form != "streamed" or name not in GROUPED)
 } | {name: (KINDS[name], refusals) for name, refusals in OTHERS.items()}
 TABLE["components, with a column left out"] = (
     lambda: odd.fit("y ~ x + z + h + w + I(2 * w) + pca(count, site, n = 1)", DATA),
@@ -280,6 +304,12 @@ def test_each_call_is_answered_or_refused(kind):
     fit, refusals = fit_of(kind), TABLE[kind][1]
     found = {call: outcome_of(call, fit) for call in CALLS}
     assert found == dict.fromkeys(CALLS, "answered") | refusals
+
+
+@pytest.mark.parametrize("name", GROUPED)
+def test_grouped_rows_are_not_streamed(name):
+    with pytest.raises(odd.LimitError, match="matched sets, random effects or correlated rows"):
+        fit_in_form(name, "streamed")
 
 
 def test_every_family_and_link_is_in_the_table():

@@ -18,6 +18,7 @@ KINDS = {
     "risks": ("y", {"family": "poisson"}),
     "linear": ("amount", {"family": "gaussian"}),
     "ordinal": ("grade", {"family": "ordinal"}),
+    "multinomial": ("grade", {"family": "multinomial"}),
     "ordinal of two levels": ("y", {"family": "ordinal"}),
 }
 VARIANCES = {
@@ -42,6 +43,7 @@ def test_every_family_is_here():
 def rows_and_point(kind, layout):
     """Away from the maximum, where a wrong gradient would still be zero."""
     (outcome, options), (right, more) = KINDS[kind], LAYOUTS[layout]
+    right = right.partition(" + offset")[0] if kind == "multinomial" else right
     rows = odd.fit(f"{outcome} ~ {right}", DATA, **options, **more)._model.training.rows
     start = rows.start()
     return rows, start + np.random.default_rng(1).uniform(-0.1, 0.1, len(start))

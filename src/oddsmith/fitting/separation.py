@@ -19,6 +19,7 @@ from oddsmith.formula.terms import Term, term_label
 from oddsmith.frame.model_frame import ModelFrame
 from oddsmith.frame.training import Training
 from oddsmith.model import Note
+from oddsmith.models.kind import Ability
 from oddsmith.solvers.likelihood import Separated
 
 _DOING = "Describing the separation"
@@ -110,7 +111,7 @@ class _Counts(NamedTuple):
 def _causes(training: ModelFrame, separated: Separated) -> list[str]:
     design = training.design
     involved = [t for t in design.terms if separated.free[training.parameters.within([t])].any()]
-    groupings = _groupings(training, involved)
+    groupings = [] if training.kind.can(Ability.SETS) else _groupings(training, involved)
     explained: list[tuple[_Grouping, Array]] = []
     count = partial(
         training.total, partial(_counted, separated.holds, groupings, explained), _DOING
@@ -139,7 +140,7 @@ def _causes(training: ModelFrame, separated: Separated) -> list[str]:
         names = [term_label(term) for term in involved]
         verb = "together predict" if len(names) > 1 else "predicts"
         extent = "every row" if separated.is_complete else text.counted(subjects, unit)
-        what = training.kind.labels.foretold
+        what = "which of a set are the cases" if training.kind.can(Ability.SETS) else training.kind.labels.foretold
         causes.append(f"{text.listing(names)} {verb} {what} perfectly in {extent}")
     return causes
 

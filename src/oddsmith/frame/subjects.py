@@ -141,6 +141,8 @@ def present_roles(spec: Spec, names: Names) -> Spec:
             absent[role] = None
     if "sampling_weights" in absent:
         absent["fpc"] = None
+    if "cluster" in absent:
+        absent["correlation"] = None
     return replace(spec, **absent)
 
 

@@ -20,6 +20,7 @@ from oddsmith.formula.values import missing_rows
 from oddsmith.frame.training import Training, prepare
 from oddsmith.inference import reference_grid
 from oddsmith.model import Model
+from oddsmith.models.kind import Ability
 from oddsmith.study.description import limiting_size
 
 _MOST_SPLINES = 6
@@ -242,13 +243,11 @@ class _Variants:
         small = table.take(table["n"] <= max(self.training.n / 50, 1))
         worst = small.take(slice(int(np.clip(self.training.n // 100, 1, 5))))
         if len(worst):
-            numbers, of_row = self.training.row_numbers(), fitted.patterns.of_row
+            numbers, of_row = self.training.row_numbers(), fitted.units.of_row
             kept = numbers[~np.isin(of_row, of_row[np.isin(numbers, worst["row"])])]
-            name = (
-                "Without the most influential pattern"
-                if len(worst) == 1
-                else f"Without the {len(worst)} most influential patterns"
-            )
+            unit = "group" if self.model.can(Ability.GROUPS) else "pattern"
+            most = f"most influential {unit}"
+            name = f"Without the {most}" if len(worst) == 1 else f"Without the {len(worst)} {most}s"
             yield name, self._refit(list(self.model.design.terms), kept), self.main
 
 
