@@ -224,3 +224,24 @@ def test_only_crossed_groups_are_limited():
     close(np.abs(solution_of(nested).parameters[1:]), 0.5, 0, 0.03)
     with pytest.raises(LimitError, match="6,000 crossed random effects, and the limit is 5,000"):
         odd.fit("y ~ (1 | b) + (1 | a)", data, family="poisson")
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_separated_rows_leave_the_rest_as_they_are(family):
+    random_part = "(1 + t | a) + (1 + x | b)"
+    data = awkward(8, DESIGNS[random_part], family, [0.7])
+    data["usual"] = ((data["y"] > 0) | (data.index % 9 > 0)).astype(int)
+    fit = fitted(data, f"usual + {random_part}", family)
+    assert fit.separated
+    rest = fitted(data[data["usual"] == 1], random_part, family).coefficients()
+    for name in ("estimate", "std_error"):
+        close(fit.coefficients()[name][1:3], rest[name][1:3], 5e-4)
+
+
+@pytest.mark.parametrize("wild", [30, 200, 1e4])
+def test_a_wild_trial_leaves_no_trace(wild):
+    random_part = "(1 | b) + (1 | part) + (1 + t | a)"
+    data = awkward(9, DESIGNS[random_part], "poisson")
+    solution = solution_of(fitted(data, random_part, "poisson"))
+    solution.held.evaluate(np.full(len(solution.parameters), wild))
+    close(solution.held.evaluate(solution.parameters).value, solution.maximum.value, 1e-10)

@@ -81,7 +81,9 @@ def candidates(plan: Plan, training: Training, final: Model) -> dict[str, Model]
         offsets = [node.text for node in whole.offsets if "offset(" not in right]
         groups = [x.text(whole.variables) for x in whole.groupings if not plan.groups]
         typed = parse_expression(right_side(plan, frame, (right,)), names_for(frame, plan.derive))
-        formula = formula_for(plan, frame, (right, *offsets, *groups * (not grouping_inputs(typed))))
+        formula = formula_for(
+            plan, frame, (right, *offsets, *groups * (not grouping_inputs(typed)))
+        )
         found[name] = fit_model(prepare(plan.spec(formula), frame, rows, lenient=True))
     usual = {f"{baseline_name(final).capitalize()} only": training.only([]).with_intercept()}
     if whole.varying:  # It would lose their random slopes too.
