@@ -9,10 +9,12 @@ import sys
 from decimal import Decimal
 from pathlib import Path
 
+import docx
 import polars as pl
 import pytest
 
 import oddsmith as odd
+from oddsmith import output
 from oddsmith.loading.examples import example_path
 
 FORMULA = "low ~ age + smoke"
@@ -74,8 +76,8 @@ def contents(folder):
 )
 def test_a_bad_output_fails_before_the_work(folder, cli, arguments, message):
     before = contents(folder)
-    status, output, errors = cli(*arguments)
-    assert (status, output) == (2, "") and message in errors and contents(folder) == before
+    status, printed, errors = cli(*arguments)
+    assert (status, printed) == (2, "") and message in errors and contents(folder) == before
 
 
 def test_the_librarys_writers_keep_inputs_and_other_kinds(folder):
@@ -180,3 +182,72 @@ def test_long_ids_reach_a_workbook_whole(folder, cli, kind):
     pl.DataFrame({"age": 25, "smoke": 1, "id": column}).write_parquet("new.parquet")
     cli("predict", "m.json", "new.parquet", "--out", "out.xlsx")
     assert pl.read_excel("out.xlsx")["id"].to_list() == ids
+
+
+def write_anothers(path):
+    table = pl.DataFrame({"probability": [0.5], "note": ["mine"]})
+    match path.suffix:
+        case ".csv" | ".tsv":
+            table.write_csv(path)
+        case ".xlsx":
+            table.write_excel(path)
+        case ".parquet":
+            table.write_parquet(path)
+        case ".docx":
+            document = docx.Document()
+            document.add_paragraph("The analysis used oddsmith 0.2.0.")
+            document.save(path)
+        case _:
+            starts = {".pdf": b"%PDF-1.5", ".png": b"\x89PNG", ".html": b"<!DOCTYPE html>"}
+            path.write_bytes(starts.get(path.suffix, b"") + b" The analysis used oddsmith.")
+
+
+def in_another_process():
+    output._read.clear(), output._written.clear()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "ending"),
+    [
+        *(("predict m.json data.csv --out {}", x) for x in ("csv", "tsv", "xlsx", "parquet")),
+        *(("analyze few.csv --outcome low --out {}", x) for x in ("html", "docx")),
+        *(("fit data.csv low~age --plot roc={}", x) for x in ("png", "svg", "pdf")),
+        ("fit data.csv low~age --save {}", "json"),
+    ],
+)
+def test_an_output_replaces_only_an_earlier_one(folder, cli, arguments, ending):
+    pl.read_csv("data.csv").select("low", "age").write_csv("few.csv")
+    write_anothers(path := Path(f"thesis.{ending}"))
+    before, command = contents(folder), arguments.format(path).split()
+    status, _, errors = cli(*command)
+    assert status == 2 and "Name another file" in errors and contents(folder) == before
+    path.unlink()
+    for _ in range(2):
+        in_another_process()
+        assert cli(*command)[0] == 0
+    if ending == "docx":
+        edited = docx.Document(path)
+        edited.core_properties.last_modified_by = "A. Student"
+        edited.save(path)
+        assert cli(*command)[0] == 2
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+@pytest.mark.parametrize("family", ["ordinal", "gaussian"])
+def test_predictions_of_any_kind_are_known_again(folder, cli, family, ending):
+    data = pl.read_csv("data.csv").with_columns(note=pl.lit("é"), **{"a;\n'b": 1, "mean": 2})
+    data.write_csv("wide.csv", separator=";")
+    odd.fit("ptl ~ age", "wide.csv", family=family).save("m.json")
+    for _ in range(2):
+        in_another_process()
+        assert cli("predict", "m.json", "wide.csv", "--out", f"p.{ending}")[0] == 0
+
+
+def test_a_table_replaces_no_data_or_manuscript(folder):
+    table = odd.load("m.json").coefficients()
+    for write, name in ((table.to_csv, "a.csv"), (table.to_markdown, "a.md")):
+        Path(name).write_text("mine\n" + write())
+        with pytest.raises(odd.OptionError, match="would be lost"):
+            write(name)
+        Path(name).write_text(write() + "stale")
+        assert write(name) == Path(name).read_text()

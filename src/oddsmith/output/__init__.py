@@ -1,27 +1,27 @@
-"""Writing files whole or not at all, and never over an input or a file of another kind."""
+"""Writing files whole or not at all, and only ever over an earlier output of their kind."""
 
 import contextlib
 import glob
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from oddsmith.errors import OptionError, check_choice
+from oddsmith.output import own_files
 
 PathLike = str | os.PathLike[str]
-_BLANK_OR_MARK = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"
 
 
 class Kind(NamedTuple):
-    """A file is of this kind if it has one of the `endings`, or holds the `signature`."""
+    """An earlier output of this kind starts with its `signature`, or else passes its `test`."""
 
     name: str
     endings: tuple[str, ...] = ()
     signature: bytes = b""
-    other_starts: tuple[bytes, ...] = ()  # Of other kinds of file that share those endings.
+    test: Callable[[Path], bool] | None = None
 
     def ending_of(self, path: PathLike) -> str:
         """For output whose format is chosen by its name."""
@@ -30,19 +30,23 @@ class Kind(NamedTuple):
         return ending
 
     def includes(self, file: Path) -> bool:
-        with file.open("rb") as opened:
-            start = opened.read(1 << 20)
-        if not start or (self.signature and self.signature in start):
+        start = own_files.start_of(file)
+        if not start or (self.signature and start.startswith(self.signature)):
             return True
-        is_other = start.lstrip(_BLANK_OR_MARK).startswith(self.other_starts)
-        return file.suffix.lower() in self.endings and not is_other
+        if self.test is not None:
+            return self.test(file)
+        return file.suffix.lower() in self.endings and (
+            not self.signature or _state(file) in _written
+        )
 
 
-MODEL = Kind("a saved model", (".json",), b'"oddsmith model"', (b"{", b"["))
-PLAN = Kind("a plan", (".toml",))
-PLOT = Kind("a plot", (".png", ".svg", ".pdf"))
-REPORT = Kind("a report", (".html", ".docx"))
-ROWS = Kind("a table of predictions", (".csv", ".tsv", ".xlsx", ".parquet"))
+MODEL = Kind("a saved model", (".json",), test=own_files.is_model)
+PLAN = Kind("a plan", (".toml",))  # Its only writer replaces nothing.
+PLOT = Kind("a plot", (".png", ".svg", ".pdf"), test=own_files.is_plot)
+REPORT = Kind("a report", (".html", ".docx"), test=own_files.is_report)
+ROWS = Kind(
+    "a table of predictions", (".csv", ".tsv", ".xlsx", ".parquet"), test=own_files.is_predictions
+)
 
 # The states of the files that this process has read as data, and of those that it has written.
 _read: set[tuple[int, ...]] = set()
@@ -82,8 +86,8 @@ def _check_replaceable(
         raise OptionError(f"{path} is an input, and would be lost. Name another file to write.")
     if not kind.includes(target):
         raise OptionError(
-            f"{path} exists and is not {kind.name}, so it would be lost. Name another file to "
-            "write, or delete that one."
+            f"{path} exists and is not {kind.name} that oddsmith wrote, so it would be lost. Name "
+            "another file to write, or delete that one."
         )
     if not os.access(target, os.W_OK):
         raise OptionError(f"Cannot write {path}: it is read-only.")
