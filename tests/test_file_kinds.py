@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
@@ -20,6 +21,7 @@ from support import close
 import oddsmith as odd
 from oddsmith.data.options import ReadOptions
 from oddsmith.files.formats import read_sheet
+from oddsmith.loading.opening import as_frame
 
 INPUTS = Path(__file__).parent / "inputs"
 TEXT = (INPUTS / "clean.csv").read_bytes()
@@ -378,3 +380,21 @@ def test_a_plan_settles_the_layout(header, key, saved):
     )
     expected = odd.fit("y ~ x", saved("x,y\n" + lines("{x},{y}", 60), "clean.csv"))
     close(odd.analyze(plan).fit._model.estimates.values, expected._model.estimates.values)
+
+
+def test_long_durations_lose_no_day(tmp_path):
+    days = [0.25, 1.5, 59.5, 60.5, 61.5]
+    path = workbook(tmp_path / "d.xlsx", [["y", "t"], *([1, (x, "[h]:mm")] for x in days)])
+    start = datetime.datetime(1899, 12, 31)
+    assert odd.read(path)["t"].to_list() == [start + datetime.timedelta(x) for x in days]
+
+
+def test_intervals_are_days():
+    spans = [(0, 1, 0), (0, 2, 432 * 10**11), None]
+    table = pa.table({"t": pa.array(spans, pa.month_day_nano_interval())})
+    assert list(as_frame(table)["t"][:2]) == [1, 2.5]
+
+
+def test_categories_with_a_name_are_categories():
+    wards = pl.Series(["7", "3"], dtype=pl.Categorical(pl.Categories("wards")))
+    assert as_frame(pl.DataFrame({"ward": wards}))["ward"].levels == ("3", "7")

@@ -252,3 +252,29 @@ def test_dates_and_durations(tmp_path):
     data = pd.DataFrame({"day": [23_379.0]})
     path = written(tmp_path / "d.dta", data, {}, variable_format={"day": "%tdDD/NN/CCYY"})
     assert odd.read(path)["day"][0] == date(1960, 1, 1) + timedelta(23_379)
+
+
+@pytest.mark.parametrize("way", ["renamed", "pandas", "recast", "batches"])
+def test_ranks_never_stand_in_for_codes(way, tmp_path):
+    data = CODES[["died"]].assign(edu=np.resize([1, 3, 7], len(CODES)))
+    labels = {"edu": {1: "primary", 3: "secondary", 7: "tertiary"}}
+    read = odd.read(written(tmp_path / "d.sav", data, labels)).rename({"edu": "e"})
+    given = {
+        "pandas": read.to_pandas(),
+        "recast": read.to_pandas().astype({"e": str}).astype({"e": "category"}),
+        "batches": read.lazy(),
+    }.get(way, read)
+    stream = way == "batches" or None
+    with pytest.raises(odd.FormulaError, match="codes are in doubt"):
+        odd.fit("died ~ as.numeric(e)", given, stream=stream)
+    term = "as.numeric(recode(e, primary = '1', secondary = '3', tertiary = '7'))"
+    fit = odd.fit(f"died ~ {term}", given, stream=stream)
+    close(fit.predict(read), odd.fit("died ~ edu", data).predict(data))
+
+
+def test_statas_leap_seconds(tmp_path):
+    late = pd.Timestamp("2023-12-31 23:59:50")
+    clock = (late - pd.Timestamp("1960")).total_seconds() * 1000
+    data = pd.DataFrame({"t": [clock + 27_000, 0, np.nan]})
+    path = written(tmp_path / "d.dta", data, {}, variable_format={"t": "%tC"})
+    assert odd.read(path)["t"].to_list() == [late, pd.Timestamp("1960"), None]

@@ -169,7 +169,8 @@ def _from_pandas(name: str, series: Any) -> Column:
 def _from_polars(name: str, series: Any) -> Column:
     import polars as pl
 
-    dtype = series.dtype
+    # Categories that have a name are not equal to their class.
+    dtype: Any = pl.Categorical() if isinstance(series.dtype, pl.Categorical) else series.dtype
     if dtype.is_float():
         return np.asarray(series.to_numpy())
     if dtype == pl.Object:
@@ -226,6 +227,11 @@ def _from_arrow(name: str, values: Any) -> Column:
         whole = values.combine_chunks() if hasattr(values, "combine_chunks") else values
         codes = whole.indices.cast("int32").fill_null(-1).to_numpy()
         return _categories(codes, whole.dictionary.to_pylist(), kind.ordered)
+    if str(kind) == "month_day_nano_interval":  # DuckDB's durations. A month has no one length.
+        spans = values.to_pylist()
+        if any(x and x.months for x in spans):
+            raise DataError(f"Column {name!r} holds intervals with months. Give them in days.")
+        return np.array([x.days + x.nanoseconds / 864e11 if x else math.nan for x in spans])
     if hasattr(kind, "extension_name") or str(kind).startswith("decimal256"):
         if getattr(kind, "extension_name", "") == "pandas.period":
             return _from_pandas(name, kind.to_pandas_dtype().__from_arrow__(values))

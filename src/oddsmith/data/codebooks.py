@@ -43,13 +43,26 @@ def _key(name: str, values: Any) -> tuple[str, tuple[str, ...]] | None:
 
 def given_out(name: str, labels: tuple[str, ...]) -> dict[str, Codebook]:
     """The codebook, by name, of a column that `read` gave these categories."""
-    return {name: _given_out[name, labels]} if labels and (name, labels) in _given_out else {}
+    found = _given_out.get((name, labels), _in_doubt(labels)) if labels else None
+    return {} if found is None else {name: found}
+
+
+def _in_doubt(levels: tuple[str, ...]) -> Codebook | None:
+    """No codes, if these may be labels that `read` gave out, and their ranks are not codes."""
+    ranks = list(range(1, len(levels) + 1))
+    for codebook in tuple(_given_out.values()):
+        if codebook.keys().isdisjoint(levels):
+            continue
+        codes = [codebook.get(level, same_meaning(level)) for level in levels]
+        if all(isinstance(code, float) for code in codes) and codes != ranks:
+            return {}
+    return {} if any(not x and key[1] == levels for key, x in tuple(_given_out.items())) else None
 
 
 def _recalled(name: str, values: Any, factor: Factor) -> Codebook | None:
     key = _key(name, values) if _given_out else None
     if key is None or key not in _given_out:
-        return None
+        return None if factor.kind in ("raw", "logical") else _in_doubt(factor.levels)
     codebook = _given_out[key]
     words = {x for x in factor.levels if x and isinstance(same_meaning(x), str)}
     return codebook if key[1] or (words and words <= codebook.keys()) else None

@@ -22,7 +22,11 @@ RARE = "(rare levels)"  # In a summary, it stands for every level that is not na
 # "raw" is text as it was found; "text" has been trimmed, sorted and searched for numbers.
 # "labelled" has value labels, and may yet be numbers. "declared" has its levels in an order that
 # the data or the user gave, where that of a "category" may be no more than alphabetical.
-FactorKind = Literal["raw", "text", "labelled", "category", "declared", "ordered", "logical"]
+# "jumbled" had an order, which its file did not keep.
+FactorKind = Literal[
+    "raw", "text", "labelled", "category", "declared", "ordered", "jumbled", "logical"
+]
+JUMBLED = "(order not kept)"  # An empty level that says so, in any library's categories.
 Codebook = Mapping[str, float | str]  # Each value label's code, in the order of the codes.
 
 

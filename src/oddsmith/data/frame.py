@@ -13,7 +13,7 @@ import numpy as np
 
 from oddsmith import text
 from oddsmith.arrays import Array
-from oddsmith.data import records
+from oddsmith.data import given_units, records
 from oddsmith.data.adapters import copied_columns, library_of, to_column
 from oddsmith.data.codebooks import with_codes
 from oddsmith.data.columns import Codebook, Column, Factor, same_meaning, tidy
@@ -42,6 +42,7 @@ class Frame:
         self._parent: tuple[Frame, Array] | None = None
         self._watch: EditWatch | None = None  # Where the user can still edit the source.
         self._index: Any = None  # Of a pandas frame.
+        self._source_id: int | None = None  # Of a user's frame, which `read` may have given out.
         self.used: frozenset[str] | None = None  # By a fit, and so the columns that a pickle holds.
         self.height = height
         self.options = options
@@ -215,6 +216,8 @@ class Frame:
     def _read(self, name: str) -> Column:
         values = self._source[self._keys[name]]
         column = with_codes(name, values, to_column(name, values), self.codebooks)
+        if sign := given_units.recalled(self._source_id, name, column):
+            self.units[name] = sign
         return self._interpreted(name, column)
 
     def _interpreted(self, name: str, column: Column) -> Column:
@@ -252,6 +255,7 @@ def in_memory(data: Any, options: ReadOptions) -> Frame:
         columns, height = records.from_mapping(data)
         frame = Frame(columns, list(columns), height, options)
         frame._index = next((x.index for x in columns.values() if records.is_series(x)), None)
+    frame._source_id = id(data) if library in ("pandas", "polars", "pyarrow") else None
     frame._watch = None if is_copy else EditWatch()
     return frame
 

@@ -13,6 +13,7 @@ from oddsmith.data import codebooks
 from oddsmith.data.adapters import to_column
 from oddsmith.data.columns import (
     EVENT_WORDS,
+    JUMBLED,
     NON_EVENT_WORDS,
     Column,
     Factor,
@@ -37,7 +38,8 @@ def cleaned(
         return (
             codebooks.interpreted(name, present, row_numbers) if raw.kind == "labelled" else present
         )
-    absent = {"", *(options.missing or ())}
+    raw = replace(raw, kind="jumbled") if raw.levels[-1:] == (JUMBLED,) else raw
+    absent = {"", JUMBLED, *(options.missing or ())}
     labels = [None if label in absent else label for label in map(tidy, raw.levels)]
     levels = list(dict.fromkeys(label for label in labels if label is not None))
     factor = replace(raw.relabelled(labels, levels), problem=None)

@@ -7,7 +7,9 @@ import polars as pl
 from oddsmith.errors import DataError
 
 _GAP = "[ \u00a0\u202f\u2009'\u2019]"
-_UNIT = r"[%\p{Sc}]"
+# A workbook's cell that shows its unit in letters, which could be any word, is marked: ¤(kr)12.
+LETTERED = r"¤\([^)]+\)"
+_UNIT = rf"(?:{LETTERED}|[%\p{{Sc}}])"
 
 
 def _pattern(decimal: str, grouping: str) -> str:

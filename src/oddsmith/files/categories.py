@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from oddsmith.data.columns import natural_order, number_label
+from oddsmith.data.columns import JUMBLED, natural_order, number_label
 from oddsmith.errors import DataError
 
 
@@ -39,6 +39,8 @@ def common_type(name: str, declared: Iterable[Levels]) -> pl.Enum:
     orders = [list(dict.fromkeys(map(label, x.values))) for x in declared if x.in_order]
     if len(orders) == 1 and len(orders[0]) == len(labels):
         return pl.Enum(orders[0])
+    if not orders and any(levels.ordered for levels in declared):
+        return pl.Enum([*sorted(labels, key=natural_order), JUMBLED])
     merged = _merged(labels, orders)
     if len(merged) == len(labels):
         return pl.Enum(merged)

@@ -21,6 +21,11 @@ from oddsmith.files.sheet import Sheet
 # For each program: its first day, and for each type its display formats and microseconds a unit.
 _SECOND, _DAY = 10**6, 86_400 * 10**6
 _STATA = date(1960, 1, 1), [(pl.Date, "%-?t?d.*", _DAY), (pl.Datetime, "%-?t[cC].*", 1000)]
+# Stata's %tC counts the leap second that came before each of these months.
+_AFTER_LEAPS = sorted(
+    [date(1900 + y, 1, 1) for y in (*range(73, 81), 88, 90, 91, 96, 99, 106, 109, 117)]
+    + [date(1900 + y, 7, 1) for y in (72, 81, 82, 83, 85, 92, 93, 94, 97, 112, 115)]
+)
 _SPSS = (
     date(1582, 10, 14),
     [
@@ -97,6 +102,9 @@ def _times(column: pl.Series, display: str, calendar: Any) -> pl.Series | None:
             )
             if dtype == pl.Duration:
                 return micros.cast(pl.Duration("us"))
+            if re.match("%-?tC", display):
+                leaps = [(x - start).days * _DAY + k * _SECOND for k, x in enumerate(_AFTER_LEAPS)]
+                micros -= pl.Series(np.searchsorted(leaps, micros.to_numpy(), "right") * _SECOND)
             since_1970: pl.Series = micros + (start - date(1970, 1, 1)).days * _DAY
             return since_1970.cast(pl.Datetime("us")).cast(dtype)
     return None

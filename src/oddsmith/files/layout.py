@@ -128,14 +128,11 @@ def numeric_columns(rows: Cells) -> list[int]:
 
 def _looks_like_data(head: Cells, position: int) -> bool:
     row = head[position]
-    cells = [
-        row[j]
-        for j in numeric_columns(head[position + 1 : position + 21])
-        if j in filled_cells(row)
-    ]
+    filled = filled_cells(row)
+    cells = [row[j] for j in numeric_columns(head[position + 1 : position + 21]) if j in filled]
     cells = [cell for cell in cells if cell.lower() not in MISSING_NUMBER_WORDS]
     if not cells:  # Words alone are data if each is just one of its column's levels.
-        rest, filled = [x for x in head[position + 1 :] if x != row], filled_cells(row)
+        rest = [x for x in head[position + 1 :] if x != row]
         varies = any(j < len(x) and x[j] not in ("", row[j]) for x in rest for j in filled)
         return len(filled) > 1 and varies and all(_recurs(row[j], j, rest) for j in filled)
     years = all(re.fullmatch("(19|20)[0-9]{2}", cell) for cell in cells)

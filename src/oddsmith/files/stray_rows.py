@@ -110,7 +110,7 @@ def _refuse_further_headers(body: pl.DataFrame) -> None:
 
 def _header_words(row: list[str], rest: list[list[str]]) -> list[str]:
     """The cells that mark a row as units or questions, if any do."""
-    numeric = numeric_columns(rest[:30])
+    numeric = set(numeric_columns(rest[:30]))
     given = [j for j in sorted(filled_cells(row)) if row[j].lower() not in MISSING_NUMBER_WORDS]
     words = [row[j] for j in given if j in numeric]
     if not given or (words and numerals.is_number(pl.Series(words)).any()):

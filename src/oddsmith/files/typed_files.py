@@ -77,7 +77,10 @@ class TypedFile(ABC):
             return self._declared(name)
         with self.scanning() as table:
             values = table.select(pl.selectors.by_name(name)).unique().collect().to_series()
-        return [Levels(tuple(values.drop_nulls()), in_order=False)]
+        return [Levels(tuple(values.drop_nulls()), self._had_order(name), in_order=False)]
+
+    def _had_order(self, name: str) -> bool:
+        return False
 
     def is_empty(self, name: str) -> bool:
         with self.scanning() as table:
@@ -112,12 +115,15 @@ class ParquetFile(TypedFile):
     def _categorical(self) -> dict[str, bool]:
         with self._reading() as path:
             found = categories.parquet_categories(path, self.schema)
-        # Folders keep no order, so words in their names are plain text.
+        # Folders keep no order, so words in their names are plain text, unless they had one.
         words = {name for name, value in self.folders.items() if value.dtype == pl.String}
-        return {name: ordered for name, ordered in found.items() if name not in words}
+        return {name: ordered for name, ordered in found.items() if ordered or name not in words}
 
     def is_categorical(self, name: str) -> bool:
         return name in self._categorical
+
+    def _had_order(self, name: str) -> bool:
+        return self._categorical.get(name, False)
 
     def _declared(self, name: str) -> list[Levels]:
         with self._reading() as path:

@@ -19,6 +19,7 @@ from oddsmith.data.columns import (
     same_meaning,
 )
 from oddsmith.data.frame import Frame
+from oddsmith.data.given_units import LikelySign
 from oddsmith.errors import DataError
 
 CONVENTIONS = "conventions"  # Their key among all that a model has learned.
@@ -45,7 +46,7 @@ def conventions_of(frame: Frame, names: Iterable[str]) -> dict[str, Convention]:
             found[name] = _labelled(frame, name, codebook)
         elif (sign := frame.units.get(name)) and isinstance(column := frame[name], np.ndarray):
             found[name] = {
-                "unit": sign,
+                "unit": str(sign),
                 "under_one": bool(len(column)) and not (abs(column) > 1).any(),
             }
     return found
@@ -151,11 +152,11 @@ def _check_unit(name: str, convention: Convention, sign: str, values: Array) -> 
             f"The model was fitted with {name} in {trained}, but these data have it in {sign}. "
             f"Convert it to {trained}."
         )
-    if sign == "%":
+    if sign == "%" and not isinstance(sign, LikelySign):
         raise DataError(
             f"These data have {name} in %, but the model was fitted on plain numbers, so 12% could "
-            "be 12 or 0.12. Give it as plain numbers on the model's scale (odd.read gives 12), or "
-            "fit the model again on percentages."
+            "be 12 or 0.12. Give it as plain numbers on the model's scale, or fit the model again "
+            "on percentages."
         )
     if trained == "%" and not convention["under_one"] and _look_like_fractions(values):
         raise DataError(

@@ -7,7 +7,7 @@ from functools import partial
 import polars as pl
 
 from oddsmith import text
-from oddsmith.data import codebooks
+from oddsmith.data import codebooks, given_units
 from oddsmith.data.options import Caution, ReadOptions
 from oddsmith.errors import OddsmithWarning
 from oddsmith.files.formats import finished, read_sheet
@@ -72,6 +72,7 @@ def read(
             warnings.warn(text.printable(note), OddsmithWarning, stacklevel=2)
     frame = pl.DataFrame(list(in_order(partial(finished, table), table.body.columns)))
     codebooks.remember(frame, table.codebooks)
+    given_units.remember(frame, table.units)
     return frame
 
 

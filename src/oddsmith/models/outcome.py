@@ -16,6 +16,7 @@ from oddsmith.data.columns import (
     matching_level,
     same_meaning,
 )
+from oddsmith.data.scales import off_the_scale
 from oddsmith.errors import DataError, LimitError, OptionError
 from oddsmith.formula.context import Call
 from oddsmith.formula.evaluate import Scope
@@ -93,14 +94,29 @@ def _ordering(node: Node, value: Column, whole: Column, counts: Array | None) ->
             f"The outcome {name} has {len(levels):,} values, and an ordinal model takes up to "
             f"{limits.OUTCOME_LEVELS}. Group it with cut(), or use family='gaussian'."
         )
+
+    def listing_all() -> str:
+        listed = ", ".join(json.dumps(level, ensure_ascii=False) for level in levels[:12])
+        return f"factor({node.text}, levels = c({listed}))"
+
     if isinstance(value, Factor) and not value.has_order:
-        if not all(isinstance(same_meaning(level), float) for level in levels):
-            listed = ", ".join(json.dumps(level, ensure_ascii=False) for level in levels[:12])
+        is_lost = value.kind == "jumbled"
+        if is_lost or not all(isinstance(same_meaning(level), float) for level in levels):
+            why = "Its file did not keep that" if is_lost else "Text is never sorted into one"
             raise DataError(
-                f"In what order do the levels of {name} go? Text is never sorted into one. List "
-                f"them from lowest to highest, as in factor({node.text}, levels = c({listed}))."
+                f"In what order do the levels of {name} go? {why}. List them from lowest to "
+                f"highest, as in {listing_all()}."
             )
         levels.sort(key=float)
+    is_listed = any(x.is_call("factor") and {"", "levels"} & {*x.tags[1:]} for x in node.walk())
+    codebook = value.codebook if isinstance(value, Factor) else None
+    if not is_listed and (apart := off_the_scale(levels, codebook or {})):
+        quoted = [repr(x) if isinstance(same_meaning(x), str) else x for x in apart]
+        raise DataError(
+            f"The outcome {name} has {text.listing(quoted)} at an end of its scale, which may "
+            f"stand for no answer. If so, pass missing=[{', '.join(quoted)}] (--missing). To keep "
+            f"every level, list them from lowest to highest: {listing_all()}."
+        )
     return Outcome(node, levels=tuple(levels))
 
 

@@ -1,16 +1,14 @@
 """OpenDocument spreadsheets, which state each cell's type, unit and span."""
 
-import datetime
 import re
 import zipfile
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
 from oddsmith.files.workbooks.grid import Grid, Merge, check_size, grid_of
-from oddsmith.files.workbooks.number_formats import PERCENT, Unit, currency_in, number_text
+from oddsmith.files.workbooks.number_formats import PERCENT, Unit, number_text, sign_in, time_text
 
 _DURATION = re.compile(r"(-?)P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")
-_DAY_ZERO = datetime.datetime(1899, 12, 31)  # The day on which Excel's times fall.
 
 
 class Ods:
@@ -69,7 +67,7 @@ def _text(cell: ElementTree.Element, about: dict[str, str]) -> str:
     shown = "\n".join(map(_words, cell.iterfind("{*}p")))
     match about.get("value-type"):
         case "float" | "currency" as kind:
-            sign = "%" if shown.endswith("%") else currency_in(shown) if kind != "float" else ""
+            sign = sign_in(shown, kind == "currency" or _shows(shown, float(about["value"])))
             return number_text(float(about["value"]), Unit(sign))
         case "percentage":
             return number_text(float(about["value"]), PERCENT)
@@ -77,13 +75,19 @@ def _text(cell: ElementTree.Element, about: dict[str, str]) -> str:
             return about["date-value"]
         case "time" if found := _DURATION.fullmatch(about["time-value"]):
             days, hours, minutes, seconds = (float(x or 0) for x in found.groups()[1:])
-            length = datetime.timedelta(days, seconds, hours=hours, minutes=minutes)
-            return str(_DAY_ZERO - length if found[1] else _DAY_ZERO + length)
+            days += (hours + minutes / 60 + seconds / 3600) / 24
+            return time_text(-days if found[1] else days)
         case "boolean":
             return about["boolean-value"]
         case "error":
             return ""
     return about.get("string-value") or shown
+
+
+def _shows(shown: str, value: float) -> bool:
+    """Whether the number itself is shown, and not a word for it or its thousands."""
+    digits = re.sub("[^0-9]", "", shown)
+    return bool(digits) and len(digits) >= len(str(int(abs(value)))) and shown[-1].lower() != "k"
 
 
 def _words(element: ElementTree.Element) -> str:

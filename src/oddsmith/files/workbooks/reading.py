@@ -8,11 +8,12 @@ import polars as pl
 
 from oddsmith import text
 from oddsmith.data.options import Caution, ReadOptions
+from oddsmith.data.unit_signs import unit_note
 from oddsmith.errors import DataError, OddsmithError, OptionError, nearest_hint
 from oddsmith.files import layout, stray_rows
 from oddsmith.files.sheet import Sheet
 from oddsmith.files.workbooks.grid import Book, Grid
-from oddsmith.files.workbooks.number_formats import in_one_currency
+from oddsmith.files.workbooks.number_formats import in_one_unit
 from oddsmith.files.workbooks.ods import Ods
 from oddsmith.files.workbooks.xls import Xls
 from oddsmith.files.workbooks.xlsx import Xlsb, Xlsx
@@ -37,8 +38,11 @@ def read_workbook(raw: bytes, options: ReadOptions, keep_empty: bool) -> Sheet:
         body, more = stray_rows.data_rows(body, options, keep_empty)
         bodies.append(body)
         notes += [*grid.notes, *more]
-    body = pl.DataFrame([in_one_currency(x) for x in pl.concat(bodies, how="diagonal")])
-    return Sheet(body, options, notes, untyped=True)
+    found = [in_one_unit(column) for column in pl.concat(bodies, how="diagonal")]
+    sheet = Sheet(pl.DataFrame([column for column, _ in found]), options, notes, untyped=True)
+    sheet.units = {column.name: unit for column, unit in found if unit}
+    sheet.column_notes = {name: unit_note(name, unit) for name, unit in sheet.units.items()}
+    return sheet
 
 
 def _opened(raw: bytes) -> Book:

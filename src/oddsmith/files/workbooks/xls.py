@@ -7,7 +7,7 @@ from typing import Any
 import xlrd
 
 from oddsmith.files.workbooks.grid import Grid, Merge, grid_of
-from oddsmith.files.workbooks.number_formats import number_text, unit_of
+from oddsmith.files.workbooks.number_formats import ELAPSED, number_text, unit_of
 
 
 class Xls:
@@ -36,6 +36,8 @@ class Xls:
         match cell.ctype:
             case xlrd.XL_CELL_NUMBER:
                 return number_text(cell.value, self._units[cell.xf_index])
+            case xlrd.XL_CELL_DATE if self._units[cell.xf_index] == ELAPSED:
+                return number_text(cell.value, ELAPSED)
             case xlrd.XL_CELL_DATE:
                 return str(xlrd.xldate_as_datetime(cell.value, self._book.datemode))
             case xlrd.XL_CELL_BOOLEAN:

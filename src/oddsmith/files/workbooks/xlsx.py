@@ -18,7 +18,7 @@ import polars as pl
 
 from oddsmith import text
 from oddsmith.files.workbooks.grid import Grid, Merge, address, strays
-from oddsmith.files.workbooks.number_formats import BUILT_IN, Unit, number_text, unit_of
+from oddsmith.files.workbooks.number_formats import BUILT_IN, ELAPSED, Unit, number_text, unit_of
 
 _OPENING = 1 << 20
 _LETTERS = string.ascii_uppercase
@@ -90,7 +90,7 @@ class Xlsx:
 
     def _grids(self, sheets: Mapping[str, bytes]) -> list[Grid]:
         units, grids = self._units(), []
-        mended = {name: _mended(xml, list(units)) for name, xml in sheets.items()}
+        mended = {name: _mended(xml, units) for name, xml in sheets.items()}
         book = fastexcel.read_excel(self._repacked({k: v[0] for k, v in mended.items()}))
         for name, (xml, styled, notes) in mended.items():
             words, numbers = _values(book, name)
@@ -118,7 +118,7 @@ class Xlsx:
         return packed.getvalue()
 
 
-def _mended(xml: bytes, styles: list[int]) -> tuple[bytes, pl.DataFrame, list[str]]:
+def _mended(xml: bytes, styles: Mapping[int, Unit]) -> tuple[bytes, pl.DataFrame, list[str]]:
     """The sheet without its errors and stray cells, its numbers in `styles`, and notes."""
     errors = 0
     if b't="e"' in xml:
@@ -135,7 +135,9 @@ def _mended(xml: bytes, styles: list[int]) -> tuple[bytes, pl.DataFrame, list[st
         )
     styled = (cells if styles else cells.clear()).filter(_attribute("t").fill_null("n") == "n")
     styled = styled.with_columns(style=_attribute("s").cast(pl.Int64, strict=False))
-    return xml, styled.filter(pl.col("style").is_in(styles)), notes
+    if elapsed := "|".join(str(style) for style in styles if styles[style] == ELAPSED):
+        xml = re.sub(f' s="(?:{elapsed})"'.encode(), b"", xml)  # So that they come as numbers.
+    return xml, styled.filter(pl.col("style").is_in(list(styles))), notes
 
 
 def _without(xml: bytes, attribute: str) -> tuple[bytes, int]:

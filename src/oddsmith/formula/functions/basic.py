@@ -109,17 +109,20 @@ def as_numeric(call: Call, x: Value) -> Value:
     """Value labels give their codes, numerals their numbers, and other categories 1, 2, 3."""
     if not isinstance(x, Factor) or x.kind == "logical":
         return operators.unwrapped(numbers(x))
-    if x.codebook == {}:
+    spelt = x.level_codes()
+    are_numerals = all(isinstance(value, float) for value in spelt)
+    is_recoded = are_numerals and any(node.is_call("recode") for node in call.node.walk())
+    if x.codebook == {} and call.learning and not is_recoded:
         raise MisuseError(
-            "Two files that were read give these labels different codes. Pass the file's path as "
-            "the data."
+            "A file that was read has these labels, but their codes are in doubt: the column has "
+            "a new name or type, or two files disagree. Pass the file's path as the data, or give "
+            'each its number, as in as.numeric(recode(x, "low" = "1", "high" = "7")).'
         )
     if x.codebook and all(isinstance(code, float) for code in x.codebook.values()):
         return x.code_numbers()
-    spelt = x.level_codes()
-    if all(isinstance(value, float) for value in spelt):
+    if are_numerals:
         return x.lookup(spelt, np.nan)
-    if x.kind == "text":
+    if x.kind in ("text", "jumbled"):
         return numbers(x)
     order = call.remember(lambda: list(x.levels))
     return x.with_levels(order).lookup(np.arange(1.0, len(order) + 1), np.nan)
