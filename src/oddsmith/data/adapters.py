@@ -230,7 +230,9 @@ def _from_arrow(name: str, values: Any) -> Column:
     if str(kind) == "month_day_nano_interval":  # DuckDB's durations. A month has no one length.
         spans = values.to_pylist()
         if any(x and x.months for x in spans):
-            raise DataError(f"Column {name!r} holds intervals with months. Give them in days.")
+            raise DataError(
+                f"Column {name!r} must hold one length in each row: give months as days."
+            )
         return np.array([x.days + x.nanoseconds / 864e11 if x else math.nan for x in spans])
     if hasattr(kind, "extension_name") or str(kind).startswith("decimal256"):
         if getattr(kind, "extension_name", "") == "pandas.period":
