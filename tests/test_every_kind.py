@@ -53,7 +53,7 @@ CALLS = {
     "term_tests": lambda f: f.term_tests(),
     "term_tests sequential": lambda f: f.term_tests("sequential"),
     "importance": lambda f: f.importance(),
-    "refit": lambda f: null_of(f).coefficients(),
+    "refit": lambda f: null_of(f).summary(),
     "refit compare": lambda f: odd.compare(null_of(f), f),
     "contrast": lambda f: f.contrast({"x": 2}),
     "wald_test": lambda f: f.wald_test("x"),
@@ -160,8 +160,10 @@ SOME_ROWS = (
 )
 AVERAGED = "risk_differences", "plot.forest"  # A probit's effects are means over the rows.
 
-MATCHED = refusing("predict", "effects average")
-MIXED = refusing("recalibrate")
+GROUPS = refusing("plot.influence")
+MATCHED = but(NO_PROBABILITIES, "performance", "performance new") | GROUPS
+MATCHED |= refusing("predict", "effects average", "plot.residuals")
+MIXED = GROUPS | refusing("recalibrate")
 
 # The outcome, the options and the refusals of the kinds that are tried in every form.
 MODELS = {
@@ -184,15 +186,15 @@ MODELS = {
     "few clusters": ("y", {"cluster": "site"}, ODDS | CLUSTERED),
     "survey": ("y", SURVEY | {"where": "w > 0"}, ODDS | SAMPLED),
     "survey ordinal": ("grade", SURVEY | {"family": "ordinal"}, ORDINAL | SAMPLED),
-    "multinomial": ("grade", {"family": "multinomial"}, ORDINAL),
-    "matched": ("y", {}, ODDS | NO_PROBABILITIES | MATCHED),
+    "multinomial": ("grade", {"family": "multinomial"}, ORDINAL | refusing("plot.residuals")),
+    "matched": ("y", {}, ODDS | MATCHED),
     "mixed": ("y", {}, but(ODDS, "variance_components", *OF_GROUPS) | MIXED),
     "mixed counts": (
         "count",
         {"family": "poisson"},
         but(stating("rate_ratios"), "variance_components", *OF_GROUPS) | NO_PROBABILITIES | MIXED,
     ),
-    "GEE": ("y", {"cluster": "site", "correlation": "exchangeable"}, ODDS | CLUSTERED),
+    "GEE": ("y", {"cluster": "site", "correlation": "exchangeable"}, ODDS | CLUSTERED | GROUPS),
 }
 GROUPED = {"matched": " + strata(site)", "GEE": ""} | dict.fromkeys(
     ("mixed", "mixed counts"), " + (1 | site)"
@@ -229,6 +231,7 @@ def refusals_in_form(name, form):
             averaged
         )
         large += ["plot.calibration"] * ("cluster" in options or outcome == "grade")
+        large += ["performance"] * (name == "multinomial")
         return refusing(*large, error=odd.LimitError) | own
     return own
 

@@ -137,3 +137,10 @@ def test_the_reference_level_can_be_chosen():
     fit = fitted("relevel(h, 'b') ~ x")
     assert fit.levels == ["b", "a", "c"]
     close(fit.predict()[:, [1, 0, 2]], fitted("h ~ x").predict())
+
+
+def test_the_class_is_the_likeliest_level():
+    fit = fitted("grade ~ x + h")
+    x, y = matrix_of(fit), DATA["grade"].to_numpy()
+    likeliest = log_chances(x, plain(x, y)[0]).argmax(axis=1) + 1
+    assert fit.classify(DATA).tolist() == list(map(str, likeliest))

@@ -177,3 +177,42 @@ def test_released_plans_give_the_same_estimates(name):
     table = odd.Fit(modelling.final_model(plan, scope)).coefficients()
     assert list(table["term"]) == list(RELEASED[name])
     close(table["estimate"], list(RELEASED[name].values()), 1e-6, 1e-9)
+
+
+TOENAIL = {"data": str(DESIGNS / "toenail.csv"), "outcome": "outcome", "exposure": "treatment"}
+
+
+@pytest.mark.parametrize(
+    ("plan", "said"),
+    [
+        (
+            {"data": "example:infert", "outcome": "case", "exposure": "spontaneous"}
+            | {"keep": ["induced", "strata(stratum)"], "models": {"small": "spontaneous"}},
+            # The odds ratio is exp(1.9859), from R's survival::clogit.
+            ["conditional logistic regression", "in 83 matched sets", "7.29 times"],
+        ),
+        (
+            TOENAIL | {"predictors": "month", "groups": "(1 | ID)", "selection": {}},
+            ["mixed-effects logistic", "294 groups of ID", "quadrature", "Variation between"],
+        ),
+        (
+            TOENAIL | {"predictors": "month", "cluster": "ID", "correlation": "exchangeable"},
+            ["fitted by estimating equations", "exchangeable", "294 clusters"],
+        ),
+        (
+            {"data": "example:womenlf", "outcome": "partic", "exposure": "children"}
+            | {"predictors": "hincome", "family": "multinomial"},
+            # The odds ratio is exp(2.5586), from R's VGAM::vglm.
+            ["partic = not.work (against fulltime) are 12.9 times", "multinomial logistic"],
+        ),
+    ],
+)
+def test_reports_of_grouped_rows_and_unordered_outcomes(plan, said, tmp_path):
+    checked = {"goal": "prediction", "validation": {"method": "cv", "repeats": 1, "folds": 3}}
+    report = reported(odd.analyze(plan | checked), tmp_path)
+    assert [phrase for phrase in said if phrase not in report] == []
+
+
+def test_a_drafted_plan_keeps_groups_out_of_its_predictors():
+    study = odd.analyze(odd.example("infert")[:, 3:7], outcome="case", groups="strata(stratum)")
+    assert study.fit.formula == "case ~ induced + spontaneous + strata(stratum)"

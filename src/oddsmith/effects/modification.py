@@ -107,7 +107,7 @@ def _additive(model: Model, names: tuple[str, str], options: dict[str, Any]) -> 
     ]
     if model.effect == ODDS_RATIO:
         notes.append("From odds ratios it measures excess risk only if the outcome is rare.")
-    if any(min(row[1:3]) < 1 for row in rows):
+    if any(min(row[-7:-5]) < 1 for row in rows):
         notes.append("It is easier to read with the lowest-risk group as the reference.")
     headers = (
         "term",

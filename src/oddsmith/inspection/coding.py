@@ -60,8 +60,8 @@ def coding_findings(variable: Variable, rows: int, grouped: bool) -> Iterator[Fi
         )
     elif not grouped and _MATCHED.search(name) and variable.distinct >= 10:
         what = (
-            f"{name} seems to name matched sets or strata. Matched data need a conditional model, "
-            "which oddsmith does not fit."
+            f"{name} seems to name matched sets or strata. Matched data need a conditional model: "
+            f"add strata({typed}) to the formula, or to the plan's groups."
         )
         yield Finding("serious", "matched sets", name, what, f"- {typed}")
     elif _FOLLOW_UP.search(name) and variable.kind == "number":

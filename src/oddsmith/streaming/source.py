@@ -74,7 +74,7 @@ class Source(ABC):
     def typed_by_schema(self, name: str) -> Column | None:
         """A column of no rows, if the schema alone tells its kind."""
         dtype = self.stored_type(name)
-        if dtype is None or dtype in (pl.String, pl.Categorical, pl.Enum, pl.Time):
+        if dtype is None or isinstance(dtype, pl.String | pl.Categorical | pl.Enum | pl.Time):
             return None
         if dtype == pl.Int128 or (dtype.is_decimal() and not dtype.scale):  # They may be IDs.
             return None
