@@ -119,6 +119,7 @@ def test_a_mixed_model_is_measured_with_its_groups():
     same = odd.fit("y ~ eta", data.assign(eta=special.logit(risks)), cluster="g")
     for one in (fit.performance(), fit.performance(data)):
         close([one.auc, one.auc_low], [same.performance().auc, same.performance().auc_low])
+    assert list(fit.classify(data, 0.3) == "1") == list(risks >= 0.3)
     slope = fit.calibration().line.row("calibration_slope")
     close(slope["conf_low"], same.coefficients()["conf_low"][1], 1e-6)
     assert fit.check.hosmer_lemeshow().status == "not applicable"

@@ -140,7 +140,7 @@ class _Clustering(NamedTuple):
 
     def design_effects(self, key: str = "") -> tuple[float, float]:
         """In training and now. What training does not show may be alike throughout a cluster."""
-        likeness = self.baseline.correlations.get(key, 1.0)
+        likeness = self.baseline.correlations.get(key, float(self.baseline.cluster_size > 1))
         return 1 + (self.baseline.cluster_size - 1) * likeness, 1 + (self.size - 1) * likeness
 
 

@@ -151,8 +151,9 @@ def sweep(model: Model) -> Table:
 def classify(model: Model, data: Any = None, cutoff: float | None = None) -> Array:
     """The predicted outcome of each row, or None where it has no prediction."""
     model.requires(Ability.PROBABILITIES, "Classification")
-    linear = predict(model, data, scale="link")
-    return classes(model, model.kind.predicted(linear.T), cutoff)
+    if not model.can(Ability.RISKS):  # The cut-off is then on the sample's own scale.
+        model = replace(model, spec=replace(model.spec, design=None))
+    return classes(model, predict(model, data).T, cutoff)
 
 
 def classes(model: Model, predicted: Array, cutoff: float | None) -> Array:
