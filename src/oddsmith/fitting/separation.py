@@ -140,7 +140,11 @@ def _causes(training: ModelFrame, separated: Separated) -> list[str]:
         names = [term_label(term) for term in involved]
         verb = "together predict" if len(names) > 1 else "predicts"
         extent = "every row" if separated.is_complete else text.counted(subjects, unit)
-        what = "which of a set are the cases" if training.kind.can(Ability.SETS) else training.kind.labels.foretold
+        what = (
+            "which of a set are the cases"
+            if training.kind.can(Ability.SETS)
+            else training.kind.labels.foretold
+        )
         causes.append(f"{text.listing(names)} {verb} {what} perfectly in {extent}")
     return causes
 

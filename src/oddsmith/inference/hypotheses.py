@@ -160,7 +160,7 @@ def limited_df_notes(model: Model) -> list[str]:
     limited = model.estimates.reference.limited
     names = [model.design.names[j] for j in limited]
     dfs = text.listing((f"{df:,}" for df in sorted(set(limited.values()))), last="or")
-    said = f"What rests on few groups ({text.listing(names, 4)}) is referred to t or F on {dfs} df."
+    said = f"For {text.listing(names, 4)} the groups are the sample, so t and F have {dfs} df."
     return [said] if limited else []
 
 

@@ -13,6 +13,14 @@ from oddsmith.study.run import Results
 from oddsmith.table import Table
 from oddsmith.validation import thresholds
 
+_PAIRS = {
+    Ability.SETS: "a case gets a higher prediction than a control in its own set",
+    Ability.BINARY: "a subject with the event gets a higher prediction than one without",
+    Ability.UNORDERED: "two subjects at different levels are ranked rightly between those levels",
+    Ability.PROBABILITIES: "of two subjects at different levels, the higher gets the higher "
+    "prediction",
+}
+
 
 def performance_sentence(results: Results) -> str | None:
     found, validation = results.performance, results.validation
@@ -26,15 +34,11 @@ def performance_sentence(results: Results) -> str | None:
             f"On its own rows the model's AUC is {apparent}. That is not validated, and is likely "
             "to be lower in new subjects."
         )
-    auc, slope = (validation.row(name)["corrected"] for name in ("auc", "calibration_slope"))
+    auc, slope = (validated(results, name) for name in ("auc", "calibration_slope"))
     calibration = (
         f", and the calibration slope is {slope:.2f} (1 is ideal)" if np.isfinite(slope) else ""
     )
-    pair = (
-        "a subject with the event gets a higher prediction than one without"
-        if results.model.can(Ability.BINARY)
-        else "of two subjects at different levels, the higher gets the higher prediction"
-    )
+    pair = next(words for ability, words in _PAIRS.items() if results.model.can(ability))
     return (
         f"The validated AUC is {auc:.3f}, against {found.auc:.3f} on the model's own "
         f"rows{calibration}. The AUC is the chance that {pair}."
@@ -146,7 +150,7 @@ def prediction(results: Results, saved_as: str | None) -> Iterator[Block]:
         yield Heading("Other classifiers", 2)
         yield Paragraph(str(rivals_sentence(results)))
         yield _rivals(results, results.rivals)
-    if saved_as:
+    if saved_as and not model.can(Ability.SETS):  # It has no risks to score new rows with.
         yield Paragraph(
             "The model is saved beside this report. To score new rows, run: oddsmith predict "
             f"{saved_as} new.csv"
