@@ -32,7 +32,7 @@ def one_case(name):
 
 
 def several_cases(name):
-    against_clogit(name, *matched_sets(2_000, 20, 6), ("exact",), "")
+    against_clogit(name, *matched_sets(200, 20, 6), ("exact",), "")
 
 
 def ten_times(name):
@@ -50,7 +50,7 @@ def ten_times(name):
 
 JOBS = {
     "conditional, 40,000 sets of 5, 20 columns": one_case,
-    "conditional, 2,000 sets of 20 with 6 cases each, 20 columns": several_cases,
+    "conditional, 200 sets of 20 with 6 cases each, 20 columns": several_cases,
     "conditional, 400,000 sets of 5, 20 columns": ten_times,
 }
 
