@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import integrate, optimize, special, stats
-from support import HERE, answers, close
+from support import HERE, answers, close, made_up
 
 import oddsmith as odd
+from oddsmith.fitting.candidates import Candidates
+from oddsmith.solvers.newton import maximise
 
 FOLDER, R = HERE / "designs", answers("mixed")
 CASES = {case["id"]: case for case in json.loads((FOLDER / "grouped.json").read_text())}
@@ -140,8 +142,6 @@ def test_a_variance_of_zero_is_the_plain_fit():
 
 
 def test_a_climb_from_a_variance_of_zero_leaves_it():
-    from oddsmith.solvers.newton import maximise
-
     solution = odd.fit(HERDS, CBPP)._model.solution
     plain = odd.fit(HERDS.replace(" + (1 | herd)", ""), CBPP).coefficients()["estimate"]
     found = maximise(solution.rows, np.append(plain, 0))
@@ -164,7 +164,9 @@ def test_limits_and_the_test_follow_the_plain_integral():
     top = -optimize.minimize_scalar(
         lambda sd: -adjusted(sd), bounds=(1, 4), options={"xatol": 0.01}
     ).fun
-    close([2 * (top - adjusted(row[x])) for x in ("conf_low", "conf_high")], [3.8415] * 2, 3e-3)
+    low = optimize.minimize(lambda b: -value(np.append(b, row["conf_low"])), np.zeros(3)).fun
+    falls = fit.statistics.log_likelihood + low, top - adjusted(row["conf_high"])
+    close(falls, [3.8415 / 2] * 2, 3e-3)
     plain = odd.fit("y ~ x + arm + offset(shift)", data)
     statistic = plain.statistics.deviance - fit.statistics.deviance
     close([row["statistic"], row["p_value"]], [statistic, stats.chi2.sf(statistic, 1) / 2], 1e-6)
@@ -185,7 +187,7 @@ def test_a_slope_is_tested_against_the_model_without_it():
     close(table["p_value"][1], stats.chi2.sf(statistic, [1, 2]).mean(), 1e-4)
 
 
-@pytest.mark.parametrize("sd", [0.1, 1.0])
+@pytest.mark.parametrize("sd", [0.1, 0.4, 1.0])
 def test_limits_cover_with_ten_groups(sd):
     covers, effects = [], []
     for seed in range(60):
@@ -196,7 +198,7 @@ def test_limits_cover_with_ten_groups(sd):
         true = data.groupby("g")["effect"].first()
         effects += [*(table["conf_low"] < true) & (true < table["conf_high"])]
     assert sum(covers) >= stats.binom.ppf(0.01, 60, 0.95)
-    assert sd < 1 or np.mean(effects) > 0.9
+    assert np.mean(effects) > 0.9
 
 
 @pytest.mark.parametrize("sd", [0, 0.3, 2, 10, 30])
@@ -310,3 +312,21 @@ def test_terms_that_are_constant_within_groups_have_few_df():
 def test_bad_input_is_told_its_cause(formula, options, said):
     with pytest.raises(odd.OddsmithError, match=said):
         odd.fit(formula, grouped(0, [10] * 20, 1.0), **options)
+
+
+def test_stepwise_refits_find_a_variance_that_the_full_model_lacks():
+    data = grouped(0, [30], 0)
+    data = pd.concat(
+        [data.assign(g=k, arm=k % 2, y=data["y"] | k % 2 * (data.index < 27)) for k in range(10)]
+    )
+    full, without = (odd.fit(f"y ~ {terms} + (1 | g)", data) for terms in ("t + arm", "t"))
+    assert full.variance_components()["sd"][0] == 0 < without.variance_components()["sd"][0]
+    (dropped,) = Candidates(full._model.training, full._model.estimates.finite).fit([(("t",),)])
+    close(dropped.value, without.statistics.log_likelihood)
+
+
+def test_plots_of_an_unordered_outcome_name_each_level():
+    fit = odd.fit("h ~ x", made_up(0), family="multinomial")
+    (axis,) = fit.plot.forest(crude=True).axes
+    assert [label.get_text() for label in axis.get_yticklabels()] == ["x for b", "x for c"]
+    assert [axis.get_title("left") for axis in fit.plot.calibration().axes] == ["a", "b", "c"]

@@ -88,16 +88,17 @@ def residuals(binned: Table, points: Table, fitted_title: str, note: str = "") -
 
 
 def calibration(groups: Table, curve: Table, note: str) -> Plot:
-    """Observed against predicted risk, in groups and as a smooth curve; a panel for each cut."""
-    if "cut" not in groups:
+    """Observed against predicted risk, in groups and as a curve; a panel for each cut or level."""
+    by, title = ("cut", "Above the cut {}") if "cut" in groups else ("outcome", "{}")
+    if by not in groups:
         figure, (axis,) = canvas.panels(height=4.6, width=4.8)
         entries = _draw_calibration(axis, groups, curve, "")
     else:
-        cuts = list(dict.fromkeys(groups["cut"]))
-        figure, axes = canvas.panels(len(cuts), 3.3 if len(cuts) <= 3 else 2.8)
-        for axis, cut in zip(axes, cuts, strict=True):
-            own = groups.take(groups["cut"] == cut), curve.take(curve["cut"] == cut)
-            entries = _draw_calibration(axis, *own, f"Above the cut {cut}")
+        parts = list(dict.fromkeys(groups[by]))
+        figure, axes = canvas.panels(len(parts), 3.3 if len(parts) <= 3 else 2.8)
+        for axis, part in zip(axes, parts, strict=True):
+            own = groups.take(groups[by] == part), curve.take(curve[by] == part)
+            entries = _draw_calibration(axis, *own, title.format(part))
     canvas.legend(figure, entries)
     canvas.caption(figure, note)
     return figure

@@ -24,13 +24,16 @@ def forest(table: Table, crude: Table | None = None, note: str = "") -> Plot:
         note = (
             f"The first {_MOST_ROWS} of {len(table):,} rows; choose others with variables=. {note}"
         )
-    measure, is_ratio = table.columns[1], table.columns[1].endswith("ratio")
+    measure = table.columns[table.columns.index("conf_low") - 1]
+    is_ratio, terms = measure.endswith("ratio"), list(table["term"])
+    if "outcome" in table:
+        terms = [f"{term} for {level}" for term, level in zip(terms, table["outcome"], strict=True)]
     sets = [
         np.array([t[measure], t["conf_low"], t["conf_high"]])[:, :_MOST_ROWS]
         for t in (table, crude)
         if t is not None
     ]
-    names = [canvas.plain(term, 36) for term in table["term"][:_MOST_ROWS]]
+    names = [canvas.plain(term, 36) for term in terms[:_MOST_ROWS]]
     pitch = 0.36 if crude is not None or any("\n" in name for name in names) else 0.26
     figure, (axis,) = canvas.panels(height=pitch * len(names) + 1.0 + 0.3 * (crude is not None))
     with np.errstate(divide="ignore"):
@@ -44,6 +47,10 @@ def forest(table: Table, crude: Table | None = None, note: str = "") -> Plot:
     if crude is not None:
         canvas.legend(figure, zip(handles, ("Adjusted", "Crude"), strict=True))
     axis.axvline(0, color=canvas.GREY, linewidth=0.8, zorder=1)
+    if "outcome" in table:
+        outcomes = table["outcome"][:_MOST_ROWS]
+        for last in np.flatnonzero(outcomes[1:] != outcomes[:-1]):
+            axis.axhline(last + 0.53, color=canvas.PALE, linewidth=1)
     axis.set(xlim=(low, high), ylim=(len(names) - 0.4, -0.6))
     axis.set_yticks(positions, names)
     axis.tick_params(axis="y", length=0)

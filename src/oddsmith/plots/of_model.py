@@ -45,7 +45,8 @@ class ModelPlots:
             if crude
             else None
         )
-        return forest(table, second, f"{table.notes[0]} {self.model.footer}")
+        notes = table.notes[0], self.model.kind.labels.note * ("outcome" in table)
+        return forest(table, second, " ".join(filter(None, (*notes, self.model.footer))))
 
     def effects(
         self,

@@ -1,6 +1,6 @@
 """From a model to what its file holds, and back."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -196,7 +196,7 @@ def model_from(saved: schema.ModelFile) -> Model:
         path=path,
         search=saved.search.settings,
         cutoff=None if saved.cutoff is None else Cutoff(**dict(saved.cutoff)),
-        baseline=Baseline(**(dict(baseline) | {"scores": scores})),
+        baseline=replace(Baseline(**dict(baseline)), scores=scores),
         components=components,
         group_effects=tuple(
             GroupEffects(x.levels, x.terms, np.array(x.estimates), np.array(x.errors), x.df)

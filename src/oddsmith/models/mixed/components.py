@@ -15,7 +15,6 @@ from oddsmith.design.rows import Rows
 from oddsmith.distributions import critical_value
 from oddsmith.errors import FitError
 from oddsmith.models.kind import Ability, Kind
-from oddsmith.models.mixed.profiles import Profile
 from oddsmith.models.mixed.structure import ZERO_SD, Structure, largest
 from oddsmith.models.mixed.support import between_df
 from oddsmith.models.mixed.wording import icc, median_ratio
@@ -27,10 +26,12 @@ _COLUMNS = "group", "term", "sd", "conf_low", "conf_high", "statistic", "p_value
 
 
 def table(solution: Solution, structure: Structure, base: Kind, level: float) -> Table:
+    from oddsmith.models.mixed.profiles import Profile  # SciPy's optimisers are slow to load.
+
     z, rows = critical_value(level), list[tuple[Any, ...]]()
     notes = [
         f"Standard deviations on the {base.labels.scale} scale, with {100 * level:g}% limits from "
-        "the profile likelihood, adjusted for the coefficients that were estimated.",
+        "the profile likelihood. The upper limit allows for the estimated coefficients.",
         "Likelihood ratio tests against zero, which allow for its being the least possible value.",
     ]
     for k, (part, groups) in enumerate(structure.paired(solution.held)):
@@ -95,12 +96,17 @@ def group_effects(solution: Solution, rows: Rows) -> list[tuple[Array, Array, in
 
     A large group's own level is known well, but not how far that lies from the mean of few groups.
     """
-    modes, finite, nudge = solution.held.arranged.modes, solution.finite, 1e-4
+    modes, finite, width = solution.held.arranged.modes, solution.finite, solution.held.matrix.width
     found = modes(solution.parameters)
     variances = [np.square(spreads) for _, spreads in found]
     for axis in finite.lifted(inverse_root(finite.maximum.information)).T:
-        moved = modes(solution.parameters + nudge * axis)
-        for variance, (here, _), (there, _) in zip(variances, found, moved, strict=True):
-            variance += np.square((there - here) / nudge)
+        # A variance moves by a whole standard error, since at zero a derivative shows nothing.
+        reach = np.abs(axis * solution.rows.reach)[width:].max()
+        step = 1 / max(reach, 1) if reach else 1e-4
+        sides = (modes(solution.parameters + way * step * axis) for way in (-1, 1))
+        for variance, (mode, spread), *moved in zip(variances, found, *sides, strict=True):
+            others, spreads = np.swapaxes(moved, 0, 1)
+            variance += np.mean((others - mode) ** 2, axis=0) / step**2
+            variance += np.maximum(np.mean(spreads**2, axis=0) - spread**2, 0)
     dfs = [between_df(rows, own)[1] for own in rows.groups]
     return list(zip((own[0] for own in found), map(np.sqrt, variances), dfs, strict=True))

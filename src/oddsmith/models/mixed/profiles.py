@@ -6,6 +6,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy import optimize
 
 from oddsmith.arrays import Array
 from oddsmith.design.groups import Groups
@@ -48,36 +49,44 @@ class Profile:
         return statistic, float(np.nansum(chi_square_tail(statistic, [count - 1, count])) / 2)
 
     def limits(self, z: float) -> tuple[float, float]:
-        """From Cox and Reid's adjusted profile, as the plain one is too low with few groups."""
-        from scipy import optimize
+        """The lower one agrees with the test. With few groups the upper one would be too low, so
+        it is from Cox and Reid's adjusted profile, which is akin to REML.
+        """
+        return self._lower(z), self._upper(z)
 
+    def _lower(self, z: float) -> float:
+        def beyond(sd: float) -> float:
+            return _root_deviance(self._best, self._at(sd)[0]) - z
+
+        sd, stride = self.estimate, 1.2 * self._stride
+        while beyond(further := max(sd - stride, 0)) <= 0:
+            if not further:
+                return 0.0
+            sd, stride = further, 2 * stride
+        return float(optimize.brentq(beyond, further, sd, xtol=self._stride / 2000))
+
+    def _upper(self, z: float) -> float:
         def height(sd: float) -> float:
             return self._at(sd)[1]
 
-        heights, most = {self.estimate: height(self.estimate)}, LARGEST_SD * self._unit
-        for way in (1, -1):
-            sd, stride = self.estimate, 1.2 * self._stride
-            while heights[sd] > max(heights.values()) - z**2 / 2:
-                if sd >= most if way > 0 else not sd:
-                    break
-                sd, stride = min(max(sd + way * stride, 0), most), 2 * stride
-                heights[sd] = height(sd)
-        known = sorted(heights)
-        k = known.index(max(known, key=height))
-        around = known[max(k - 1, 0)], known[min(k + 1, len(known) - 1)]
-        top = optimize.minimize_scalar(
-            lambda sd: -height(sd), bounds=around, options={"xatol": self._stride / 100}
-        ).x
-        top = max(top, known[k], key=height)
+        tried, stride, most = [self.estimate], 1.2 * self._stride, LARGEST_SD * self._unit
+        while height(tried[-1]) > max(map(height, tried)) - z**2 / 2:
+            if tried[-1] >= most:
+                return math.inf
+            tried.append(min(tried[-1] + stride, most))
+            stride *= 2
+        k = tried.index(max(tried, key=height))
+        found = optimize.minimize_scalar(
+            lambda sd: -height(sd),
+            bounds=(tried[max(k - 1, 0)], tried[k + 1]),
+            options={"xatol": self._stride / 50},
+        )
+        top = max(found.x, tried[k], key=height)
 
         def beyond(sd: float) -> float:
-            return math.sqrt(2 * max(height(top) - height(sd), 0)) - z
+            return _root_deviance(height(top), height(sd)) - z
 
-        low, high = (
-            optimize.brentq(beyond, top, end, xtol=self._stride / 2000) if beyond(end) > 0 else edge
-            for end, edge in ((known[0], 0.0), (known[-1], math.inf))
-        )
-        return min(low, self.estimate), high
+        return float(optimize.brentq(beyond, top, tried[-1], xtol=self._stride / 2000))
 
     def _at(self, sd: float) -> tuple[float, float]:
         """The best value with this standard deviation, and that less the adjustment."""
@@ -107,3 +116,7 @@ class Profile:
         roots, least = start[self._fixed :], 0.05 / self._objective.reach[self._fixed :]
         roots[:] = np.copysign(np.maximum(np.abs(roots), least), roots)
         return start
+
+
+def _root_deviance(best: float, value: float) -> float:
+    return math.sqrt(2 * max(best - value, 0))

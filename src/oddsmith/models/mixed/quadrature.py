@@ -25,7 +25,7 @@ from oddsmith.parallel import in_order, spare
 from oddsmith.solvers.newton import Maximum, inverse_root, maximise
 
 _LEAST_SD = 1e-10  # At zero itself the gradient could not show that the variance should grow.
-_HERMITE_UP_TO = 0.6  # The SD of a group's effect, given its rows, past which it may be skewed.
+_HERMITE_UP_TO = 0.5  # The SD of a group's effect, given its rows, past which it may be skewed.
 _NEGLIGIBLE = 19.0  # A fall in the log of the integrand.
 
 
@@ -116,7 +116,7 @@ class Quadrature:
         """Points, and the logs of their weights for an integrand of any shape."""
         width = abs(sd) * peak.spread.max()
         if self._points or not width > _HERMITE_UP_TO:
-            return _hermite(self._points or 5 + int(np.nan_to_num(16 * width + 12 * width**2)))
+            return _hermite(self._points or 9 + int(np.nan_to_num(6 * width + 24 * width**2)))
 
         def heights(points: Array) -> Array:
             u = peak.mode + points[:, None] * peak.spread

@@ -79,8 +79,7 @@ def _require_varied_slopes(part: Part, groups: Groups) -> None:
     if part.grouping.intercept:
         columns = np.vstack([columns[:1], columns[1:] - columns[1:].mean(axis=1, keepdims=True)])
     for name, column in zip(part.names, columns, strict=True):
-        is_slope = name != "(Intercept)"
-        if is_slope and (is_nested(groups.codes, column) if len(columns) > 1 else not column.any()):
+        if name != "(Intercept)" and is_nested(groups.codes, column):
             raise DataError(
                 f"{name} never varies within a level of {part.label}, so no group has a slope of "
                 "its own. Drop that random slope."
