@@ -187,6 +187,15 @@ def test_a_slope_is_tested_against_the_model_without_it():
     close(table["p_value"][1], stats.chi2.sf(statistic, [1, 2]).mean(), 1e-4)
 
 
+def test_limits_follow_the_units_of_a_slope_far_from_zero():
+    data = grouped(1, [20] * 25, 1.0).assign(year=lambda d: 2000 + 2 * d["t"])
+    near, far = (
+        odd.fit(f"y ~ {x} + (1 + {x} | g)", data).variance_components() for x in ("t", "year")
+    )
+    close(2 * far["conf_high"][1], near["conf_high"][1], 1e-3)
+    close(far["conf_high"][0], 1000 * near["conf_high"][1], 5e-3)  # In the year 0.
+
+
 @pytest.mark.parametrize("sd", [0.1, 0.4, 1.0])
 def test_limits_cover_with_ten_groups(sd):
     covers, effects = [], []
@@ -304,6 +313,7 @@ def test_terms_that_are_constant_within_groups_have_few_df():
         ("y ~ t + (1 + t | arm)", {}, "arm has 2 levels, too few"),
         ("y ~ t + factor(g) + (1 | g)", {}, r"With factor\(g\) in the formula"),
         ("y ~ t + (1 + t | g)", {"quadrature": 9}, "needs a single random intercept"),
+        ("y ~ t + (1 | g)", {"quadrature": 5000}, "at most 200"),
         ("y ~ t + (1 | g)", {"link": "probit"}, "need the logit link or Poisson counts"),
         ("y ~ t + (1 | g)", {"family": "poisson"}, "need the logit link or Poisson counts"),
         ("t ~ arm + (1 | g)", {"family": "gaussian"}, "need the logit link or Poisson counts"),

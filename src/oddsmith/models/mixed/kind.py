@@ -35,6 +35,8 @@ from oddsmith.solvers.likelihood import Separated, Solution, solve
 from oddsmith.solvers.newton import Restricted, maximise
 from oddsmith.table import Table
 
+_MOST_POINTS = 200
+
 
 class Mixed(Kind):
     """The first linear predictor is the fixed part. The length of the others is the random part's
@@ -73,6 +75,11 @@ class Mixed(Kind):
             raise OptionError(
                 f"quadrature={points} needs a single random intercept. Drop it, and this model is "
                 "fitted by the Laplace approximation."
+            )
+        if (points or 1) > _MOST_POINTS:
+            raise OptionError(
+                f"quadrature= can be at most {_MOST_POINTS}. Drop it, and as many points are used "
+                "as the answer needs."
             )
         return kind
 

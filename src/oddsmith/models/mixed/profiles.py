@@ -26,7 +26,10 @@ class Profile:
         root = part.root(start)
         spreads = np.linalg.norm(part.root(inverse_root(finite.maximum.information))[term], axis=1)
         self.estimate = float(np.linalg.norm(root[term]))
-        self._unit = 1 / math.sqrt(np.square(varying(own)[term]).mean())
+        # What moves the rows by about 1. For an intercept far from the data, that is a lot.
+        self._unit = math.sqrt(len(rows)) * float(
+            np.linalg.norm(np.linalg.pinv(varying(own))[:, term])
+        )
         self._stride = min(2 * spreads.max(), max(self.estimate, self._unit / 2))
         if term:
             groups, reach = list(rows.groups), rows.reach.copy()
