@@ -163,7 +163,7 @@ AVERAGED = "risk_differences", "plot.forest"  # A probit's effects are means ove
 GROUPS = refusing("plot.influence")
 MATCHED = but(NO_PROBABILITIES, "performance", "performance new") | GROUPS
 MATCHED |= refusing("predict", "effects average", "plot.residuals")
-MIXED = GROUPS | refusing("recalibrate")
+MIXED = GROUPS | NO_LIKELIHOOD | refusing("recalibrate")
 
 # The outcome, the options and the refusals of the kinds that are tried in every form.
 MODELS = {

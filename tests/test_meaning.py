@@ -125,11 +125,9 @@ def test_units_of_models_in_the_first_format():
             close(model.predict(folder / rows), expected[source])
 
 
-@pytest.mark.parametrize(
-    "term", ["(1 | g)", "(z | g)", "(1 + z || g)", "(0 + z | g/h)", "x:(w | g)"]
-)
-def test_random_effects_are_refused(term):
-    with pytest.raises(odd.FormulaError, match="Random effects"):
+@pytest.mark.parametrize("term", ["(z | g)", "(1 + z || g)", "(0 + z | g/h)", "x:(w | g)"])
+def test_a_bar_is_never_taken_for_or(term):
+    with pytest.raises(odd.FormulaError, match=r"random slope|Groups cannot"):
         odd.fit(f"y ~ x + {term}", DATA)
 
 

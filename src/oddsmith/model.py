@@ -249,7 +249,9 @@ class Model:
         if lacking is Ability.ALL_ROWS and self.training is not None:
             return needs_memory(what)
         if lacking is Ability.RISKS and self.can(Ability.SETS):
-            lacking = Ability.PROBABILITIES
+            return NotApplicableError(
+                f"{what} cannot be had from matched sets, whose own risks are not estimated."
+            )
         model = self.kind.labels.name
         reasons = {
             Ability.BINARY: f"needs the risk of a yes-or-no outcome, which {model} does not give",

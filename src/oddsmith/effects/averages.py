@@ -47,12 +47,16 @@ def _averaged(
     others = {name: frame[name] for name in model.design.inputs if name not in replaced}
     rows = encode_new(model.design, Frame.of(others, frame.height), given)
     linear, shares = score(model, rows, strict=False).linear, weights / weights.sum()
-    means = np.atleast_2d(kind.predicted(linear)) @ shares
-    if np.isnan(means).any() or not np.isfinite(linear).any():
-        return means, np.full((len(means), model.parameters.count), np.nan)
-    pulls = [rows.matrix.transposed_times(slopes * shares) for slopes in kind.jacobian(linear)]
-    maps = kind.predictors(np.eye(model.parameters.count))
-    return means, np.tensordot(np.array(pulls), np.array(maps), 2)
+    predicted = np.atleast_2d(kind.predicted(linear))
+    means, gradients = predicted @ shares, np.full((len(predicted), model.parameters.count), np.nan)
+    # Where separation decides every row, the delta method would claim certainty.
+    is_sure = np.isin(predicted, (0, 1)).all(axis=1) & (model.estimates.separation is not None)
+    means[is_sure] = means[is_sure].round(12)
+    if not np.isnan(means).any() and not is_sure.all():
+        pulls = [rows.matrix.transposed_times(slopes * shares) for slopes in kind.jacobian(linear)]
+        maps = kind.predictors(np.eye(model.parameters.count))
+        gradients[~is_sure] = np.tensordot(np.array(pulls), np.array(maps), 2)[~is_sure]
+    return means, gradients
 
 
 def average_differences(model: Model, listed: Sequence[Comparison], level: float) -> Contrasts:

@@ -33,7 +33,10 @@ def fit_model(frame: ModelFrame) -> Model:
             Note("aliasing", x)
             for x in aliasing.notes(frame, solution.basis.of_columns or solution.basis)
         ),
-        *(Note(*x) for x in frame.kind.notes(frame.rows, solution)),
+        *(
+            Note(code, said, "caveat" if code == "approximation" else "note")
+            for code, said in frame.kind.notes(frame.rows, solution)
+        ),
         *data_notes(frame),
         *(Note("variance", x) for x in [variance.sentence(frame)] if x),
         *_lone_cluster_notes(frame, solution, covariance),
@@ -102,7 +105,7 @@ def _design_notes(frame: ModelFrame) -> list[Note]:
     spec, said = frame.spec, ""
     if spec.prevalence is not None:
         said = f"The intercept is corrected to a prevalence of {spec.prevalence:g}."
-    elif spec.design == "case-control":
+    elif spec.design == "case-control" and frame.parameters.null_rank:
         said = "Case-control data: the odds ratios hold, but the intercept reflects the sampling."
     return [Note("design", said)] if said else []
 

@@ -41,6 +41,11 @@ class RightSide:
         """The terms that have random slopes."""
         return list(dict.fromkeys(term for own in self.groupings for term in own.slopes))
 
+    @property
+    def grouping_inputs(self) -> list[str]:
+        """The columns that name groups."""
+        return [name for own in self.groupings for node in own.by for name in node.inputs]
+
     def only(self, terms: Iterable[Term]) -> "RightSide":
         """The same model with other terms, in R's order. A random slope goes with its term."""
         ordered = tuple(sorted(terms, key=len))
@@ -49,7 +54,10 @@ class RightSide:
         left = (
             replace(x, slopes=tuple(t for t in x.slopes if t in ordered)) for x in self.groupings
         )
-        groupings = tuple(own for own in left if own.intercept or own.slopes)
+        kept = [own for own in left if own.intercept or own.slopes]
+        # Groups that had only such slopes get an intercept, so that their rows stay dependent.
+        lost = {x.label: x for x in self.groupings if all(x.label != y.label for y in kept)}
+        groupings = *kept, *(replace(x, intercept=True, slopes=()) for x in lost.values())
         return RightSide(ordered, self.intercept, variables, self.offsets, groupings)
 
 
@@ -77,6 +85,8 @@ def expand(predictors: Node, dot: Callable[[], list[Node]]) -> RightSide:
     terms = {term: tuple(sorted(term, key=order.__getitem__)) for term in sets}
     offsets = tuple(expansion.offsets.values())
     groupings = [own for node in expansion.grouping.values() for own in _groupings(node, terms)]
+    if sets_by := {x.label: x for own in groupings if not own.is_random for x in own.by}:
+        groupings = [Grouping(tuple(sets_by.values())), *(x for x in groupings if x.is_random)]
     right = RightSide((), expansion.intercept, expansion.variables, offsets, tuple(groupings))
     return right.only(terms.values())
 
@@ -90,7 +100,8 @@ def _groupings(node: Node, fixed: dict[frozenset[str], Term]) -> list[Grouping]:
         raise node.span.error(f"If | means 'or' here, write I({node.text}).")
     groups, inner = nests(node.children[1]), _Expansion(list)
     sets = inner.terms(node.children[0], adding=True)
-    if inner.offsets or inner.grouping or not (sets or inner.intercept):
+    has_dot = any(part.kind == "dot" for part in node.walk())
+    if has_dot or inner.offsets or inner.grouping or not (sets or inner.intercept):
         raise node.children[0].span.error("Before | come 1, and any terms whose slopes vary.")
     for term in (term for term in sets if term not in fixed):
         name = ":".join(label for label in inner.variables if label in term)

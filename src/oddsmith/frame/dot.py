@@ -25,16 +25,14 @@ def columns(
     skipped_among: Callable[[list[str]], dict[str, str]],
 ) -> list[Node]:
     """`skipped_among` gives the reason for each column that is to be skipped."""
-    taken = {name for node in predictors.walk() if node.is_call("offset") for name in node.inputs}
-    taken |= grouping_inputs(predictors)
+    offsets = {name for node in predictors.walk() if node.is_call("offset") for name in node.inputs}
+    reserved = subjects.reserved | grouping_inputs(predictors)
     nodes = {
         name: names.resolve(name, predictors.span)
         for name in dict.fromkeys([*names.frame.names, *names.derived])
-        if name not in taken
+        if name not in offsets
     }
-    nodes = {
-        name: node for name, node in nodes.items() if subjects.reserved.isdisjoint(node.inputs)
-    }
+    nodes = {name: node for name, node in nodes.items() if reserved.isdisjoint(node.inputs)}
     skipped = skipped_among([name for name, node in nodes.items() if node.kind == "column"])
     if skipped:
         reasons = (f"{name} ({reason})" for name, reason in skipped.items())

@@ -6,8 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from oddsmith.arrays import Array, is_nested
+from oddsmith.data.columns import Factor
+from oddsmith.design.matrix import Variable
 from oddsmith.formula.evaluate import Scope
 from oddsmith.formula.groupings import Grouping
+from oddsmith.formula.values import Matrix
 from oddsmith.frame.units import Units, combined, keys_of
 
 
@@ -18,6 +21,12 @@ def with_groups(units: Units, scope: Scope, groupings: Sequence[Grouping]) -> Un
     groups = {grouping.label: _codes(scope, grouping) for grouping in groupings}
     cluster = _outermost(list(groups.values())) if units.cluster is None else units.cluster
     return replace(units, groups=groups, cluster=cluster)
+
+
+def is_constant_within(groups: Array, variable: Variable) -> bool:
+    if isinstance(variable, Matrix):
+        return all(is_nested(groups, own.round(10)) for own in variable.values)
+    return is_nested(groups, variable.codes if isinstance(variable, Factor) else variable)
 
 
 def _codes(scope: Scope, grouping: Grouping) -> Array:

@@ -15,7 +15,7 @@ from oddsmith.errors import LimitError, OptionError
 from oddsmith.formula.terms import RightSide, Term
 from oddsmith.frame.spec import Spec
 from oddsmith.models import STRUCTURES, load
-from oddsmith.models.kind import Ability, Choices, Kind
+from oddsmith.models.kind import ODDS_RATIO, Ability, Choices, Kind
 from oddsmith.models.outcome import Outcome
 
 
@@ -31,21 +31,25 @@ def kind_for(spec: Spec, outcome: Outcome, design: Design) -> Kind:
         }
         for option in (option for option, clash in clashes.items() if clash):
             raise OptionError(f"A model with {structure} cannot also have {option}. Drop one.")
-    if spec.quadrature is not None and not any(x.is_random for x in design.right.groupings):
-        raise OptionError("quadrature= applies only to random effects, such as (1 | site).")
-    if spec.prevalence is not None and kind.can(Ability.SETS):
-        raise OptionError("Matched sets have no intercept for prevalence= to correct. Drop it.")
+    is_logistic = kind.can(Ability.RETROSPECTIVE) and not kind.can(Ability.GROUPS)
+    if spec.prevalence is not None and kind.labels.effect == ODDS_RATIO and not is_logistic:
+        raise OptionError(
+            f"prevalence= cannot correct the intercept of {kind.labels.name}. Drop it."
+        )
     if design.width * kind.copies > limits.COLUMNS:
         raise LimitError(
             f"The model would have {design.width * kind.copies:,} coefficients; the limit is "
             f"{limits.COLUMNS:,}. Merge rare levels with lump(), or drop terms."
         )
-    for option, suits in (
-        (f"method={spec.method!r}", spec.method in kind.methods),
-        ("design='case-control'", spec.design != "case-control" or kind.can(Ability.RETROSPECTIVE)),
-    ):
-        if not suits:
-            raise OptionError(f"{option} applies only to the binomial family with the logit link.")
+    if spec.method not in kind.methods:
+        raise OptionError(
+            f"method={spec.method!r} applies only to the binomial family with the logit link."
+        )
+    if spec.design == "case-control" and (kind.labels.effect != ODDS_RATIO or kind.cuts):
+        raise OptionError(
+            "design='case-control' applies only to the binomial family with the logit link, and to "
+            "the multinomial, whose odds ratios survive sampling by outcome."
+        )
     return kind
 
 

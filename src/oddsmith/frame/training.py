@@ -29,7 +29,7 @@ from oddsmith.formula.values import Matrix
 from oddsmith.frame import dot
 from oddsmith.frame.completeness import complete_rows
 from oddsmith.frame.exclusions import Exclusions, require_rows
-from oddsmith.frame.groups import with_groups
+from oddsmith.frame.groups import is_constant_within, with_groups
 from oddsmith.frame.model_frame import ModelFrame
 from oddsmith.frame.privacy import people
 from oddsmith.frame.sampling_design import SamplingDesign
@@ -226,9 +226,14 @@ def prepare(
     skipped = partial(dot.skipped_in, subjects)
     others = partial(dot.columns, names, subjects, predictors, notes, skipped)
     training = encode(spec, subjects, right_side(left, predictors, others), notes, audit)
-    groups = (node for grouping in training.design.right.groupings for node in grouping.by)
-    nodes = left, *role_nodes(spec, names).values(), *names.derived.values(), *groups
-    frame.keep([*training.design.inputs, *(name for node in nodes for name in node.inputs)])
+    nodes = left, *role_nodes(spec, names).values(), *names.derived.values()
+    frame.keep(
+        [
+            *training.design.inputs,
+            *training.design.right.grouping_inputs,
+            *(name for node in nodes for name in node.inputs),
+        ]
+    )
     return training
 
 
@@ -259,7 +264,23 @@ def encode(
     height = subjects.frame.height if draft.index is None else len(draft.index)
     if levels := len(draft.outcome.levels):
         draft = draft.with_outcome_levels(Totals.of(draft.subjects.y, None, levels).by_level)
-    return settled(draft, seen, height, notes)
+    return settled(_with_matching_variables(draft), seen, height, notes)
+
+
+def _with_matching_variables(draft: Training) -> Training:
+    """Sets absorb what they were matched on. As a term, it shows that it cannot be estimated."""
+    right = draft.design.right
+    absorbed = [
+        (label,)
+        for own in right.groupings
+        for label in right.variables
+        if not own.is_random
+        and (label,) not in right.terms
+        and is_constant_within(draft.subjects.units.groups[own.label], draft.variable(label))
+    ]
+    if not absorbed:
+        return draft
+    return draft.redesigned(replace(draft.design, right=right.only([*right.terms, *absorbed])))
 
 
 def scope_of(subjects: Subjects, audit: Audit | None = None) -> Scope:

@@ -57,7 +57,7 @@ def coefficients(model: Model, interval: str = "wald", level: float = 0.95) -> T
     return Table(
         columns,
         "Coefficients",
-        [" ".join([how, *limited_df_notes(model)]), *model.caveats],
+        [" ".join([how, *limited_df_notes(model, True)]), *model.caveats],
         blank="NA",
     )
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import linalg
 
-from oddsmith.arrays import Array, or_ones
+from oddsmith.arrays import Array, is_nested, or_ones
 from oddsmith.errors import DataError, NotApplicableError, OptionError
 from oddsmith.formula.syntax import quoted_name
 from oddsmith.inference.hypotheses import LikelihoodRatio, Test, Wald, refusals
@@ -51,18 +51,20 @@ def compare(*given: Model | Wrapper, names: Sequence[str] | None = None) -> Tabl
             "The fits differ in se= or cluster=, or in a survey's design. Give them the same, as "
             "fit.refit() does."
         )
-    if len({fit.kind.approximation for fit in fits}) > 1:
+    if len({fit.kind.approximation for fit in fits} - {""}) > 1:
         raise OptionError(
             "The fits' likelihoods were approximated in different ways. Give each quadrature=1."
         )
-    if len({x.label for fit in fits for x in fit.design.right.groupings if not x.is_random}) > 1:
+    if fits[0].can(Ability.SETS) and not all(_groups_are_nested(fits[0], fit) for fit in fits):
         raise OptionError("The fits have different matched sets, so they cannot be compared.")
     first = fits[0]
     largest = max(fits, key=lambda fit: fit.statistics.parameters)
-    tests = [_NO_TEST]
+    tests, remarks = [_NO_TEST], []
     for pair in itertools.pairwise(fits):
         smaller, larger = sorted(pair, key=lambda fit: fit.statistics.parameters)
         tests.append(_nested_test(smaller, larger, largest))
+        if tests[-1].df and _rests_on_groups(smaller, larger):
+            remarks = ["Where the groups are the sample for an added term, the test is Wald's F."]
     has_criteria = first.estimator.is_maximum_likelihood
     rows = [
         (
@@ -84,6 +86,7 @@ def compare(*given: Model | Wrapper, names: Sequence[str] | None = None) -> Tabl
     notes = [
         f"Each model has {'an' if name == 'F' else 'a'} {name} test against the one above it, "
         "where one is nested in the other.",
+        *remarks,
         *refusals(tests),
     ]
     if len({fit.kind.extra for fit in fits}) > 1:
@@ -96,7 +99,11 @@ def compare(*given: Model | Wrapper, names: Sequence[str] | None = None) -> Tabl
 
 
 def check_same_rows(first: Model, second: Model) -> None:
-    if first.kind.labels.title != second.kind.labels.title:
+    pair = first, second
+    differs_in_groups = len({(x.spec.family, x.kind.labels.scale) for x in pair}) == 1 and all(
+        x.can(Ability.RANDOM_EFFECTS) or not x.can(Ability.GROUPS) for x in pair
+    )
+    if first.kind.labels.title != second.kind.labels.title and not differs_in_groups:
         raise OptionError(
             f"A fit by {first.kind.labels.name} cannot be compared with one by "
             f"{second.kind.labels.name}."
@@ -129,24 +136,42 @@ def _inference(model: Model) -> Wald:
     return LikelihoodRatio(model) if model.can(Ability.LIKELIHOOD) else Wald(model)
 
 
-def _effects_are_nested(smaller: Model, larger: Model) -> bool:
+def _groups_are_nested(smaller: Model, larger: Model) -> bool:
+    """Judged by the rows that the groups hold, whatever they are called."""
+    inner, outer = (
+        [
+            (own, fit.held("A comparison of fits").subjects.units.groups[own.label])
+            for own in fit.design.right.groupings
+        ]
+        for fit in (smaller, larger)
+    )
     return all(
         any(
-            x.label == y.label and x.intercept <= y.intercept and set(x.slopes) <= set(y.slopes)
-            for y in larger.design.right.groupings
+            x.intercept <= y.intercept
+            and set(x.slopes) <= set(y.slopes)
+            and is_nested(first, second)
+            and is_nested(second, first)
+            for y, second in outer
         )
-        for x in smaller.design.right.groupings
+        for x, first in inner
     )
+
+
+def _rests_on_groups(smaller: Model, larger: Model) -> bool:
+    """Whether a term is added for which a likelihood ratio would have too few groups to go on."""
+    few, more = (len(fit.estimates.reference.limited) for fit in (smaller, larger))
+    return more > few and smaller.kind.extra == larger.kind.extra
 
 
 def _nested_test(smaller: Model, larger: Model, largest: Model) -> Test:
     inner, outer = (fit.solved("A comparison of fits") for fit in (smaller, larger))
     embedding = _embedding(outer, inner) if len(outer.basis.kept) > len(inner.basis.kept) else None
-    if embedding is None or not _effects_are_nested(smaller, larger):
+    if embedding is None or not _groups_are_nested(smaller, larger):
         return _NO_TEST
     copies = [embedding, *[embedding[:, 1:]] * (larger.kind.copies - 1)]
     embedding = linalg.block_diag(*copies, np.eye(larger.kind.extra))
-    return _inference(larger).of_submodel(inner, embedding, largest)
+    inference = Wald(larger) if _rests_on_groups(smaller, larger) else _inference(larger)
+    return inference.of_submodel(inner, embedding, largest)
 
 
 def _embedding(larger: Solution, smaller: Solution) -> Array | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from oddsmith.arrays import Array
 from oddsmith.distributions import chi_square_tail, critical_value, two_sided
-from oddsmith.errors import check_choice
+from oddsmith.errors import NotApplicableError, check_choice
 from oddsmith.estimates import moves_along
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
@@ -42,7 +42,9 @@ def wants_profile(model: Model, interval: str) -> bool | None:
         return False
     if interval == "profile":
         model.requires(Ability.LIKELIHOOD, "A profile likelihood interval")
-    if not model.can(Ability.LIKELIHOOD) or (interval == "auto" and model.kind.prefers_wald):
+        if model.kind.prefers_wald:
+            raise NotApplicableError(f"The limits of {model.kind.labels.name} are always Wald's.")
+    if not model.can(Ability.LIKELIHOOD) or model.kind.prefers_wald:
         return False
     assert model.training is not None
     return True if interval == "profile" or model.training.n <= _PROFILE_UP_TO else None

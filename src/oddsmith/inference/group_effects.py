@@ -49,7 +49,7 @@ def with_group_effects(model: Model, what: str) -> Model:
 def given_groups(model: Model, frame: Frame, linear: Array) -> tuple[Array, Flags]:
     """The linear predictors of rows within their own groups, and the rows that have none."""
     design = model.design
-    names = [name for own in design.right.groupings for node in own.by for name in node.inputs]
+    names = design.right.grouping_inputs
     for name in (name for name in names if frame.find(name) is None):
         raise DataError(f"{frame.absence(name)} With groups=True, it says whose effect to use.")
     columns = {name: as_trained(design.learned, name, frame) for name in names}

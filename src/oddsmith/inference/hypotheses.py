@@ -156,12 +156,15 @@ def _ratio_test(model: Model, gain: float, df: int) -> Test:
     return Test(df, float(statistic), float(p_value))
 
 
-def limited_df_notes(model: Model) -> list[str]:
-    limited = model.estimates.reference.limited
-    names = [model.design.names[j] for j in limited]
-    dfs = text.listing((f"{df:,}" for df in sorted(set(limited.values()))), last="or")
-    said = f"For {text.listing(names, 4)} the groups are the sample, so t and F have {dfs} df."
-    return [said] if limited else []
+def limited_df_notes(model: Model, intercept: bool = False) -> list[str]:
+    by_df: dict[int, list[str]] = {}
+    for j, df in model.estimates.reference.limited.items():
+        if intercept or model.design.cells[j]:
+            by_df.setdefault(df, []).append(model.design.names[j])
+    listed = "; ".join(f"{df:,} df for {text.listing(names, 4)}" for df, names in by_df.items())
+    return [
+        f"Where the groups are the sample, t and F take the place of z and chi-square: {listed}."
+    ] * bool(by_df)
 
 
 def refusals(tests: Sequence[Test]) -> list[str]:

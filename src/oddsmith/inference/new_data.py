@@ -77,7 +77,7 @@ def columns_read(
     header = Frame.header_only(source.names)
     require_inputs(model.design, header)
     wanted: list[str] = list(model.design.inputs)
-    wanted += [x for own in model.design.right.groupings for node in own.by for x in node.inputs]
+    wanted += model.design.right.grouping_inputs
     names = names_for(header, model.spec.derive, skip_absent=True)
     if subjects:
         roles = role_nodes(present_roles(model.spec, names), names).values()

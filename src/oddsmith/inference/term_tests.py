@@ -81,6 +81,8 @@ def tested(model: Model, hypotheses: Mapping[str, Hypothesis], title: str) -> Ta
         *limited_df_notes(model),
         *model.caveats,
     ]
+    if limited_df_notes(model):
+        notes.insert(2, "Such a term's F is its statistic over its df.")
     if model.separated and np.isnan(columns["statistic"][columns["df"] > 0]).any():
         notes.append("A Wald test cannot be made of an infinite estimate, nor with one left out.")
     return Table(columns, title, notes, blank="NA")

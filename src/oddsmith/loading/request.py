@@ -47,6 +47,8 @@ def prepared(formula: str, data: Any, options: FitOptions, what: str | None = No
     if not isinstance(formula, str):
         raise OptionError('The formula comes first, as text: fit("died ~ age + sex", data).')
     spec, opened = specified(formula, data, options)
+    if spec.quadrature is not None and "|" not in formula:
+        raise OptionError("quadrature= applies only to random effects, such as (1 | site).")
     if isinstance(opened, Frame):
         return prepare(spec, opened)
     from oddsmith.streaming.first_passes import needs_of, prepare_streamed

@@ -40,7 +40,7 @@ class _Standardised(NamedTuple):
     def correlation(self) -> float:
         """By the method of moments, with no allowance for df, as in R's geepack."""
         pairs, squares = self.sizes @ (self.sizes - 1), self.counts @ self.residuals**2
-        if not pairs or not squares:
+        if not pairs or not squares or np.count_nonzero(self.sizes) == 1:
             return 0.0
         found = float((self.totals @ self.totals / squares - 1) * self.sizes.sum() / pairs)
         if not -1 / (self.sizes.max() - 1) < found < 1 - 1e-9:

@@ -61,7 +61,8 @@ def criterion_name(training: ModelFrame, asked: str) -> str:
     if training.is_robust and name in ("aic", "bic"):
         raise OptionError(
             f"{TITLES[name]} rests on a likelihood that robust errors, clusters and sampling "
-            "weights set aside. Use criterion='p_value', 'log_loss' or 'brier', or penalized()."
+            "weights set aside. Use criterion='p_value', 'log_loss' or 'brier'"
+            + (", or penalized()." if training.kind.can(Ability.PENALTY) else ".")
         )
     return name
 

@@ -51,6 +51,8 @@ def _the_model(results: Results) -> Iterator[str]:
         f"We modelled {results.wording.outcome(model)} by {labels.name}{link}, fitted by {how} to "
         f"the {results.headcount}{complete}."
     )
+    if model.kind.equations:
+        yield f"The reference level was {model.kind.outcomes[0]}."
     yield from _the_sample(results)
     terms = [term_name(results, term) for term in results.scope.design.terms]
     if terms:

@@ -75,7 +75,7 @@ def models(results: Results) -> Iterator[Block]:
         notes = [
             "Wald p values" + f", from t on {reference.df:,} df" * (not reference.is_normal) + "."
         ]
-        notes += limited_df_notes(model)
+        notes += limited_df_notes(model, True)
         if model.can(Ability.CUTS):
             notes.append("A row named for two levels is the threshold between them.")
         yield Table(table.to_dict(), f"Coefficients, on the {scale} scale", notes, blank="NA")

@@ -63,7 +63,7 @@ def summary(results: Results) -> Iterator[Block]:
 def doubts(results: Results) -> list[str]:
     """What undermines the findings, gravest first."""
     model, exclusions = results.model, results.model.exclusions
-    found = model.said("small groups")
+    found = model.said("small groups", "approximation")
     found += [for_readers(x.verdict) for x in results.checks.values() if x.status == "problem"]
     if results.overview is not None:
         direct = {
