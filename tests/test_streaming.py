@@ -22,6 +22,7 @@ from oddsmith.arrays import mean_and_sd, quantiles
 from oddsmith.data.tally import Tally
 from oddsmith.frame import cluster_sums
 from oddsmith.solvers import cone
+from oddsmith.validation import clustering
 
 DATA = large_and_untidy()
 
@@ -68,7 +69,9 @@ def test_what_follows_a_streamed_fit_is_the_same_too(name, tmp_path):
     expected, fit = odd.fit(formula, DATA, **options), odd.fit(formula, source, **options)
     same_table(fit.term_tests(), expected.term_tests())
     same_table(fit.predict(source, interval=True), expected.predict(DATA, interval=True))
-    same_table(fit.monitor(source, "h").signals, expected.monitor(DATA, "h").signals, ["observed"])
+    signals = fit.monitor(source, "h").signals, expected.monitor(DATA, "h").signals
+    same_table(*signals, ["observed"])
+    same_table(*(x.take(np.isin(x["check"], ["drift", "missing"])) for x in signals))
     if name in ("poisson", "linear"):
         return
     for call in {"probit": [], "risk ratios": ["risk_ratios"]}.get(name, ["odds_ratios"]):
@@ -157,6 +160,15 @@ def test_clusters_and_constraints_too_many_to_hold(tmp_path, monkeypatch):
     same_fit(fit, expected[0], 1e-7)
     assert fit.notes == expected[0].notes
     assert odd.fit(complete, source).notes == expected[1].notes
+
+
+def test_clusters_that_take_turns_are_monitored_alike(tmp_path, monkeypatch):
+    formula, source = "y ~ x + gappy + stratum", written(tmp_path)
+    expected = odd.fit(formula, DATA, cluster="psus").monitor(DATA[::2]).signals
+    monkeypatch.setattr(clustering, "_HELD", 40)
+    same_table(odd.fit(formula, source, cluster="psus").monitor(DATA[::2]).signals, expected)
+    independent = odd.fit(formula, DATA).monitor(DATA[::2]).signals
+    close(expected["observed"], independent["observed"], 1e-6, 1e-9)
 
 
 def test_a_saved_streamed_fit_predicts_and_monitors(tmp_path):

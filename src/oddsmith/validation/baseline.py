@@ -19,6 +19,7 @@ from oddsmith.errors import DataError, NotApplicableError, OddsmithError, check_
 from oddsmith.fitting.auxiliary import regress_on
 from oddsmith.formula.functions.binning import binned_codes
 from oddsmith.frame.sampling_design import SamplingDesign
+from oddsmith.frame.subjects import Subjects
 from oddsmith.frame.summaries import Summary, summarise
 from oddsmith.frame.training import Training, missing_counts
 from oddsmith.inference.discrimination import Ranking
@@ -107,14 +108,15 @@ def baseline_of(model: Model) -> Baseline:
     if clustered_spec(model).cluster is None:
         return baseline
     summaries = {label: model.summaries[label] for label in watched_inputs(model).values()}
-    work = partial(_clustering, linear, summaries | {PREDICTION: scores})
-    sizes, pairs = training.total(work, "Comparing clusters")
-    pairs |= training.total_of_all(_clustering_of_gaps, "Comparing clusters")
-    found = {name: clustering.correlation(own) for name, own in pairs.items()}
+    summaries[PREDICTION] = scores
+    sizes = training.total(_cluster_sizes, "Comparing clusters")
+    count, gappy = len(sizes.merged()[0]), [name for name, share in missing.items() if share]
+    values, gaps = partial(_bands, linear, summaries), partial(_gaps, gappy)
     return replace(
         baseline,
         cluster_size=clustering.typical_size(sizes, 1),
-        correlations={name: value for name, value in found.items() if not math.isnan(value)},
+        correlations=clustering.correlations(training.total, values, count * len(summaries))
+        | clustering.correlations(training.total_of_all, gaps, count * len(gappy)),
     )
 
 
@@ -138,23 +140,26 @@ def _expected_measures(model: Model) -> dict[str, list[float]]:
     return {measure_key(model, k, level): v for level, one in found.items() for k, v in one.items()}
 
 
-def _clustering(
+def _cluster_sizes(part: Training) -> Any:
+    return clustering.sizes_of(part.subjects)
+
+
+def _bands(
     linear: Callable[[Rows], Array], summaries: dict[str, Summary], part: Training
-) -> tuple[Any, dict[str, Array]]:
-    pairs = {}
+) -> tuple[Subjects, dict[str, Array]]:
+    bands = {}
     for label, summary in summaries.items():
         column: Any = _risk_scores(linear, part)[""] if label == PREDICTION else part.column(label)
-        is_factor = isinstance(column, Factor)
-        bands = column.codes if is_factor else binned_codes(as_numbers(column), list(summary.edges))
-        pairs[label] = clustering.pairs_by_band(bands, part.subjects)
-    return clustering.sizes_of(part.subjects), pairs
+        bands[label] = (
+            column.codes
+            if isinstance(column, Factor)
+            else binned_codes(as_numbers(column), list(summary.edges))
+        )
+    return part.subjects, bands
 
 
-def _clustering_of_gaps(part: Training) -> dict[str, Array]:
-    return {
-        gaps_key(name): clustering.pairs_by_band(is_missing(part.source.frame[name]), part.source)
-        for name in part.design.inputs
-    }
+def _gaps(names: list[str], part: Training) -> tuple[Subjects, dict[str, Array]]:
+    return part.source, {gaps_key(name): is_missing(part.source.frame[name]) for name in names}
 
 
 def gaps_key(name: str) -> str:

@@ -1,13 +1,21 @@
 """How much less a count of clustered subjects says than one of independent subjects."""
 
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from oddsmith.arrays import Array, coded, or_ones
 from oddsmith.design.scores import Scores
-from oddsmith.frame.cluster_sums import KeyedSums
+from oddsmith.frame.cluster_sums import KeyedSums, Total
 from oddsmith.frame.subjects import Subjects, for_learning
 
 _BANDS = 12  # Further levels share these.
+_HELD = 20_000_000  # Counts held at a time. With more, the clusters take turns, a pass each.
+
+Banding = Callable[[Any], tuple[Subjects, dict[str, Array]]]  # A part's rows, in each one's bands.
 
 
 def sizes_of(subjects: Subjects) -> KeyedSums | None:
@@ -24,17 +32,33 @@ def typical_size(sizes: KeyedSums | None, otherwise: float) -> float:
     return float(own @ own / own.sum()) if own.any() else otherwise
 
 
-def pairs_by_band(bands: Array, subjects: Subjects) -> Array:
-    """The pairs of subjects that share a cluster, by the band that each is in."""
+def correlations(total: Total, banding: Banding, size: int) -> dict[str, float]:
+    """Within clusters, for each variable that shows one. `size` is clusters times variables."""
+    turns = math.ceil(size * _BANDS / _HELD)
+    pairs: dict[str, Any] = {}
+    for turn in range(turns):
+        found = total(partial(_band_counts, banding, turn, turns), "Comparing clusters")
+        for name, sums in found.items():
+            # The pairs of subjects that share a cluster, by the band that each is in.
+            table = sums.merged()[2]
+            pairs[name] = pairs.get(name, 0) + table.T @ table - np.diag(table.sum(axis=0))
+    return {name: value for name, own in pairs.items() if not math.isnan(value := _greatest(own))}
+
+
+def _band_counts(banding: Banding, turn: int, turns: int, part: Any) -> dict[str, KeyedSums]:
+    subjects, variables = banding(part)
     cluster = np.asarray(subjects.cluster)
-    keys, members = coded(cluster)
-    cells, counts = members * _BANDS + bands % _BANDS, _counts(subjects) * (cluster >= 0)
-    table = np.bincount(cells, counts, len(keys) * _BANDS).reshape(-1, _BANDS)
-    return np.asarray(table.T @ table - np.diag(table.sum(axis=0)))
+    rows = np.flatnonzero((cluster >= 0) & (cluster % turns == turn))
+    (keys, members), counts, found = coded(cluster[rows]), _counts(subjects)[rows], {}
+    strata = np.zeros(len(keys), dtype=np.int64)
+    for name, bands in variables.items():
+        table = np.bincount(members * _BANDS + bands[rows] % _BANDS, counts, len(keys) * _BANDS)
+        found[name] = KeyedSums(((keys, strata, table.reshape(-1, _BANDS)),))
+    return found
 
 
-def correlation(pairs: Array) -> float:
-    """The greatest within clusters under any scoring of the bands, or NaN if nothing shows it.
+def _greatest(pairs: Array) -> float:
+    """The greatest correlation under any scoring of the bands, or NaN if nothing shows it.
 
     The mean over scorings, as in Rao and Scott's correction, is too small for a test's far tail.
     """

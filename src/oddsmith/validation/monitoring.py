@@ -224,11 +224,11 @@ def _drift(name: str, summary: Summary, now: Array, clusters: _Clustering) -> _S
     before = np.pad(summary.counts, (0, len(now) - len(summary.counts)))
     if summary.levels:
         before, now = (x[np.argsort(summary.counts)] for x in (before, now))
-    table = _pooled(np.array([before, now]) / np.array(clusters.design_effects(name))[:, None])
+    counts = np.array([before, now])
+    table = _pooled(counts)
     if table.shape[1] < 2:
         return _Signal("drift", name, 0, math.nan, math.nan, False, "")
-    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-    p_value = float(chi_square_tail(((table - expected) ** 2 / expected).sum(), table.shape[1] - 1))
+    p_value = _homogeneity(_pooled(counts / np.array(clusters.design_effects(name))[:, None]))
     old, new = (table + 0.5) / (table + 0.5).sum(axis=1, keepdims=True)
     index = float((new - old) @ np.log(new / old))
     return _Signal(
@@ -240,6 +240,14 @@ def _drift(name: str, summary: Summary, now: Array, clusters: _Clustering) -> _S
         index > _MATTERS["drift"],
         f"{name} has drifted (stability index {index:.2f})",
     )
+
+
+def _homogeneity(table: Array) -> float:
+    """The p value of Pearson's test that two samples are spread alike."""
+    if table.shape[1] < 2:
+        return math.nan
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    return float(chi_square_tail(((table - expected) ** 2 / expected).sum(), table.shape[1] - 1))
 
 
 def _pooled(table: Array) -> Array:
