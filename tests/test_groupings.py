@@ -76,3 +76,34 @@ def test_case_control_data_keep_their_odds_ratios_and_lose_their_risks(formula, 
         fit.predict()
     with pytest.raises(odd.OptionError, match="cannot correct"):
         odd.fit(formula, DATA, family=family, design="case-control", prevalence=0.1)
+
+
+def small_families(seed=0):
+    random, family = np.random.default_rng(seed), np.arange(900) // 3
+    data = {"family": family, "town": family // 10, "x": random.normal(size=900)}
+    linear = 2 * random.normal(size=300)[family] + random.normal(size=30)[data["town"]]
+    return data | {"y": 1 * (linear + random.logistic(size=900) > 0), "arm": np.arange(900) % 3}
+
+
+def test_nested_groups_share_their_outer_variance_and_laplace_says_when_it_is_rough():
+    fit = odd.fit("y ~ x + (1 | town / family)", small_families())
+    table = fit.variance_components()
+    close(table["icc"], np.cumsum(table["sd"] ** 2) / (table["sd"] @ table["sd"] + np.pi**2 / 3))
+    assert any("town:family are small" in note for note in fit.odds_ratios().notes)
+    for formula in ("y ~ x + (1 | family)", "y ~ x + (1 + x | town)"):
+        assert "are small" not in str(odd.fit(formula, small_families()))
+
+
+def test_one_row_for_each_random_effect_is_too_few():
+    with pytest.raises(odd.DataError, match="more rows than its 2 random effects"):
+        odd.fit("y ~ arm + (arm | family)", small_families(), where="arm < 2")
+
+
+def test_influence_where_a_group_has_one_value_of_a_slope():
+    data = DATA.assign(x=DATA["x"] * (DATA["site"] > 0))
+    assert np.isfinite(odd.fit("y ~ x + (x | site)", data).check.influence()["delta_beta"]).all()
+
+
+def test_groups_are_not_lumped_since_a_saved_model_would_name_them():
+    with pytest.raises(odd.FormulaError, match="drop lump"):
+        odd.fit("y ~ x + (1 | lump(g, 8))", DATA)

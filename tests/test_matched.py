@@ -55,7 +55,8 @@ def test_each_study_agrees_with_r(case):
 )
 def test_awkward_sets_agree_with_r(name, terms, options):
     fit, expected = odd.fit(f"y ~ {terms} + strata(set)", AWKWARD, **options), R["fits"][name]
-    agrees(fit, expected)
+    table = fit.coefficients().take(fit.coefficients()["term"] != "age")  # They were matched on it.
+    close([table["estimate"], table["std_error"]], [expected["coef"], expected["se"]])
     close(
         [-fit.statistics.null_deviance / 2, fit.statistics.log_likelihood],
         expected["log_likelihood"],

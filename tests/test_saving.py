@@ -102,7 +102,8 @@ def test_bad_files(change, message, tmp_path):
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
-    (tmp_path / "m.json").write_text("old")
+    KINDS["weighted"]().save(tmp_path / "m.json")
+    old = (tmp_path / "m.json").read_text()
 
     def fail(path, *_, **__):
         path.write_bytes(b"half")
@@ -111,7 +112,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     monkeypatch.setattr("pathlib.Path.write_text", fail)
     with pytest.raises(odd.OddsmithError, match="No space"):
         KINDS["plain"]().save(tmp_path / "m.json")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    assert [path.read_text() for path in tmp_path.iterdir()] == [old]
 
 
 def test_new_data_are_read_as_the_training_data_were(tmp_path):

@@ -92,6 +92,9 @@ def expand(predictors: Node, dot: Callable[[], list[Node]]) -> RightSide:
 
 
 def _groupings(node: Node, fixed: dict[frozenset[str], Term]) -> list[Grouping]:
+    for part in (part for part in node.walk() if part.is_call("lump")):
+        if node.is_call("strata") or part in node.children[-1].walk():
+            raise part.span.error("Small groups need no pooling here: drop lump().")
     if node.is_call("strata"):
         if not node.children or any(node.tags):
             raise node.span.error("strata() takes the columns that name the matched sets.")

@@ -151,7 +151,8 @@ class ModelPlots:
         }
         spec = self.model.spec
         note = " The bands are weighted." * (spec.sampling_weights is not None)
-        note += " The grey area does not allow for the clusters." * (spec.cluster is not None)
+        is_clustered = fitted.training.subjects.cluster is not None
+        note += " The grey area does not allow for the clusters." * is_clustered
         return checks.residuals(binned, Table(points), self._fitted_title, note)
 
     def linearity(self) -> Plot:

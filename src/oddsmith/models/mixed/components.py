@@ -17,7 +17,7 @@ from oddsmith.errors import FitError
 from oddsmith.models.kind import Ability, Kind
 from oddsmith.models.mixed.structure import ZERO_SD, Structure, largest
 from oddsmith.models.mixed.support import between_df
-from oddsmith.models.mixed.wording import icc, median_ratio
+from oddsmith.models.mixed.wording import icc, iccs, median_ratio
 from oddsmith.solvers.likelihood import Solution
 from oddsmith.solvers.newton import inverse_root
 from oddsmith.table import Table
@@ -45,13 +45,13 @@ def table(solution: Solution, structure: Structure, base: Kind, level: float) ->
                 notes.append(f"The profile of {name} by {part.label} could not be followed.")
     columns: dict[str, Any] = Table.from_rows(_COLUMNS, rows).to_dict()
     if not any(part.grouping.slopes for part in structure.parts):
-        columns |= _sizes(columns, base, notes)
+        columns |= _sizes(solution.held, columns, base, notes)
     elif structure.size > structure.columns:
         columns["correlation"] = [*_correlations(solution, structure, columns["sd"], notes)]
     return Table(columns, "Variance components", notes)
 
 
-def _sizes(columns: dict[str, Array], base: Kind, notes: list[str]) -> dict[str, Array]:
+def _sizes(rows: Rows, columns: dict[str, Array], base: Kind, notes: list[str]) -> dict[str, Array]:
     """Measures that need the variance to be the same in every row."""
     sd, effect, found = columns["sd"], base.labels.effect, {}
     limits = np.array([columns["conf_low"], columns["conf_high"]]).T
@@ -60,9 +60,9 @@ def _sizes(columns: dict[str, Array], base: Kind, notes: list[str]) -> dict[str,
         return text.listing(" to ".join(text.number(x, 3) for x in own) for own in values)
 
     if base.can(Ability.BINARY):
-        found["icc"] = icc(sd, sd @ sd - sd**2)
+        found["icc"] = iccs(rows, sd)
         notes.append(
-            "The ICC is the share of the variance on the latent logistic scale"
+            "The ICC is the correlation of two subjects in a group, on the latent logistic scale"
             + (f" (limits {spans(icc(limits))})." if len(sd) == 1 else ".")
         )
     notes.append(

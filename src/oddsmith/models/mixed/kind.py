@@ -175,9 +175,12 @@ class Mixed(Kind):
         return support.limited_df(rows.typical, self.structure)
 
     def notes(self, rows: RowSource, solution: Solution) -> list[tuple[str, str]]:
-        return wording.notes(
+        said = wording.notes(
             rows.typical, solution.parameters, self.structure, self.base, self.approximation
         )
+        if self.is_by_quadrature or not self.can(Ability.BINARY):
+            return said
+        return said + wording.laplace_cautions(rows.typical, solution.parameters, self.structure)
 
     # The random effects
 

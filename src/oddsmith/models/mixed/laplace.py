@@ -40,7 +40,8 @@ class _Grouping(NamedTuple):
         white, upper = np.linalg.qr(groups.varying[::-1].T)
         sizes = np.abs(groups.varying[::-1]).max(axis=1)
         if len(upper) < len(sizes) or (np.abs(upper.diagonal()) <= 1e-10 * sizes).any():
-            raise FitError("A random slope's column is constant, or is made up of the others.")
+            # As in a single group, which a check of influence evaluates by itself.
+            return cls(present, codes, list(groups.varying), np.eye(len(sizes)))
         signs, root = np.sign(upper.diagonal()), np.sqrt(len(codes))
         columns = np.ascontiguousarray((white * signs * root).T[::-1])
         return cls(present, codes, list(columns), (upper * signs[:, None] / root)[::-1, ::-1])

@@ -40,6 +40,12 @@ def require_estimable(rows: Rows, structure: Structure, is_binary: bool) -> None
         _require_not_fixed(rows, part, groups)
         if part.grouping.slopes:
             _require_varied_slopes(part, groups)
+        effects = sum(len(other.names) for other in structure.parts if other.label == part.label)
+        if is_binary and np.bincount(groups.codes, rows.weights).max() <= effects:
+            raise DataError(
+                f"No level of {part.label} has more rows than its {effects} random effects, and a "
+                "yes or no for each cannot show how they vary. Drop a random slope."
+            )
 
 
 def _effect(name: str) -> str:

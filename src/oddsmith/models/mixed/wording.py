@@ -8,10 +8,13 @@ import numpy as np
 from scipy import special
 
 from oddsmith import text
-from oddsmith.arrays import Array
+from oddsmith.arrays import Array, is_nested
 from oddsmith.design.rows import Rows
 from oddsmith.models.kind import Ability, Kind
 from oddsmith.models.mixed.structure import ZERO_SD, Part, Structure, count_of, largest, varying
+
+_LOGISTIC_VARIANCE = math.pi**2 / 3
+_ROUGH = 0.15  # A random effect's variance, for each subject in a mean group.
 
 
 def method(is_by_quadrature: bool, points: int | None) -> str:
@@ -26,10 +29,32 @@ def median_ratio(sd: Array | float) -> Array:
         return np.asarray(np.exp(math.sqrt(2) * special.ndtri(0.75) * sd))
 
 
-def icc(sd: Array | float, others: Array | float = 0.0) -> Array:
-    """The share of the latent logistic variable's variance, of which `others` is other groups'."""
+def icc(sd: Array | float) -> Array:
+    """Of a single random intercept, on the scale of the latent logistic variable."""
     with np.errstate(divide="ignore"):
-        return np.asarray(1 / (1 + (others + math.pi**2 / 3) / np.square(sd)))
+        return np.asarray(1 / (1 + _LOGISTIC_VARIANCE / np.square(sd)))
+
+
+def iccs(rows: Rows, sds: Array) -> Array:
+    """Two subjects of one group also share every group that it lies within."""
+    shared = [[is_nested(own.codes, other.codes) for other in rows.groups] for own in rows.groups]
+    return np.asarray(np.array(shared) @ sds**2 / (sds @ sds + _LOGISTIC_VARIANCE))
+
+
+def laplace_cautions(rows: Rows, parameters: Array, structure: Structure) -> list[tuple[str, str]]:
+    """A few yes-or-no rows leave a wide effect's posterior far from normal."""
+    rough = [
+        part.label
+        for part, groups in structure.paired(rows)
+        if np.square(part.root(parameters).T @ varying(groups)).sum(axis=0).mean()
+        > _ROUGH * rows.totals.weight / count_of(groups)
+    ]
+    said = (
+        f"The groups of {text.listing(dict.fromkeys(rough))} are small and differ widely, and "
+        "there the Laplace approximation can be off by more than the limits show. Check it "
+        "against a single random intercept, fitted by quadrature, or against cluster=."
+    )
+    return [("approximation", said)] if rough else []
 
 
 def notes(
@@ -37,7 +62,7 @@ def notes(
 ) -> list[tuple[str, str]]:
     effects, spreads, boundaries = [], [], []
     has_slopes = any(part.grouping.slopes for part in structure.parts)
-    for part, groups in structure.paired(rows):
+    for k, (part, groups) in enumerate(structure.paired(rows)):
         effects.append(f"{_effects(part)} by {part.label} ({count_of(groups):,} groups)")
         root = part.root(parameters)
         sds = np.linalg.norm(root, axis=1)
@@ -51,8 +76,8 @@ def notes(
                 continue
             said = f"{text.number(sd, 3)} for {what} by {part.label}"
             if not has_slopes:
-                others = np.square(parameters[-structure.size :]).sum() - sd**2
-                share = f"ICC {text.number(float(icc(sd, others)), 2)}, " * base.can(Ability.BINARY)
+                correlation = iccs(rows, np.abs(parameters[-structure.size :]))[k]
+                share = f"ICC {text.number(float(correlation), 2)}, " * base.can(Ability.BINARY)
                 ratio = text.effect(float(median_ratio(sd)))
                 said += f" ({share}median {base.labels.effect.name} {ratio})"
             spreads.append(said)
