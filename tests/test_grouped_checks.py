@@ -10,6 +10,9 @@ from sklearn import metrics
 from support import HERE, answers, close
 
 import oddsmith as odd
+from oddsmith import limits
+from oddsmith.effects import grids
+from oddsmith.estimator import Classifier
 
 R, INFERT = answers("matched"), pd.read_csv(HERE / "designs" / "infert.csv")
 BOTH, AWKWARD = "case ~ spontaneous + induced + strata(stratum)", pd.DataFrame(R["data"])
@@ -172,3 +175,58 @@ def test_an_ordinal_model_raises_no_alert_on_its_own_rows():
     y = (random.random(3000) < special.expit(1 + 1.5 * x[0])) * random.choice([1, 2], 3000)
     data = {"y": y, **{f"x{k}": own for k, own in enumerate(x)}}
     assert odd.fit("y ~ .", data, family="ordinal").monitor(data).ok
+
+
+def test_a_mixed_model_s_boundary_and_classifier_average_over_groups():
+    data = clustered(3)
+    fit = fitted("mixed", data)
+    grid = grids.boundary_view(fit._model, "x", "z", None, 0.2).table
+    risks = fit.predict({"x": grid["x"], "z": grid["y"]})
+    close(grid["margin"], special.logit(risks) - special.logit(0.2))
+    X, risks = data[["x", "z", "g"]], fit.predict(data)
+    chances = Classifier("x + z + (1 | g)").fit(X, data["y"]).predict_proba(X)
+    close(chances, np.c_[1 - risks, risks])
+    with pytest.raises(odd.NotApplicableError):
+        Classifier("x + strata(g)").fit(X, data["y"]).predict(X)
+
+
+@pytest.mark.parametrize("name", ["mixed", "gee"])
+def test_the_limits_of_empirical_logits_allow_for_groups(name):
+    data = clustered(3)
+    models = fitted(name, data)._model, odd.fit("y ~ x + z", data, cluster="g")._model
+    found, expected = (grids.logit_bands(x, x.held(""), "z") for x in models)
+    close(found["conf_low"], expected["conf_low"])
+
+
+@pytest.mark.parametrize("name", ["mixed", "gee"])
+def test_a_new_row_without_a_group_is_a_cluster_by_itself(name, tmp_path, monkeypatch):
+    fit, new = fitted(name, clustered(1)), clustered(2)
+    kept = new.index % 3 > 0
+    found = fit.performance(new.assign(g=new["g"].where(kept)))
+    expected = fit.performance(new.assign(g=new["g"].where(kept, new.index + 100)))
+    close([found.auc, found.auc_low], [expected.auc, expected.auc_low])
+    assert "800 of 800 rows used." in str(found)
+    for k in (0, 1):
+        new.assign(g=new["g"].where(kept))[k::2].to_csv(tmp_path / f"{k}.csv", index=False)
+    monkeypatch.setattr(limits, "CELLS_IN_MEMORY", 100)
+    close(fit.performance(str(tmp_path / "*.csv")).auc_low, expected.auc_low)
+
+
+def test_a_new_row_without_a_set_is_left_out_for_that():
+    fit, new = fitted("conditional", clustered(1)), clustered(2)
+    found = fit.performance(new.assign(g=new["g"].where(new["g"] > 1)))
+    close(found.auc, fit.performance(new[new["g"] > 1]).auc)
+    assert "760 of 800 rows used; 40 without a value of g." in " ".join(found.table.notes)
+    with pytest.raises(odd.DataError, match="has a value of g"):
+        fit.performance(new.assign(g=np.nan))
+
+
+@pytest.mark.parametrize("name", [*KINDS, "counts"])
+def test_a_loaded_model_knows_its_training_rows(name, tmp_path):
+    data = clustered(1).assign(count=lambda x: x["y"] * (1 + x.index % 3))
+    counts = name == "counts" and odd.fit("count ~ x + (1 | g)", data, family="poisson")
+    (counts or fitted(name, data)).save(tmp_path / "model.json")
+    fit = odd.load(tmp_path / "model.json")
+    assert fit.validate(data=data[::-1]).title.endswith("training rows")
+    assert "new data" in str(fit.validate(data=data.assign(x=data["x"] + data["z"])))
+    assert "Without outcomes" not in fit.monitor(data).verdict

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from scipy import special
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -16,6 +17,7 @@ from oddsmith.fitted import from_text
 from oddsmith.inference.predict import score_frame
 from oddsmith.loading.opening import as_frame
 from oddsmith.model import record_of
+from oddsmith.models.kind import Ability
 from oddsmith.saving import file
 
 _OUTCOME = "(outcome)"
@@ -73,10 +75,13 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Array:
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, skip_check_array=self.terms is not None)
-        scores = score_frame(model := record_of(self.fit_), self._frame(X), ranges=False)
+        model = record_of(self.fit_)
+        model.requires(Ability.RISKS, "A classifier's prediction")
+        scores = score_frame(model, self._frame(X), ranges=False)
         if scores.failures:
             raise ValueError(scores.notices().messages()[0])
-        return model.kind.mean(np.column_stack([-scores.linear, scores.linear]))
+        log_odds = model.kind.risk_score(scores.linear)
+        return np.asarray(special.expit(np.column_stack([-log_odds, log_odds])))
 
     def predict(self, X: Any) -> Array:
         risks = self.predict_proba(X)[:, 1]

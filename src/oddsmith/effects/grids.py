@@ -11,8 +11,10 @@ from oddsmith import text
 from oddsmith.arrays import Array, or_ones
 from oddsmith.effects import margins
 from oddsmith.errors import NotApplicableError, OptionError
+from oddsmith.frame.sampling_design import SamplingDesign
 from oddsmith.frame.training import Training
 from oddsmith.inference import reference_grid
+from oddsmith.inference.outcomes import clustered_spec
 from oddsmith.inference.proportions import banded, empirical_logits
 from oddsmith.model import Model
 from oddsmith.models.kind import Ability
@@ -189,18 +191,20 @@ def overview(
 
 
 def logit_bands(model: Model, training: Training, name: str) -> dict[str, Array]:
-    """The observed log odds in bands of a number, with limits that follow any sampling design."""
+    """The observed log odds in bands of a number, with limits that follow any design or groups."""
     values, y, counts = (
         np.asarray(training.variable(name)),
         training.rows.y,
         training.subjects.counts,
     )
     found = empirical_logits(values, y, counts)
-    if not model.spec.is_complex:
+    if not clustered_spec(model).is_complex:
         return found
     codes = banded(values, max(len(found["n"]), 2), counts).codes
     members = codes == np.unique(codes)[:, None]
-    shares = proportions(training.sampling_design, lambda _: (members, members & (y == 1)))
+    is_grouped = bool(model.design.right.groupings)
+    design = SamplingDesign(training.total, True) if is_grouped else training.sampling_design
+    shares = proportions(design, lambda _: (members, members & (y == 1)))
     weights = members * or_ones(training.rows.weights, len(y))
     logits = special.logit(shares.with_limits(0.95))
     columns = {
@@ -225,7 +229,10 @@ def boundary_view(model: Model, x: str, y: str, by: str | None, cutoff: float) -
     if group and len(set(group[0])) > _MOST_GROUPS:
         raise OptionError(f"{names[2]} has over {_MOST_GROUPS} levels, which is too many to draw.")
     groups = _labels(model, names[2], group[0]) if group else np.full(len(found), "", dtype=object)
-    margin = found["linear_predictor"] - model.kind.link(np.array(cutoff))
+    linked = found["linear_predictor"]
+    if model.can(Ability.RANDOM_EFFECTS):  # The cut-off is for the average over groups.
+        linked = model.kind.link(margins.effects(model, x, y, by, at=axes)["probability"])
+    margin = linked - model.kind.link(np.array(cutoff))
     seen = None
     if model.can(Ability.ALL_ROWS):
         (seen_x, seen_y, *seen_by), outcome = margins.observed_points(

@@ -1,6 +1,7 @@
 """Scoring the training rows, or new rows that have outcomes."""
 
 import math
+import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -18,7 +19,7 @@ from oddsmith.errors import DataError
 from oddsmith.formula.evaluate import Scope
 from oddsmith.frame.exclusions import Exclusions, require_rows
 from oddsmith.frame.groups import with_groups
-from oddsmith.frame.spec import Spec
+from oddsmith.frame.spec import ROLES, Spec
 from oddsmith.frame.subjects import Subjects, subjects_like
 from oddsmith.frame.training import Training
 from oddsmith.inference.new_data import frame_for, open_new, portable
@@ -37,6 +38,7 @@ from oddsmith.models.outcome import Outcome
 
 _APPARENT = "Apparent: measured on the training rows, so optimistic."
 _FAR = 1e4
+_MOMENTS = "moments"
 _POOLED = " Near-equal predictions were pooled in bands."
 WEIGHTED = "Measures are weighted by the sampling weights."
 UNWEIGHTED = "Counts of subjects are not weighted."
@@ -79,11 +81,23 @@ def new_subjects(model: Model, outcome: Outcome | None, frame: Frame) -> Subject
     """In the formula's groups, if these data have their columns."""
     design = model.design
     subjects = subjects_like(model.spec, outcome, design.learned, frame)
-    names = [name for own in design.right.groupings for node in own.by for name in node.inputs]
-    if not all(map(frame.find, names)):
-        return subjects
-    scope = Scope(subjects.frame, dict(design.learned))
-    return replace(subjects, units=with_groups(subjects.units, scope, design.right.groupings))
+    units = subjects.units
+    if all(map(frame.find, design.right.grouping_inputs)):
+        scope = Scope(subjects.frame, dict(design.learned))
+        units = with_groups(units, scope, design.right.groupings)
+    if units.cluster is None or not model.can(Ability.GROUPS):
+        return replace(subjects, units=units)
+    cluster = units.cluster.copy()
+    if model.can(Ability.SETS):
+        for sets in units.groups.values():
+            cluster[sets < 0] = -1
+    elif len(lone := np.flatnonzero(cluster < 0)):
+        # A prediction needs no group, so a row without one is a cluster by itself.
+        # Each part numbers its rows anew, so its keys start from a hash of its own.
+        own = zlib.crc32(cluster.tobytes() + subjects.y.tobytes()) << 30
+        first = own if frame.is_part else cluster.max() + 1
+        cluster[lone] = first + subjects.frame.row_numbers(lone)
+    return replace(subjects, units=replace(units, cluster=cluster))
 
 
 def _own_outcomes(model: Model, each_row_for: str | None) -> Scored:
@@ -129,6 +143,7 @@ def _from(model: Model, pooled: Pooled, is_apparent: bool) -> Scored:
 class _Usage(NamedTuple):
     exclusions: Exclusions
     used: int
+    unplaced: int  # Rows that lack only their weight, cluster or set.
     absent_roles: First[list[str]]
 
 
@@ -140,9 +155,13 @@ def _new_rows(model: Model, frame: Frame) -> tuple[Scored, _Usage]:
             f"{model.design.right.groupings[0].label}, which names them."
         )
     linear = score_frame(model, subjects.frame, ranges=False).linear
-    rows = np.flatnonzero(subjects.complete() & ~np.isnan(model.kind.risk_score(linear)))
-    used = len(np.unique(subjects.frame.row_numbers(rows)) if model.outcome.grouped else rows)
-    usage = _Usage(subjects.exclusions, used, First(_absent_roles(model, subjects)))
+    is_scored = ~np.isnan(model.kind.risk_score(linear)) & ~np.isnan(subjects.y)
+    rows = np.flatnonzero(is_scored & subjects.complete())
+    used, scored = (
+        len(np.unique(subjects.frame.row_numbers(own)) if model.outcome.grouped else own)
+        for own in (rows, np.flatnonzero(is_scored))
+    )
+    usage = _Usage(subjects.exclusions, used, scored - used, First(_absent_roles(model, subjects)))
     return Scored.of(model.kind, subjects.take(rows), linear[..., rows]), usage
 
 
@@ -176,6 +195,8 @@ def _new_outcomes(model: Model, data: Any, each_row_for: str | None) -> Scored:
         require_rows(model.spec, usage.exclusions, is_new=True)
         total = over_scores(opened.parts.total, partial(_new_scores, light))
         scored = _from(model, Pooled(total, sketch, model.outcome), False)
+    if not usage.used and usage.unplaced:
+        raise DataError(f"No row of the new data that can be scored has {_placing(model)}.")
     if not usage.used:
         raise DataError("No row of the new data has both an outcome and a prediction.")
     if _are_the_training_rows(model, scored):
@@ -187,12 +208,15 @@ def _new_outcomes(model: Model, data: Any, each_row_for: str | None) -> Scored:
 
 def _are_the_training_rows(model: Model, scored: Scored) -> bool:
     """In whatever order or file: they are as many, and fit exactly as well."""
+    if model.can(Ability.GROUPS):  # Its deviance is not a sum over rows.
+        saved = {} if model.baseline is None else model.baseline.measures
+        own = moments(model) if model.can(Ability.ROWS) else saved
+        return _MOMENTS in own and np.allclose(
+            own[_MOMENTS], moments(model, scored)[_MOMENTS], 1e-9, 1e-9
+        )
     n = model.statistics.n if model.training is None else model.training.n
     if abs(scored.weights.sum() - n) > 0.5:
         return False
-    if model.can(Ability.GROUPS):  # Its deviance is not a sum over rows.
-        own = training_scores(model, None) if model.can(Ability.ROWS) else None
-        return own is not None and np.allclose(_moments(own), _moments(scored), 1e-9, 1e-9)
     linear = scored.predictors
     if linear is None:
         linear = model.kind.link(scored.risks)
@@ -204,9 +228,14 @@ def _are_the_training_rows(model: Model, scored: Scored) -> bool:
     return math.isclose(deviance, model.statistics.deviance, rel_tol=1e-7, abs_tol=1e-9)
 
 
-def _moments(scored: Scored) -> Array:
+def moments(model: Model, scored: Scored | None = None) -> dict[str, list[float]]:
+    """An entry for a baseline's measures, by which a model of groups knows its training rows."""
+    if not model.can(Ability.GROUPS):
+        return {}
+    scored = scored or scored_outcomes(model)
     linear = scored.linear.clip(-LARGEST_SCORE, LARGEST_SCORE)
-    return np.asarray(np.array([linear, linear**2, linear * scored.y]) @ scored.weights)
+    powers = np.array([np.ones(len(linear)), linear, linear**2, linear * scored.y])
+    return {_MOMENTS: (powers @ scored.weights).tolist()}
 
 
 def _training_rows_among(model: Model, scored: Scored) -> int:
@@ -221,16 +250,25 @@ def _training_rows_among(model: Model, scored: Scored) -> int:
     return int(matches) if matches > 0.2 * min(len(own), len(scored.y)) else 0
 
 
+def _placing(model: Model) -> str:
+    """What a row needs in order to be measured, besides an outcome and a prediction."""
+    spec, sets = model.spec, model.design.right.groupings * model.can(Ability.SETS)
+    names = [*(own.label for own in sets), *(getattr(spec, role) for role in ROLES)]
+    return f"a value of {text.listing(filter(None, names), last='or')}"
+
+
 def _usage_note(model: Model, usage: _Usage, seen: int) -> str:
-    exclusions, used, absent_roles = usage
+    exclusions, used, unplaced, absent_roles = usage
     which = f"data that include {seen:,} training rows, so optimistic" if seen else "new data"
     opening = (
         f"Measured on {which}. {'Outcome' if model.event is None else 'Event'}: "
         f"{model.outcome.description}. {used:,} of {text.counted(exclusions.total, 'row')} used"
     )
     causes = [f"{count:,} {cause}" for cause, count in exclusions.causes()]
-    if lacking := exclusions.used - used:
+    if lacking := exclusions.used - used - unplaced:
         causes.append(f"{lacking:,} without an outcome or a prediction")
+    if unplaced:
+        causes.append(f"{unplaced:,} without {_placing(model)}")
     note = "; ".join([opening, *causes]) + "."
     if absent_roles.value:
         roles = text.listing(absent_roles.value)

@@ -27,6 +27,7 @@ from oddsmith.inference.outcomes import (
     both_outcomes,
     clustered_spec,
     comparable,
+    moments,
     scored_outcomes,
     training_scores,
 )
@@ -104,7 +105,7 @@ def baseline_of(model: Model) -> Baseline:
     scores = training.summarised(partial(_risk_scores, linear))("")
     lacking, offered = training.total_of_all(missing_counts, "Counting missing values")
     missing = {name: count / offered for name, count in lacking.items()}
-    baseline = Baseline(missing, offered, scores, _expected_measures(model))
+    baseline = Baseline(missing, offered, scores, _expected_measures(model) | moments(model))
     if clustered_spec(model).cluster is None:
         return baseline
     summaries = {label: model.summaries[label] for label in watched_inputs(model).values()}
@@ -120,9 +121,14 @@ def baseline_of(model: Model) -> Baseline:
     )
 
 
+def is_measured(model: Model) -> bool:
+    """Whether monitoring looks at how well it predicts."""
+    return model.can(Ability.PROBABILITIES) or model.can(Ability.SETS)
+
+
 def _expected_measures(model: Model) -> dict[str, list[float]]:
     """Where optimism could matter, that of cross-validation is taken off the AUC and the slope."""
-    if not (model.can(Ability.PROBABILITIES) or model.can(Ability.SETS)):
+    if not is_measured(model):
         return {}
     found, rarest = {}, math.inf
     for level in watched_levels(model.kind):
@@ -246,6 +252,6 @@ def recalibrate(
         baseline=replace(
             baseline_of(model),
             scores=score_summary(updated),
-            measures=watched_measures(model, updated),
+            measures=watched_measures(model, updated) | moments(model, updated),
         ),
     )

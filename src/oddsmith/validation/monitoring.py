@@ -22,7 +22,13 @@ from oddsmith.models.kind import Ability
 from oddsmith.parallel import one_blas_thread
 from oddsmith.table import Table, Tables
 from oddsmith.validation import clustering
-from oddsmith.validation.baseline import baseline_of, gaps_key, measure_key, watched_measures
+from oddsmith.validation.baseline import (
+    baseline_of,
+    gaps_key,
+    is_measured,
+    measure_key,
+    watched_measures,
+)
 from oddsmith.validation.drift import PREDICTION, UNITS, Observed, Periods, observe
 
 FALSE_ALARMS = 0.01  # The chance of any alert in one run, on data from the training population.
@@ -97,7 +103,7 @@ def monitor(model: Model, data: Any, period: str | None = None, every: str = "mo
     )
     if all(row[-1] == "too few rows" for row in summary):
         verdict = "No alert, but there are too few rows to detect much."
-    if baseline.measures and not any(one.scores for one in observed.values()):
+    if is_measured(model) and not any(one.scores for one in observed.values()):
         verdict += (
             " Without outcomes and sets, in memory, the concordance was not checked."
             if model.can(Ability.SETS)
