@@ -230,3 +230,28 @@ def test_a_loaded_model_knows_its_training_rows(name, tmp_path):
     assert fit.validate(data=data[::-1]).title.endswith("training rows")
     assert "new data" in str(fit.validate(data=data.assign(x=data["x"] + data["z"])))
     assert "Without outcomes" not in fit.monitor(data).verdict
+
+
+def counted(seed, extra=0.0, groups=20, size=8):
+    random, data = np.random.default_rng(seed), clustered(seed + 1000, groups, size)
+    means = np.exp(1 + 0.4 * data["x"] + 0.7 * data["z"] + extra * random.normal(size=len(data)))
+    return data.assign(y=random.poisson(means), row=data.index)
+
+
+def overdispersion(data, formula="y ~ x + (1 | g)", **options):
+    return odd.fit(formula, data, family="poisson", **options).check.overdispersion()
+
+
+def test_the_test_of_overdispersion_within_groups_keeps_its_size():
+    found = [overdispersion(counted(seed)) for seed in range(80)]
+    assert sum(one.p_value < 0.05 for one in found) <= 8
+    close(np.mean([one["dispersion"] for one in found]), 1, 0.04)
+
+
+def test_overdispersion_within_groups_is_found_and_its_remedy_works():
+    data = counted(1, 0.5)
+    assert overdispersion(data).status == "problem"
+    assert overdispersion(data, "y ~ x + (1 | g) + (1 | row)").status == "ok"
+    assert overdispersion(counted(1, 0.2, 1100, 20)).status == "problem"
+    weighted = overdispersion(data.assign(w=2), weights="w")
+    close(weighted.statistic, overdispersion(pd.concat([data, data])).statistic, 1e-5)

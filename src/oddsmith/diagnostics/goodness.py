@@ -9,6 +9,7 @@ from scipy import special
 from oddsmith import text
 from oddsmith.arrays import Array, or_ones
 from oddsmith.diagnostics.check import Check, Fitted, graded, nothing_to_test, without_test
+from oddsmith.diagnostics.group_dispersion import group_dispersion
 from oddsmith.distributions import chi_square_tail
 from oddsmith.errors import NotApplicableError, check_whole
 from oddsmith.inference.outcomes import clustered_spec, scored_outcomes, training_scores
@@ -140,6 +141,8 @@ def binned_residuals(fitted: Fitted, bins: int | None = None) -> Check:
 def overdispersion(fitted: Fitted) -> Check:
     """Whether counts vary more than the binomial or Poisson distribution allows."""
     model, title = fitted.model, "Overdispersion"
+    if model.can(Ability.RANDOM_EFFECTS) and not model.can(Ability.PROBABILITIES):
+        return group_dispersion(fitted)
     if model.design.right.groupings:
         raise NotApplicableError(
             f"The test of overdispersion needs independent rows, which {model.kind.labels.name} "
