@@ -74,7 +74,7 @@ def _counts(rows: Rows, linear: Array, random: np.random.Generator) -> Array:
         for _ in range(1 if own.varying is None else len(own.varying))
     ]
     log_means = linear[0] + (linear[1:] * effects).sum(axis=0)
-    return 1.0 * random.poisson(np.exp(np.minimum(log_means, 25)))
+    return np.asarray(random.poisson(np.exp(np.minimum(log_means, 25))), dtype=float)
 
 
 def _pearson(model: Model, rows: Rows, linear: Array, parameters: Array) -> float:
