@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 
 import oddsmith as odd
+from oddsmith.loading.examples import example_path
 
 HERE = Path(__file__).parent
 example = functools.cache(odd.example)
@@ -18,6 +19,12 @@ example = functools.cache(odd.example)
 @functools.cache
 def answers(name):
     return json.loads((HERE / "r" / f"{name}.json").read_text(encoding="utf-8"))
+
+
+def study_file(name):
+    """A study of some design, whether it is for the tests alone or is a bundled example."""
+    path = HERE / "designs" / f"{Path(name).stem}.csv"
+    return path if path.exists() else example_path(path.stem)
 
 
 def close(actual, expected, rtol=1e-7, atol=1e-10):

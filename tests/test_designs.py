@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import stats
-from support import HERE, agrees, answers, bare, close, example, made_up, same_fit
+from support import HERE, agrees, answers, bare, close, example, made_up, same_fit, study_file
 
 import oddsmith as odd
 
@@ -18,7 +18,7 @@ SATISFACTION = "factor(Sat, levels = c('Low', 'Medium', 'High'))"
 
 
 def study(name):
-    return pd.read_csv(FOLDER / f"{name}.csv")
+    return pd.read_csv(study_file(f"{name}.csv"))
 
 
 def birthwt():
@@ -31,7 +31,7 @@ def birthwt():
 def test_each_study_agrees_with_r(case, stream):
     options = case["options"] | ({"family": "ordinal"} if case["kind"] == "ordinal" else {})
     formula, expected = case["formula"].replace("Sat", SATISFACTION), case["r"]
-    fit = odd.fit(formula, FOLDER / case["file"], stream=stream, **options)
+    fit = odd.fit(formula, study_file(case["file"]), stream=stream, **options)
     table = fit.coefficients()
     assert list(map(bare, table["term"])) == list(map(bare, expected["coef"]))
     agrees(fit, {name: list(expected[name].values()) for name in ("coef", "se")})
@@ -39,7 +39,7 @@ def test_each_study_agrees_with_r(case, stream):
     close(table["conf_high"] - table["estimate"], stats.t.ppf(0.975, df) * table["std_error"])
     if case["kind"] == "ordinal":
         close(fit.statistics.log_likelihood, expected["log_likelihood"], 1e-10)
-        close(fit.predict(FOLDER / case["file"])[0], expected["first_row"])
+        close(fit.predict(study_file(case["file"]))[0], expected["first_row"])
 
 
 def test_ordinal_limits_tests_and_predictions():

@@ -232,7 +232,9 @@ def refusals_in_form(name, form):
         )
         large += ["plot.calibration"] * ("cluster" in options or outcome == "grade")
         large += ["performance"] * (name == "multinomial")
-        return refusing(*large, error=odd.LimitError) | own
+        return refusing(*large, error=odd.LimitError) | {
+            call: error for call, error in own.items() if call != "plot.residuals"
+        }
     return own
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import special
-from support import HERE, answers, close, made_up, with_design
+from support import HERE, answers, close, made_up, study_file, with_design
 
 import oddsmith as odd
 
@@ -31,7 +31,7 @@ def agrees(fit, expected, clusters):
 def test_the_toenail_trial():
     cases = json.loads((HERE / "designs" / "grouped.json").read_text())
     (case,) = (case for case in cases if case["kind"] == "gee")
-    fit = odd.fit(case["formula"], HERE / "designs" / case["file"], **case["options"])
+    fit = odd.fit(case["formula"], study_file(case["file"]), **case["options"])
     agrees(fit, case["r"] | {x: list(case["r"][x].values()) for x in ("coef", "se")}, 294)
     assert np.isnan([fit.statistics.aic, fit.statistics.log_likelihood]).all()
     assert f"correlation of {case['r']['correlation']:.4f}" in " ".join(fit.notes)

@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 from scipy import special
 from sklearn import metrics
-from support import HERE, answers, close
+from support import answers, close, study_file
 
 import oddsmith as odd
 from oddsmith import limits
 from oddsmith.effects import grids
 from oddsmith.estimator import Classifier
 
-R, INFERT = answers("matched"), pd.read_csv(HERE / "designs" / "infert.csv")
+R, INFERT = answers("matched"), pd.read_csv(study_file("infert.csv"))
 BOTH, AWKWARD = "case ~ spontaneous + induced + strata(stratum)", pd.DataFrame(R["data"])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import linalg, special, stats
-from support import HERE, close
+from support import HERE, close, study_file
 
 import oddsmith as odd
 from oddsmith.errors import LimitError
@@ -129,14 +129,14 @@ def is_the_maximum(fit, whole):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
 def test_each_study_agrees_with_glmmtmb(case):
-    fit = odd.fit(case["formula"], FOLDER / case["file"], quadrature=1, **case["options"])
+    fit = odd.fit(case["formula"], study_file(case["file"]), quadrature=1, **case["options"])
     table, expected = fit.coefficients(), case["r"]["laplace"]
     coef, se = (np.array(list(expected[name].values())) for name in ("coef", "se"))
     close(table["estimate"] / se, coef / se, 0, 1e-3)
     close(table["std_error"], se, 1e-3)
     orders = 0  # R also counts the orders in which a row's events could have come.
     if "cbind" in case["formula"]:
-        herds = pd.read_csv(FOLDER / case["file"])
+        herds = pd.read_csv(study_file(case["file"]))
         orders = np.log(special.comb(herds["size"], herds["incidence"])).sum()
     close(fit.statistics.log_likelihood + orders, expected["log_likelihood"], 0, 1e-6)
 

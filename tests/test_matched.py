@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, special, stats
-from support import HERE, agrees, answers, close, same_fit
+from support import HERE, agrees, answers, close, same_fit, study_file
 
 import oddsmith as odd
 from oddsmith.model import record_of
@@ -15,7 +15,7 @@ from oddsmith.models.conditional import kind
 
 FOLDER, R = HERE / "designs", answers("matched")
 CASES = [x for x in json.loads((FOLDER / "grouped.json").read_text()) if x["kind"] == "conditional"]
-INFERT, AWKWARD = pd.read_csv(FOLDER / "infert.csv"), pd.DataFrame(R["data"])
+INFERT, AWKWARD = pd.read_csv(study_file("infert.csv")), pd.DataFrame(R["data"])
 BOTH = "case ~ spontaneous + induced + strata(stratum)"
 
 
@@ -37,7 +37,7 @@ def enumerated(linear, y, sets):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
 def test_each_study_agrees_with_r(case):
-    fit, expected = odd.fit(case["formula"], FOLDER / case["file"], **case["options"]), case["r"]
+    fit, expected = odd.fit(case["formula"], study_file(case["file"]), **case["options"]), case["r"]
     agrees(fit, {name: list(expected[name].values()) for name in ("coef", "se")})
     close(fit.statistics.log_likelihood, expected["log_likelihood"], 1e-10)
     close(fit.statistics.null_deviance, -2 * expected["null_log_likelihood"], 1e-10)

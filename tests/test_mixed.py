@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import integrate, optimize, special, stats
-from support import HERE, answers, close, made_up
+from support import HERE, answers, close, made_up, study_file
 
 import oddsmith as odd
 from oddsmith.fitting.candidates import Candidates
@@ -15,13 +15,13 @@ from oddsmith.solvers.newton import maximise
 
 FOLDER, R = HERE / "designs", answers("mixed")
 CASES = {case["id"]: case for case in json.loads((FOLDER / "grouped.json").read_text())}
-CBPP, HERDS = pd.read_csv(FOLDER / "cbpp.csv"), CASES["mixed_counts"]["formula"]
+CBPP, HERDS = pd.read_csv(study_file("cbpp.csv")), CASES["mixed_counts"]["formula"]
 COUNTS = "incidence ~ factor(period) + offset(log(size)) + (1 | herd)"
 
 
 def fitted(name, **options):
     case = CASES[name]
-    return odd.fit(case["formula"], FOLDER / case["file"], **case["options"], **options)
+    return odd.fit(case["formula"], study_file(case["file"]), **case["options"], **options)
 
 
 def grouped(seed, sizes, sd, mean=-0.5, family="binomial"):
@@ -177,7 +177,7 @@ def test_limits_and_the_test_follow_the_plain_integral():
 def test_a_slope_is_tested_against_the_model_without_it():
     fit, case = fitted("mixed_slope"), CASES["mixed_slope"]
     formula = case["formula"].replace("1 + urban", "1")
-    smaller = odd.fit(formula, FOLDER / case["file"], quadrature=1, event="Y")
+    smaller = odd.fit(formula, study_file(case["file"]), quadrature=1, event="Y")
     table, statistic = (
         fit.variance_components(),
         smaller.statistics.deviance - fit.statistics.deviance,
@@ -236,7 +236,7 @@ def test_counts_are_averaged_with_their_offset():
 
 def test_known_groups_use_their_effects_and_new_ones_the_average():
     fit = fitted("mixed_slope")
-    new = pd.read_csv(FOLDER / "contraception.csv").iloc[[0, 1900, 5]].assign(urban="Y")
+    new = pd.read_csv(study_file("contraception.csv")).iloc[[0, 1900, 5]].assign(urban="Y")
     new["district"] = ["01", "61", "999"]
     effects = fit.random_effects()
     own = [effects["estimate"][effects["level"] == level].sum() for level in ("1", "61")]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, special, stats
-from support import HERE, agrees, bare, close, made_up, matrix_of, with_design
+from support import HERE, agrees, bare, close, made_up, matrix_of, study_file, with_design
 
 import oddsmith as odd
 
@@ -38,7 +38,7 @@ def plain(x, y):
 def test_womens_work():
     cases = json.loads((HERE / "designs" / "grouped.json").read_text())
     (case,) = (case for case in cases if case["kind"] == "multinomial")
-    fit, expected = fitted(case["formula"], HERE / "designs" / case["file"]), case["r"]
+    fit, expected = fitted(case["formula"], study_file(case["file"])), case["r"]
     names = [bare(f"{row['outcome']}~{row['term']}") for row in fit.coefficients()]
     agrees(fit, {x: [expected[x][name] for name in names] for x in ("coef", "se")})
     close(fit.statistics.log_likelihood, expected["log_likelihood"], 1e-10)

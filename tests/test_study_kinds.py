@@ -10,7 +10,7 @@ from dataclasses import fields
 import numpy as np
 import pandas as pd
 import pytest
-from support import HERE, close
+from support import HERE, close, study_file
 from test_study import PLAN, words
 
 import oddsmith as odd
@@ -25,9 +25,9 @@ pytestmark = pytest.mark.filterwarnings("error")
 DESIGNS = HERE / "designs"
 RELEASED = json.loads((HERE / "plans" / "estimates.json").read_text(encoding="utf-8"))
 SURVEY = {"sampling_weights": "WTMEC2YR", "cluster": "SDMVPSU", "sampling_strata": "SDMVSTRA"}
-DEATH = {"data": str(DESIGNS / "nhefs.csv"), "outcome": "death", "event_label": "death"}
+DEATH = {"data": str(study_file("nhefs.csv")), "outcome": "death", "event_label": "death"}
 DEATH |= {"exposure": "qsmk", "predictors": ["sex", "age"]}
-WINE = {"data": str(DESIGNS / "wine.csv"), "exposure": "temp", "predictors": "contact"}
+WINE = {"data": str(study_file("wine.csv")), "exposure": "temp", "predictors": "contact"}
 
 
 def reported(study, folder):
@@ -95,7 +95,7 @@ def test_what_does_not_apply_gets_one_sentence(tmp_path):
 def test_an_offset_is_in_every_model_of_a_plan():
     plan = WINE | {"outcome": "rating", "family": "poisson", "keep": "offset(log(bottle))"}
     study = odd.analyze(plan | {"models": {"plain": "contact"}, "selection": {}})
-    data = pd.read_csv(DESIGNS / "wine.csv").groupby("contact").sum(numeric_only=True)
+    data = pd.read_csv(study_file("wine.csv")).groupby("contact").sum(numeric_only=True)
     rates = np.log(data["rating"] / data["bottle"])
     table = odd.Fit(study.candidates["plain"]).coefficients()
     close(table["estimate"], [rates["no"], rates["yes"] - rates["no"]], 1e-6, 1e-9)
@@ -112,9 +112,9 @@ def test_a_risk_difference_is_in_percentage_points(tmp_path):
 
 
 def test_a_survey_weights_its_shares_and_not_its_counts(tmp_path):
-    study = odd.analyze(DESIGNS / "nhanes.csv", outcome="HI_CHOL", **SURVEY)
+    study = odd.analyze(study_file("nhanes.csv"), outcome="HI_CHOL", **SURVEY)
     assert study.fit.terms == ["race", "agecat", "RIAGENDR"]
-    report, data = reported(study, tmp_path), pd.read_csv(DESIGNS / "nhanes.csv").dropna()
+    report, data = reported(study, tmp_path), pd.read_csv(study_file("nhanes.csv")).dropna()
     overall = np.average(data["HI_CHOL"], weights=data["WTMEC2YR"])
     first = data["race"] == 1
     share = np.average(first, weights=data["WTMEC2YR"])
@@ -128,7 +128,7 @@ def test_a_survey_weights_its_shares_and_not_its_counts(tmp_path):
 
 
 def test_a_draft_offers_every_option_of_a_fit(cli, tmp_path):
-    wine = str(DESIGNS / "wine.csv")
+    wine = str(study_file("wine.csv"))
     status = cli("init", wine, "--outcome", "rating", "--family", "ordinal", "--out", "p.toml")[0]
     drafted = (tmp_path / "p.toml").read_text(encoding="utf-8")
     assert status == 0 and tomllib.loads(drafted)["family"] == "ordinal"
@@ -137,7 +137,7 @@ def test_a_draft_offers_every_option_of_a_fit(cli, tmp_path):
 
 
 def test_a_draft_asks_for_the_order_of_two_words(cli):
-    wine = str(DESIGNS / "wine.csv")
+    wine = str(study_file("wine.csv"))
     errors = cli("init", wine, "--outcome", "temp", "--family", "ordinal", "--out", "p.toml")[2]
     assert "In what order" in errors
 
@@ -149,7 +149,7 @@ def test_awkward_text_survives_as_toml():
 
 
 def test_an_absent_level_reaches_the_summary():
-    data = pd.read_csv(DESIGNS / "wine.csv")
+    data = pd.read_csv(study_file("wine.csv"))
     plan = {"outcome": "rating > 2", "predictors": ["contact", "I(temp == 'hot')"]}
     study = odd.analyze(plan, data=data)
     (note,) = study.model.said("absent level")
@@ -179,7 +179,7 @@ def test_released_plans_give_the_same_estimates(name):
     close(table["estimate"], list(RELEASED[name].values()), 1e-6, 1e-9)
 
 
-TOENAIL = {"data": str(DESIGNS / "toenail.csv"), "outcome": "outcome", "exposure": "treatment"}
+TOENAIL = {"data": str(study_file("toenail.csv")), "outcome": "outcome", "exposure": "treatment"}
 
 
 @pytest.mark.parametrize(

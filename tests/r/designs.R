@@ -51,14 +51,14 @@ answers$survey_mean <- estimates(svyglm(RIAGENDR ~ factor(race), design_of(nhane
 options(survey.lonely.psu = "adjust")
 lonely <- design_of(subset(nhanes, !(SDMVSTRA == 75 & SDMVPSU == 2)))
 answers$lonely <- estimates(svyglm(HI_CHOL ~ factor(RIAGENDR), lonely, family = quasibinomial, control = tight))
-schools <- svydesign(~1, strata = ~stype, weights = ~pw, fpc = ~fpc, data = study("apistrat"))
+schools <- svydesign(~1, strata = ~stype, weights = ~pw, fpc = ~fpc, data = example_data("apistrat"))
 answers$schools <- estimates(svyglm(I(sch.wide == "Yes") ~ ell, subset(schools, meals > 30), family = quasibinomial, control = tight))
 ages <- svyolr(agecat ~ factor(race) + factor(RIAGENDR), design_of(nhanes), control = list(reltol = 1e-15, maxit = 1000))
 order <- c(5:7, 1:4)
 answers$survey_ordinal <- list(coef = unname(coef(ages)[order]), se = unname(sqrt(diag(vcov(ages)))[order]))
 
 wine <- transform(study("wine"), rating = factor(rating, ordered = TRUE))
-housing <- transform(study("housing"), Sat = factor(Sat, c("Low", "Medium", "High"), ordered = TRUE))
+housing <- transform(example_data("housing"), Sat = factor(Sat, c("Low", "Medium", "High"), ordered = TRUE))
 exact <- list(gradTol = 1e-10)
 taste <- clm(rating ~ temp + contact, data = wine, control = exact)
 profile_limits <- function(name, other) {

@@ -20,7 +20,7 @@ answers <- list(data = as.list(d), fits = list(
   weights = summarised(exact("y ~ x + g + strata(set)", d[rep(seq_len(n), d$w), ]))
 ))
 
-infert <- read.csv("../designs/infert.csv")
+infert <- example_data("infert")
 both <- exact("case ~ spontaneous + induced + strata(stratum)", infert)
 excess <- function(value) {
   infert$known <- value * infert$spontaneous

@@ -2,8 +2,8 @@ source("common.R")
 suppressMessages(library(lme4))
 
 exact <- glmerControl("bobyqa", optCtrl = list(rhoend = 1e-10), tolPwrss = 1e-13)
-cbpp <- read.csv("../designs/cbpp.csv")
-toenail <- read.csv("../designs/toenail.csv")
+cbpp <- example_data("cbpp")
+toenail <- example_data("toenail")
 herds <- cbind(incidence, size - incidence) ~ factor(period) + (1 | herd)
 counts <- incidence ~ factor(period) + offset(log(size)) + (1 | herd)
 
