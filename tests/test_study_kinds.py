@@ -22,7 +22,6 @@ from oddsmith.study.run import open_source
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-DESIGNS = HERE / "designs"
 RELEASED = json.loads((HERE / "plans" / "estimates.json").read_text(encoding="utf-8"))
 SURVEY = {"sampling_weights": "WTMEC2YR", "cluster": "SDMVPSU", "sampling_strata": "SDMVSTRA"}
 DEATH = {"data": str(study_file("nhefs.csv")), "outcome": "death", "event_label": "death"}
