@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from oddsmith.arrays import Array
+from oddsmith.arrays import Array, coded
 
 EVENT_WORDS = frozenset({"true", "yes", "y", "pos", "positive", "case", "present"})
 NON_EVENT_WORDS = frozenset({"false", "no", "n", "neg", "negative", "control", "absent"})
@@ -171,12 +171,8 @@ def as_factor(column: Column) -> Factor:
 
 
 def _distinct_with_codes(values: Array) -> tuple[Array, Array]:
-    if values.dtype.kind in "iu" and len(values) > 1000:
-        low, high = int(values.min()), int(values.max())
-        if high - low < len(values) and high < 2**62:  # Counting is far quicker than sorting.
-            places = np.subtract(values, low, dtype=np.intp, casting="unsafe")
-            present = np.bincount(places) > 0
-            return np.flatnonzero(present) + low, (np.cumsum(present) - 1).take(places)
+    if values.dtype.kind in "iu":
+        return coded(values)
     missing = np.isnan(values)
     distinct = np.unique(values[~missing])
     return distinct, np.where(missing, -1, np.searchsorted(distinct, values))

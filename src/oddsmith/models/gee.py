@@ -108,10 +108,11 @@ class GEE(GLM):
         working, part = replace(plain.held, groups=rows.typical.groups), plain.finite
         free, origin = part.maximum.coefficients, plain.parameters
         origin, size, root = origin - part.lifted(free), math.inf, np.zeros((0, 0))
+        before = size
         for _ in range(_MOST_STEPS):
             own = self._standardised(working, origin + part.lifted(free))
             correlation, is_done = own.correlation(), size < 1e-8
-            if is_done or size > 0.2:  # In between, the curvature hardly changes.
+            if is_done or size > min(0.2, before / 4):  # Else the old curvature is serving well.
                 information = part.lowered(part.lowered(own.information(working, correlation)).T)
                 root = inverse_root(information)
             if is_done:
@@ -119,6 +120,7 @@ class GEE(GLM):
             step = root @ (
                 part.lowered(working.matrix.transposed_times(own.pulls(correlation))) @ root
             )
+            before = size
             size = float(np.abs(part.lifted(step) * working.reach).max(initial=0)) / working.unit
             free = free + step / max(size / 2, 1)
         else:
