@@ -103,6 +103,22 @@ def report(job, ours, peers, target, remark=""):
     )
 
 
+def growth(name, small, large, **options):
+    """How the time and memory of a fit grow. `small` and `large` are each (data, formula)."""
+    import oddsmith as odd
+
+    costs = []
+    for data, formula in (small, large):
+
+        def fit(data=data, formula=formula):
+            return odd.fit(formula, data, **options).coefficients()
+
+        costs.append((timed(fit, budget=1)[0], peak_bytes(fit)))
+    (seconds, memory), ratios = costs[1], np.divide(*costs[::-1])
+    remark = "{:.1f} times the time, {:.1f} times the memory".format(*ratios)
+    print(f"| {name} | {duration(seconds)} | | | | {remark} ({memory / 1e6:.0f} MB) |", flush=True)
+
+
 def run(jobs, words):
     """Run the jobs whose names hold any of `words`, or all of them."""
     print(

@@ -3,7 +3,7 @@
 import sys
 
 import numpy as np
-from common import duration, make_data, peak_bytes, report, run, timed
+from common import growth, make_data, report, run, timed
 from scipy import special
 
 import oddsmith as odd
@@ -34,15 +34,6 @@ def with_gpboost(data):
     return np.asarray(model.get_coef(std_err=True))[1], -model.get_current_neg_log_likelihood()
 
 
-def measured(*sizes, nested=False):
-    data, formula = grouped_data(*sizes, nested)
-
-    def call():
-        return odd.fit(formula, data).coefficients()
-
-    return timed(call)[0], peak_bytes(call)
-
-
 def crossed(name):
     data, formula = grouped_data(50_000, 1_000, 100)
     seconds, table = timed(lambda: odd.fit(formula, data).coefficients())
@@ -53,20 +44,17 @@ def crossed(name):
     report(name, seconds, {"GPBoost": peer}, 3, f"its log likelihood is {ahead:.2g} lower")
 
 
-def growth(name, small, large, nested=False):
-    before, after = measured(*small, nested=nested), measured(*large, nested=nested)
-    times, memory = np.divide(after, before)
-    remark = f"{times:.0f} times the time, {memory:.0f} times the memory ({after[1] / 1e6:.0f} MB)"
-    print(f"| {name} | {duration(after[0])} | | | | {remark} |", flush=True)
+def ten_times(name, small, large, nested=False):
+    growth(name, grouped_data(*small, nested), grouped_data(*large, nested))
 
 
 JOBS = {
     "crossed, 50,000 rows, 1,000 by 100 groups": crossed,
-    "ten times the rows": lambda name: growth(name, (50_000, 1_000, 100), (500_000, 1_000, 100)),
-    "ten times the rows and both groupings": lambda name: growth(
+    "ten times the rows": lambda name: ten_times(name, (50_000, 1_000, 100), (500_000, 1_000, 100)),
+    "ten times the rows and both groupings": lambda name: ten_times(
         name, (50_000, 1_000, 100), (500_000, 10_000, 1_000)
     ),
-    "nested, ten times 50,000 rows in 10,000 groups in 2,000": lambda name: growth(
+    "nested, ten times 50,000 rows in 10,000 groups in 2,000": lambda name: ten_times(
         name, (50_000, 10_000, 2_000), (500_000, 100_000, 20_000), nested=True
     ),
 }

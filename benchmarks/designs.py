@@ -4,9 +4,11 @@ import sys
 
 import numpy as np
 import polars as pl
-from common import in_r, make_data, report, run, timed
+from common import growth, in_r, make_data, report, run, timed
 
 import oddsmith as odd
+
+GEE = {"cluster": "id", "correlation": "exchangeable"}
 
 
 def ordinal(name):
@@ -26,13 +28,18 @@ def ordinal(name):
     report(name, seconds, peers, 20)
 
 
-def multinomial(name):
-    from sklearn.linear_model import LogisticRegression
-
-    data, formula = make_data(200_000, 20)
+def four_levels(rows):
+    data, formula = make_data(rows, 20)
     random, x = np.random.default_rng(2), data.drop(columns="y").to_numpy()
     linear = (x - x.mean(axis=0)) / x.std(axis=0) @ random.normal(0, 0.2, (20, 4))
     data["y"] = (linear + random.gumbel(size=linear.shape)).argmax(axis=1)
+    return data, formula
+
+
+def multinomial(name):
+    from sklearn.linear_model import LogisticRegression
+
+    data, formula = four_levels(200_000)
 
     def with_sklearn():
         x = data.drop(columns="y").to_numpy()
@@ -50,13 +57,16 @@ def multinomial(name):
     report(name, seconds, {"scikit-learn": peer}, 5)
 
 
+def clusters_of_five(rows):
+    data, formula = make_data(rows, 10)
+    random, cluster = np.random.default_rng(4), np.arange(rows) // 5
+    linear = odd.fit(formula, data).predict(scale="link") + random.normal(size=rows // 5)[cluster]
+    return data.assign(y=1 * (linear + random.logistic(size=rows) > 0), id=cluster), formula
+
+
 def gee(name):
-    data, formula = make_data(100_000, 10)
-    random, cluster = np.random.default_rng(4), np.arange(100_000) // 5
-    linear = odd.fit(formula, data).predict(scale="link") + random.normal(size=20_000)[cluster]
-    data = data.assign(y=1 * (linear + random.logistic(size=len(data)) > 0), id=cluster)
-    options = {"cluster": "id", "correlation": "exchangeable"}
-    seconds, table = timed(lambda: odd.fit(formula, data, **options).coefficients())
+    data, formula = clusters_of_five(100_000)
+    seconds, table = timed(lambda: odd.fit(formula, data, **GEE).coefficients())
     fit = f"geeglm({formula}, binomial, d, id = id, corstr = 'exchangeable')"
     runs = [in_r(data, f"library(geepack);; unname(sqrt(diag(vcov({fit}))))") for _ in range(3)]
     assert np.allclose(table["std_error"], runs[0][1], 1e-4, 0)
@@ -87,6 +97,12 @@ JOBS = {
     "multinomial, 4 levels, 200,000 rows, 20 columns": multinomial,
     "GEE, 20,000 clusters, 100,000 rows, 10 columns": gee,
     "survey, 400 PSUs in 100 strata, 200,000 rows, 20 columns": survey,
+    "multinomial, ten times the rows": lambda name: growth(
+        name, four_levels(200_000), four_levels(2_000_000), family="multinomial"
+    ),
+    "GEE, ten times the rows and clusters": lambda name: growth(
+        name, clusters_of_five(100_000), clusters_of_five(1_000_000), **GEE
+    ),
 }
 
 if __name__ == "__main__":

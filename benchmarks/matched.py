@@ -3,7 +3,7 @@
 import sys
 
 import numpy as np
-from common import in_r, make_data, peak_bytes, report, run, timed
+from common import growth, in_r, make_data, report, run, timed
 
 import oddsmith as odd
 
@@ -36,16 +36,7 @@ def several_cases(name):
 
 
 def ten_times(name):
-    figures = []
-    for sets in (40_000, 400_000):
-        data, formula = matched_sets(sets, 5)
-
-        def call(data=data, formula=formula):
-            return odd.fit(formula, data).coefficients()
-
-        figures.append((timed(call)[0], peak_bytes(call)))
-    (small, low), (large, high) = figures
-    report(name, large, {"ten of a tenth the size": 10 * small}, 1, f"{high / low:.1f} x memory")
+    growth(name, matched_sets(40_000, 5), matched_sets(400_000, 5))
 
 
 JOBS = {

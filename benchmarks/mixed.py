@@ -3,7 +3,7 @@
 import sys
 
 import numpy as np
-from common import duration, make_data, peak_bytes, report, run, timed
+from common import growth, make_data, report, run, timed
 from scipy import special
 
 import oddsmith as odd
@@ -36,23 +36,13 @@ def intercept(name):
     report(name, seconds, {"GPBoost": peer}, 3)
 
 
-def growth(name):
-    def cost(scale):
-        data, formula = grouped(100_000 * scale, 2_000 * scale)
-
-        def fit():
-            return odd.fit(formula, data).coefficients()
-
-        return timed(fit)[0], peak_bytes(fit)
-
-    (time, memory), (more_time, more_memory) = cost(1), cost(10)
-    remark = f"{more_time / time:.1f} times the time, {more_memory / memory:.1f} times the memory"
-    print(f"| {name} | {duration(more_time)} | | | | {remark} ({more_memory / 1e6:.0f} MB) |")
+def ten_times(name):
+    growth(name, grouped(100_000, 2_000), grouped(1_000_000, 20_000))
 
 
 JOBS = {
     "random intercept, 100,000 rows, 2,000 groups, 10 columns": intercept,
-    "ten times the rows and groups": growth,
+    "ten times the rows and groups": ten_times,
 }
 
 if __name__ == "__main__":
