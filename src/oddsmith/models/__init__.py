@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,7 @@ STRUCTURES = {
 }
 
 
+@functools.cache
 def load(entry: str) -> type[Kind]:
     module, name = entry.split(":")
     found: type[Kind] = getattr(importlib.import_module(f"{__name__}.{module}"), name)

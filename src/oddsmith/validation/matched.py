@@ -53,8 +53,8 @@ def measured(kind: Kind, linear: Array, y: Array, weights: Array, sets: Sets) ->
     copies[sets.codes] = weights[rows] / sets.counts
     losses = -kind.within_sets(linear, y, sets.counts, sets.codes)[0]
     return {
-        "auc": (copies @ right) / (copies @ pairs),
-        "log_loss": (copies @ np.minimum(losses, SUREST * pairs)) / (copies @ (pairs > 0)),
+        "auc": float((copies @ right) / (copies @ pairs)),
+        "log_loss": float((copies @ np.minimum(losses, SUREST * pairs)) / (copies @ (pairs > 0))),
     }
 
 
