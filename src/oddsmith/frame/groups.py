@@ -16,6 +16,8 @@ from oddsmith.frame.units import Units, combined, keys_of
 
 def with_groups(units: Units, scope: Scope, groupings: Sequence[Grouping]) -> Units:
     """Without clusters of the user's own, resamples take whole groups."""
+    if not groupings or units.groups:
+        return units
     groups = {grouping.label: _codes(scope, grouping) for grouping in groupings}
     cluster = _outermost(list(groups.values())) if units.cluster is None else units.cluster
     return replace(units, groups=groups, cluster=cluster)

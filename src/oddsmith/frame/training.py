@@ -296,8 +296,7 @@ def evaluated(
 ) -> Training:
     """The variables and the complete rows. The design has no levels until it is `settled`."""
     frame, scope = subjects.frame, scope_of(subjects, audit)
-    if right.groupings and not subjects.units.groups:  # A resample brings its own.
-        subjects = replace(subjects, units=with_groups(subjects.units, scope, right.groupings))
+    subjects = replace(subjects, units=with_groups(subjects.units, scope, right.groupings))
     nodes = {**right.variables, **{node.text: node for node in right.offsets}}
     frame.read_ahead(name for node in nodes.values() for name in node.inputs)
     found = {label: scope.column(node) for label, node in nodes.items()}
