@@ -21,13 +21,13 @@ from oddsmith.formula.syntax import Node
 from oddsmith.logistic import SUREST, total, weighted
 from oddsmith.models.glm.binomial import LOGIT
 from oddsmith.models.kind import ODDS_RATIO, Ability, Choices, Kind, Labels
+from oddsmith.models.levels import SeveralLevels
 from oddsmith.models.outcome import Outcome, read_levels
 
 
-class Multinomial(Kind):
+class Multinomial(SeveralLevels):
     """There is a linear predictor for every level, of which the first is zero."""
 
-    links = ("logit",)
     abilities = Ability.PROBABILITIES | Ability.UNORDERED
 
     def __init__(self, outcomes: tuple[str, ...]) -> None:
@@ -75,12 +75,6 @@ class Multinomial(Kind):
         if rows.matrix.design.right.intercept and weights is not None and weights.all():
             start[:, 0] = np.log(weights[1:] / weights[0])
         return start.ravel()
-
-    def null_value(self, rows: RowSource) -> float:
-        if not rows.matrix.design.right.intercept:
-            return super().null_value(rows)
-        weights = np.asarray(rows.totals.by_level)
-        return float(special.xlogy(weights, weights / weights.sum()).sum())
 
     def evaluate(self, rows: Rows, parameters: Array, information: bool) -> Derivatives:
         matrix, has = rows.matrix, rows.response
@@ -149,10 +143,6 @@ class Multinomial(Kind):
 
     def mean(self, linear: Array) -> Array:
         return np.asarray(np.arange(self.levels) @ self.predicted(linear))
-
-    def variance(self, linear: Array) -> Array:
-        gaps = np.arange(self.levels)[:, None] - self.mean(linear)
-        return np.asarray((self.predicted(linear) * gaps**2).sum(axis=0))
 
     def unit_deviance(self, linear: Array, y: Array) -> Array:
         logs = special.log_softmax(linear, axis=0)

@@ -26,12 +26,12 @@ from oddsmith.formula.syntax import Node
 from oddsmith.logistic import SUREST, binary_losses, logistic_loss
 from oddsmith.models.glm.binomial import LOGIT
 from oddsmith.models.kind import ODDS_RATIO, Ability, Choices, Kind, Labels
+from oddsmith.models.levels import SeveralLevels
 from oddsmith.models.outcome import Outcome, read_levels
 from oddsmith.parallel import spare
 
 
-class Ordinal(Kind):
-    links = ("logit",)
+class Ordinal(SeveralLevels):
     abilities = Ability.PROBABILITIES | Ability.CUTS
 
     def __init__(self, outcomes: tuple[str, ...]) -> None:
@@ -78,10 +78,6 @@ class Ordinal(Kind):
         start = np.append(np.zeros(rows.matrix.width), passing[1:] - passing[0])
         start[0] = passing[0] - (offset.mean() if offset is not None and len(offset) else 0)
         return start
-
-    def null_value(self, rows: RowSource) -> float:
-        weights = np.asarray(rows.totals.by_level)
-        return float(special.xlogy(weights, weights / weights.sum()).sum())
 
     @np.errstate(all="ignore")
     def evaluate(self, rows: Rows, parameters: Array, information: bool) -> Derivatives:
@@ -190,10 +186,6 @@ class Ordinal(Kind):
 
     def mean(self, linear: Array) -> Array:
         return np.asarray(special.expit(linear).sum(axis=0))
-
-    def variance(self, linear: Array) -> Array:
-        gaps = np.arange(self.levels)[:, None] - self.mean(linear)
-        return np.asarray((self.predicted(linear) * gaps**2).sum(axis=0))
 
     def unit_deviance(self, linear: Array, y: Array) -> Array:
         chances = np.take_along_axis(self.predicted(linear), self.response(y)[None], axis=0)[0]
